@@ -19,8 +19,8 @@ from joblib import parallel_config
 import sparsewise as sw
 from benchmarks import problems
 from benchmarks.timing import duration, header, row
-from sparsewise.io.parts.parquet_folder import Folder
-from sparsewise.io.parts.partitioned import PartitionedTable
+from sparsewise.io.folders.parquet_folder import Folder
+from sparsewise.io.folders.partitioned import PartitionedTable
 
 FILES, ROWS_IN_A_FILE, COLUMNS = 400, 25_000, 100
 MEMORY_LIMIT = 800e6  # bytes, for each worker

@@ -15,11 +15,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.nonoverlap_problems import newsgroups
 from benchmarks.timing import RSCRIPT, best_time, duration, header, row
-from sparsewise.nonoverlap import grid
-from sparsewise.nonoverlap.classification import Classification
-from sparsewise.nonoverlap.penalty import Penalty
-from sparsewise.nonoverlap.problem import Sample
-from sparsewise.nonoverlap.solver import Settings
+from sparsewise.data.dataset import Dataset
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.solvers.nonoverlap import grid
+from sparsewise.solvers.nonoverlap.classification import Classification
+from sparsewise.solvers.nonoverlap.solver import Settings
 
 RATIO, POINTS = 0.01, 20
 GAP = 1e-6  # how near the best objective every point must come, as a share of the null model's
@@ -46,7 +46,7 @@ class Race:
 
     def _pose(self, tol: float) -> Classification:
         n = len(self.y)
-        sample = Sample(self.X, self.y, np.full(n, 1 / n), np.unique(self.y))
+        sample = Dataset(self.X, self.y, np.full(n, 1 / n), labels=np.unique(self.y))
         settings = Settings(tol, 10_000, 0)
         return Classification(sample, settings, fit_intercept=True, standardize=False)
 
@@ -63,7 +63,10 @@ class Race:
 
     def ours(self, tol: float, **strengths: Any) -> tuple[float, Fits]:
         def run() -> Fits:
-            problem, path = self._pose(tol), grid.Path(Penalty(0.0, **strengths), self.scales, tol)
+            problem, path = (
+                self._pose(tol),
+                grid.WarmStartPath(Penalty(0.0, **strengths), self.scales, tol),
+            )
             solutions = [path.advance(problem.solver, alpha) for alpha in self.alphas]
             assert all(solution.stationarity <= tol for solution in solutions)
             return [problem.coefficients(solution) for solution in solutions]

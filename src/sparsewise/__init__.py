@@ -6,26 +6,26 @@ The names in `__all__` are the public interface. The modules behind them are not
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sparsewise._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from sparsewise import datasets, losses, plot
-    from sparsewise.estimators.classifier import L1Classifier, L1ClassifierCV
-    from sparsewise.estimators.nonoverlap_classifier import NonoverlapClassifier
-    from sparsewise.estimators.nonoverlap_classifier_cv import NonoverlapClassifierCV
-    from sparsewise.estimators.nonoverlap_dictionary import NonoverlapDictionary
-    from sparsewise.estimators.nonoverlap_metric import NonoverlapMetric
-    from sparsewise.estimators.nonoverlap_regressor import (
+    from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
+    from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
+    from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
+    from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
+    from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
+    from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
+    from sparsewise.estimators.nonoverlap.regressor import (
         NonoverlapRegressor,
         NonoverlapRegressorCV,
     )
-    from sparsewise.estimators.regressor import L1Regressor, L1RegressorCV
     from sparsewise.estimators.stability import StabilitySelector
-    from sparsewise.io.saving.models import load, save
-    from sparsewise.nonoverlap.bound import capacity, generalization_bound
-    from sparsewise.nonoverlap.measures import overlap
+    from sparsewise.io.models.files import load, save
     from sparsewise.path.api import l1_path
     from sparsewise.path.result import Path
-
-__version__ = "0.1.0"
+    from sparsewise.penalties.bound import capacity, generalization_bound
+    from sparsewise.penalties.overlap import overlap
 
 __all__ = [
     "L1Classifier",
@@ -53,24 +53,24 @@ __all__ = [
 
 # Loaded on first use: scikit-learn alone takes longer to import than most paths take to compute.
 _HOMES = {
-    "L1Classifier": "estimators.classifier",
-    "L1ClassifierCV": "estimators.classifier",
-    "L1Regressor": "estimators.regressor",
-    "L1RegressorCV": "estimators.regressor",
-    "NonoverlapClassifier": "estimators.nonoverlap_classifier",
-    "NonoverlapClassifierCV": "estimators.nonoverlap_classifier_cv",
-    "NonoverlapRegressor": "estimators.nonoverlap_regressor",
-    "NonoverlapRegressorCV": "estimators.nonoverlap_regressor",
-    "capacity": "nonoverlap.bound",
-    "generalization_bound": "nonoverlap.bound",
-    "NonoverlapDictionary": "estimators.nonoverlap_dictionary",
-    "NonoverlapMetric": "estimators.nonoverlap_metric",
+    "L1Classifier": "estimators.l1.classifier",
+    "L1ClassifierCV": "estimators.l1.classifier",
+    "L1Regressor": "estimators.l1.regressor",
+    "L1RegressorCV": "estimators.l1.regressor",
+    "NonoverlapClassifier": "estimators.nonoverlap.classifier",
+    "NonoverlapClassifierCV": "estimators.nonoverlap.classifier_cv",
+    "NonoverlapRegressor": "estimators.nonoverlap.regressor",
+    "NonoverlapRegressorCV": "estimators.nonoverlap.regressor",
+    "capacity": "penalties.bound",
+    "generalization_bound": "penalties.bound",
+    "NonoverlapDictionary": "estimators.nonoverlap.dictionary",
+    "NonoverlapMetric": "estimators.nonoverlap.metric",
     "Path": "path.result",
     "StabilitySelector": "estimators.stability",
     "l1_path": "path.api",
-    "load": "io.saving.models",
-    "save": "io.saving.models",
-    "overlap": "nonoverlap.measures",
+    "load": "io.models.files",
+    "save": "io.models.files",
+    "overlap": "penalties.overlap",
 }
 
 if not TYPE_CHECKING:

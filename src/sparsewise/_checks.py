@@ -1,4 +1,4 @@
-"""Validation at the public door. Every error names the argument, and the column if there is one."""
+"""Checks of single arguments, and of the sizes that float64 can serve. An error names its cause."""
 
 import warnings
 from collections.abc import Collection, Sequence
@@ -12,75 +12,6 @@ Matrix: TypeAlias = Any
 """A two-dimensional float32 or float64 array, or a SciPy sparse matrix."""
 
 Names: TypeAlias = Sequence[Any] | np.ndarray | None
-
-
-def is_lazy(values: Any) -> bool:
-    """Whether this is a Dask collection. Asking does not import Dask."""
-    kind = type(values)
-    return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
-
-
-def check_in_memory(values: Any, name: str) -> None:
-    """Refuse a Dask collection, which NumPy would compute whole, whatever its size."""
-    if is_lazy(values):
-        raise ValueError(
-            f"{name} is a Dask collection, but this needs the data in memory: pass "
-            f"{name}.compute(). Only l1_path, L1Regressor and L1RegressorCV work on Dask data, "
-            "with squared loss and a Dask X."
-        )
-
-
-def column_names(X: Any) -> Names:
-    return tuple(X.columns) if hasattr(X, "columns") else None
-
-
-def as_matrix(X: Any, name: str = "X") -> tuple[Matrix, Names]:
-    """Return `X` as a real matrix, uncopied where possible, and its column names if it has any.
-
-    Values are not scanned here: `Design` finds NaN and infinity in its own pass over them.
-    """
-    check_in_memory(X, name)
-    names = column_names(X)
-    if names and all(hasattr(dtype, "fill_value") for dtype in X.dtypes) and _stores_zeros(X):
-        X = X.sparse.to_coo()
-    if not sparse.issparse(X):
-        X = _as_floats(X, name, names)
-    elif X.dtype.kind == "c":
-        raise ValueError(f"{name} is complex; pass real numbers.")
-    if X.ndim != 2:
-        raise ValueError(
-            f"{name} must have two dimensions, rows by columns, but its shape is {X.shape}. "
-            f"For a single variable pass {name}.reshape(-1, 1)."
-        )
-    if 0 in X.shape:
-        missing = "rows" if X.shape[0] == 0 else "columns"
-        raise ValueError(f"{name} has no {missing} (its shape is {X.shape}); pass at least one.")
-    return X, names
-
-
-def _stores_zeros(sparse_frame: Any) -> bool:
-    return all(dtype.fill_value == 0 for dtype in sparse_frame.dtypes)
-
-
-def _as_floats(values: Any, name: str, names: Names = None) -> np.ndarray:
-    check_in_memory(values, name)
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float), np.nan)
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind == "O" and hasattr(values, "isna"):
-            array = np.where(values.isna(), np.nan, array)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
-        return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
-        if names is not None:
-            for column in range(len(names)):
-                where = f"{describe_column(column, names)} of {name}"
-                _as_floats(np.asarray(values)[:, column], where)
-        raise ValueError(
-            f"{name} must hold real numbers ({error}). Encode text and dates as numbers first."
-        ) from None
 
 
 def describe_column(index: int, names: Names) -> str:
@@ -99,8 +30,9 @@ def check_finite(X: Matrix, names: Names, name: str = "X") -> None:
         values = X[rows, columns]
     if len(values):
         raise ValueError(
-            f"{name} contains {_spell(values[0])} in {describe_column(columns[0], names)}, "
-            f"row {rows[0]}. Drop or impute such values first."
+            f"{name} contains {spell_non_finite(values[0])} in "
+            f"{describe_column(columns[0], names)}, row {rows[0]}. "
+            "Drop or impute such values first."
         )
 
 
@@ -118,72 +50,8 @@ def check_size(size: float, name: str) -> None:
         )
 
 
-def _spell(value: float) -> str:
+def spell_non_finite(value: float) -> str:
     return "NaN" if np.isnan(value) else "infinity"
-
-
-def as_vector(values: Any, name: str, length: int, per: str = "row") -> np.ndarray:
-    """Return finite float64 values, one for each row (or `per`) of X."""
-    if values is None:
-        raise ValueError(f"{name} is None; pass one value for each {per} of X.")
-    vector = _as_floats(values, name).astype(np.float64, copy=False)
-    if vector.shape not in {(length,), (length, 1)}:
-        raise ValueError(
-            f"{name} must have one value for each {per} of X, {length} in all, "
-            f"but its shape is {vector.shape}."
-        )
-    vector = np.ascontiguousarray(vector.ravel())
-    if not np.isfinite(vector).all():
-        first = np.flatnonzero(~np.isfinite(vector))[0]
-        raise ValueError(
-            f"{name} contains {_spell(vector[first])} at {per} {first}. Drop or replace it."
-        )
-    check_size(np.abs(vector).max(), name)
-    return vector
-
-
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """Return non-negative sample weights that sum to 1."""
-    if sample_weight is None:
-        return np.full(n_rows, 1 / n_rows)
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = as_vector(sample_weight, "sample_weight", n_rows)
-    if weights.min() < 0:
-        raise ValueError(
-            f"sample_weight is negative at row {weights.argmin()}; weights must be 0 or more."
-        )
-    if weights.max() == 0:
-        raise ValueError("sample_weight is zero for every row; at least one must be positive.")
-    weights = weights / weights.max()
-    return weights / weights.sum()
-
-
-def as_penalty_factors(penalty_factor: Any, n_columns: int, names: Names) -> np.ndarray:
-    """Return one non-negative factor for each column."""
-    if penalty_factor is None:
-        return np.ones(n_columns)
-    if names is not None and hasattr(penalty_factor, "iloc"):
-        labels = list(penalty_factor.index)
-        if labels != list(names) and not all(isinstance(label, Integral) for label in labels):
-            for name in names:
-                if name not in penalty_factor.index:
-                    raise ValueError(f"penalty_factor has no entry labelled {name!r}; add one.")
-            penalty_factor = penalty_factor.loc[list(names)]
-    factors = _as_floats(penalty_factor, "penalty_factor")
-    if factors.shape == (n_columns,) and not np.isfinite(factors).all():
-        first = int(np.isfinite(factors).argmin())
-        raise ValueError(
-            f"penalty_factor contains {_spell(factors[first])} for "
-            f"{describe_column(first, names)}. Give a finite factor, or drop the column."
-        )
-    factors = as_vector(factors, "penalty_factor", n_columns, per="column")
-    if factors.min() < 0:
-        raise ValueError(
-            f"penalty_factor is negative for {describe_column(int(factors.argmin()), names)}; "
-            "factors must be 0 or more."
-        )
-    return factors
 
 
 def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:

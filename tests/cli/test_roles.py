@@ -11,11 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sparsewise as sw
-from sparsewise.cli.analysis import analyse
-from sparsewise.cli.chance import chance
-from sparsewise.cli.request import Request
-from sparsewise.estimators.imputation import ImputingFolds, medians
-from sparsewise.io.preparing.table import Table
+from sparsewise.analysis.chance import chance
+from sparsewise.analysis.encoded import Table
+from sparsewise.analysis.in_memory import analyse
+from sparsewise.analysis.request import Request
+from sparsewise.data.imputation import ImputingFolds, medians
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import pytest
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GroupKFold, KFold
 
-from sparsewise.io.parts import parquet_folder
-from sparsewise.io.parts.parquet_folder import Folder
-from sparsewise.io.parts.partitioned import PartitionedTable
+from sparsewise.io.folders import parquet_folder
+from sparsewise.io.folders.parquet_folder import Folder
+from sparsewise.io.folders.partitioned import PartitionedTable
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,8 @@ from sklearn.linear_model import lars_path
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 import sparsewise as sw
-from sparsewise.estimators import lazy_folds
-from sparsewise.path.lazy import partition, rows
+from sparsewise.selection import dask_folds
+from sparsewise.solvers.partitioned import partition, rows
 
 EDGES = [0, 0, 1, 150, 150, 171, 403]  # uneven, and some empty
 CHUNKS = tuple(np.diff(EDGES).tolist())
@@ -172,7 +172,7 @@ def test_a_perfect_fit_takes_no_spare_variable(table):
 
 def folds_dealt(lazy, cv, groups):
     parts = [None if groups is None else groups[start:stop] for start, stop in pairwise(EDGES)]
-    pairs = zip(lazy_folds.dealers(lazy, cv), CHUNKS, parts, strict=True)
+    pairs = zip(dask_folds.dealers(lazy, cv), CHUNKS, parts, strict=True)
     return np.concatenate([deal(count, part) for deal, count, part in pairs])
 
 
@@ -181,12 +181,12 @@ def test_past_the_limits_folds_are_dealt_without_a_list(
     table, monkeypatch, assert_same_fit, grouped
 ):
     monkeypatch.setattr(rows, "MOST_COUNTED_GROUPS", 10)
-    monkeypatch.setattr(lazy_folds, "MOST_SHUFFLED_ROWS", 10)
+    monkeypatch.setattr(dask_folds, "MOST_SHUFFLED_ROWS", 10)
     X, y, *_ = table
     cv, groups = (
         (3, np.arange(403) % 100) if grouped else (KFold(3, shuffle=True, random_state=0), None)
     )
-    folds = folds_dealt(rows.LazyRows(lazy_frame(X), y, None, groups), cv, groups)
+    folds = folds_dealt(rows.DaskRows(lazy_frame(X), y, None, groups), cv, groups)
     assert np.bincount(folds, minlength=3).min() > 90
     assert np.count_nonzero(np.diff(folds)) > 200
     assert np.array_equal(folds[100:], folds[:-100]) == grouped
@@ -197,7 +197,7 @@ def test_past_the_limits_folds_are_dealt_without_a_list(
 def test_hashed_groups_follow_the_seed(table, monkeypatch):
     monkeypatch.setattr(rows, "MOST_COUNTED_GROUPS", 10)
     groups = np.array([f"g{k % 100}" for k in range(403)], object)
-    lazy = rows.LazyRows(lazy_frame(table[0]), table[1], None, groups)
+    lazy = rows.DaskRows(lazy_frame(table[0]), table[1], None, groups)
     one, again, other = (
         folds_dealt(lazy, GroupKFold(4, shuffle=True, random_state=seed), groups)
         for seed in (0, 0, 1)

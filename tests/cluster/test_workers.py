@@ -19,10 +19,10 @@ from sklearn.model_selection import cross_val_score
 from tqdm import tqdm
 
 import sparsewise as sw
-from sparsewise.cli import cluster
-from sparsewise.estimators.folds import run_folds
-from sparsewise.estimators.relay import recording
-from sparsewise.path.lazy import graphs
+from sparsewise.analysis import cluster
+from sparsewise.selection.folds import run_folds
+from sparsewise.selection.worker_warnings import recording
+from sparsewise.solvers.partitioned import graphs
 
 PRIVATE = {
     "host": "127.0.0.1",

@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsewise import NonoverlapMetric
-from sparsewise.nonoverlap.metric_learning import draw_pairs
+from sparsewise.solvers.nonoverlap.metric_learning import draw_pairs
 from tests.nonoverlap.oracle import draw, excesses
 
 X, y = draw(0)

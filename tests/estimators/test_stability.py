@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsewise as sw
-from sparsewise.estimators.stability_halves import Halves
+from sparsewise.inference.half_samples import Halves
 
 
 def regression(seed=0, n=80, p=60, effect=1.5):

@@ -10,10 +10,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from sparsewise.analysis.encoded import encoded
 from sparsewise.io.atomic import replacing
-from sparsewise.io.preparing.preparation import read_table
-from sparsewise.io.preparing.table import Roles
 from sparsewise.io.reading.cells import Reading
+from sparsewise.io.tables.preparation import read_table
+from sparsewise.io.tables.table import Roles
 
 ROWS = [["dose", "café", "weight", "y"]] + [
     [f"{i / 4 - 1}", ["north", "south", "west"][i % 3], str(900 + 37 * i), f"{i * i / 8}"]
@@ -64,7 +65,7 @@ def read(tmp_path):
         file = tmp_path / name
         file.write_bytes(content.encode() if isinstance(content, str) else content)
         reading = {key: options.pop(key) for key in vars(Reading()) if key in options}
-        return read_table(file, Roles([target], **options), Reading(**reading))
+        return encoded(read_table(file, Roles([target], **options), Reading(**reading)))
 
     return read
 

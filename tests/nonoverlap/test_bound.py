@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from sparsewise import capacity, generalization_bound
-from sparsewise.nonoverlap.bound import largest_capacity
+from sparsewise.penalties.bound import largest_capacity
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.coo_array])

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from sparsewise.nonoverlap.dictionary.admm import admm_atoms, best_column
-from sparsewise.nonoverlap.dictionary.atoms import Barrier, Moments, sweep_atoms
-from sparsewise.nonoverlap.dictionary.learner import Learner, State
-from sparsewise.nonoverlap.penalty import Penalty
-from sparsewise.nonoverlap.solver import Settings
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.solvers.dictionary.admm import admm_atoms, best_column
+from sparsewise.solvers.dictionary.atoms import Barrier, Moments, sweep_atoms
+from sparsewise.solvers.dictionary.learner import Learner, State
+from sparsewise.solvers.nonoverlap.solver import Settings
 
 TIGHT = {"ftol": 1e-15, "gtol": 1e-10, "maxfun": 10**6}
 

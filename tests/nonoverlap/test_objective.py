@@ -4,12 +4,12 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from sparsewise.design import make_design
-from sparsewise.nonoverlap import objective as objective_module
-from sparsewise.nonoverlap.ldd import Divergence
-from sparsewise.nonoverlap.multinomial import Multinomial
-from sparsewise.nonoverlap.objective import Objective
-from sparsewise.nonoverlap.penalty import Penalty
-from sparsewise.nonoverlap.proximal import proximal_steps
+from sparsewise.losses.multinomial import Multinomial
+from sparsewise.penalties.ldd import Divergence
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.solvers.nonoverlap import objective as objective_module
+from sparsewise.solvers.nonoverlap.objective import Objective
+from sparsewise.solvers.nonoverlap.proximal import proximal_steps
 
 
 def problem(form, n_classes, n_columns, penalty):

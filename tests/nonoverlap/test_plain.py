@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from sparsewise.nonoverlap.plain import MultinomialL1
+from sparsewise.solvers.nonoverlap.plain import MultinomialL1
 from tests.nonoverlap.oracle import draw
 
 

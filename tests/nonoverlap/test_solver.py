@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from sparsewise import NonoverlapClassifier
-from sparsewise.nonoverlap import descent
+from sparsewise.solvers.nonoverlap import descent
 from tests.nonoverlap.oracle import draw, violation
 
 KINDS = {

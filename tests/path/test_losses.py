@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import sparsewise as sw
 from sparsewise.losses import Huber, HuberizedHinge, PiecewiseQuadratic, Quantile
-from sparsewise.path.piecewise import pivoting, tracer
+from sparsewise.solvers.piecewise import pivoting, tracer
 from tests.conftest import SHARED_DATA
 from tests.hard_problems import KINDS, planted
 from tests.oracles import Differentiable, LinearProgram, assert_optimal_under_loss, smooth_slope

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet
 
 import sparsewise as sw
-from sparsewise.path.squared import homotopy, problem
+from sparsewise.solvers.squared import homotopy, problem
 from tests.conftest import SHARED_DATA
 from tests.hard_problems import KINDS, planted
 from tests.oracles import Lasso, assert_optimal

@@ -14,9 +14,9 @@ from selenium.webdriver.support.select import Select
 
 import sparsewise as sw
 from sparsewise.cli import main
-from sparsewise.plot import slider
 from sparsewise.plot.lettering import visible
-from sparsewise.plot.report import Listing, render
+from sparsewise.report import slider
+from sparsewise.report.page import Listing, render
 
 MARKUP = "</script><b>bold</b> & {{ 1 + 1 }}"
 FLAGS = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]

@@ -6,7 +6,7 @@ from functools import cache
 
 import click
 
-from sparsewise import __version__
+from sparsewise._version import __version__
 from sparsewise.cli.demo import demo
 from sparsewise.cli.fit import fit
 from sparsewise.cli.predict import predict

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sparsewise.cli.terminal import aligned, announcing_compilation, show
+from sparsewise._text import aligned
+from sparsewise.cli.terminal import announcing_compilation, show
 
 if TYPE_CHECKING:
-    from sparsewise.cli.findings import Findings
-    from sparsewise.io.preparing.table import Table
+    from sparsewise.analysis.encoded import Table
+    from sparsewise.analysis.findings import Findings
 
 # scikit-learn's description of the diabetes data gives these meanings for s1 to s6.
 DIABETES_NAMES = ["age", "sex", "bmi", "blood pressure", "cholesterol", "ldl", "hdl"]
@@ -26,9 +27,9 @@ DIABETES_NAMES += ["cholesterol/hdl", "log triglycerides", "glucose"]
 )
 def demo(picture: Path) -> None:
     """Select variables from two real data sets that come with scikit-learn."""
-    from sparsewise.cli.analysis import analyse
-    from sparsewise.cli.request import Request
-    from sparsewise.cli.summary import as_text
+    from sparsewise.analysis.in_memory import analyse
+    from sparsewise.analysis.request import Request
+    from sparsewise.analysis.summary import as_text
 
     with announcing_compilation():
         diabetes, wine = map(analyse, _tables(), [Request(), Request(disjoint=True)])
@@ -48,7 +49,7 @@ def demo(picture: Path) -> None:
 def _tables() -> list["Table"]:
     from sklearn.datasets import load_diabetes, load_wine
 
-    from sparsewise.io.preparing.table import Table
+    from sparsewise.analysis.encoded import Table
 
     X, y = load_diabetes(return_X_y=True, scaled=False)
     wine = load_wine()

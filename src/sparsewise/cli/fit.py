@@ -11,7 +11,7 @@ from sparsewise.cli.options import OUTPUT, check_outputs, reading_options, take
 from sparsewise.cli.terminal import announcing_compilation, show, tell
 
 if TYPE_CHECKING:
-    from sparsewise.cli.findings import Findings
+    from sparsewise.analysis.findings import Findings
 
 LOSSES = ["squared", "huber", "absolute", "quantile"]
 LOSSES += ["logistic", "exponential", "hinge", "squared_hinge", "huberized_hinge"]
@@ -67,8 +67,8 @@ def fit(file: Path, report: Path | None, out: Path | None, as_json: bool, **flag
     """
     check_outputs({".html": report, ".npz": out}, [file])
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.cli.request import Request
-    from sparsewise.cli.summary import as_record, as_text
+    from sparsewise.analysis.request import Request
+    from sparsewise.analysis.summary import as_record, as_text
 
     request = take(Request, flags)
     with announcing_compilation(), request.cluster():
@@ -81,18 +81,19 @@ def fit(file: Path, report: Path | None, out: Path | None, as_json: bool, **flag
 
 
 def _find(file: Path, request: Any, flags: dict[str, Any]) -> "Findings":
-    from sparsewise.io.preparing.table import Roles
     from sparsewise.io.reading.cells import Reading
+    from sparsewise.io.tables.table import Roles
 
     roles, reading = take(Roles, flags), take(Reading, flags)
     if file.is_dir():
-        from sparsewise.cli.folder import analyse_folder
+        from sparsewise.analysis.folder import analyse_folder
 
         return analyse_folder(file, roles, reading, request)
-    from sparsewise.io.preparing.preparation import read_table
+    from sparsewise.analysis.encoded import encoded
+    from sparsewise.io.tables.preparation import read_table
 
-    table = read_table(file, roles, reading)
-    from sparsewise.cli.analysis import analyse
+    table = encoded(read_table(file, roles, reading))
+    from sparsewise.analysis.in_memory import analyse
 
     return analyse(table, request)
 
@@ -103,11 +104,11 @@ def _write(findings: "Findings", report: Path | None, out: Path | None) -> None:
 
     with ExitStack() as drafts:
         if report is not None:
-            from sparsewise.cli.report import as_page
+            from sparsewise.analysis.page import as_page
 
             drafts.enter_context(replacing(report)).write_text(as_page(findings), "utf-8")
         if out is not None:
-            from sparsewise.io.saving.models import save
+            from sparsewise.io.models.files import save
 
             save(findings.equation, out)
     for what, place in (("report", report), ("model", out)):

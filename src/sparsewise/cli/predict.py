@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from sparsewise._text import printable
 from sparsewise.cli.options import FILE, OUTPUT, check_outputs, reading_options, take
-from sparsewise.cli.terminal import printable, tell
+from sparsewise.cli.terminal import tell
 
 
 @click.command()
@@ -27,13 +28,13 @@ def predict(model: Path, file: Path, out: Path | None, **flags: Any) -> None:
     check_outputs({".csv": out}, [model, file])
     # Imported here so that --help and mistakes in the flags are answered at once.
     from sparsewise.io.atomic import replacing
+    from sparsewise.io.models.files import load
+    from sparsewise.io.predictions import as_csv, predict_file
     from sparsewise.io.reading.cells import Reading
-    from sparsewise.io.saving.models import load
-    from sparsewise.io.saving.predictions import as_csv, predict_file
 
     saved, reading, notes = load(model), take(Reading, flags), list[str]()
     if file.is_dir():
-        from sparsewise.io.parts.folder_predictions import predict_folder
+        from sparsewise.io.folders.predictions import predict_folder
 
         parts = predict_folder(saved, file, reading, notes)
     else:

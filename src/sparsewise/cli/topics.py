@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from sparsewise.cli.terminal import aligned, announcing_compilation, show, tell
+from sparsewise._text import aligned
+from sparsewise.cli.terminal import announcing_compilation, show, tell
 
 FEWEST_DOCUMENTS = 3
 
@@ -52,7 +53,7 @@ def topics(
 
     texts, notes = read_texts(path, column)
     X, names = _weigh_words(texts, vocabulary, path)
-    from sparsewise.estimators.nonoverlap_dictionary import NonoverlapDictionary
+    from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
 
     for note in notes:
         tell(note)
@@ -103,7 +104,7 @@ def _word_pattern() -> str:
 
 
 def _as_record(atoms: Any, codes: Any, names: Any, most_words: int) -> dict[str, Any]:
-    from sparsewise.nonoverlap.measures import overlap
+    from sparsewise.penalties.overlap import overlap
 
     used = codes.any(axis=0)
     leading = (codes * (atoms**2).sum(axis=1) ** 0.5)[codes.any(axis=1)].argmax(axis=1)

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsewise._checks import Matrix, Names, as_matrix, check_finite, check_in_memory
+from sparsewise._checks import Matrix, Names, check_finite
+from sparsewise.data.checks import as_matrix, check_in_memory
 
 
 class SparseLinearModel(BaseEstimator):

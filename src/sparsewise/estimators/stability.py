@@ -9,17 +9,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from sparsewise import _checks as checks
+from sparsewise._checks import Matrix, Names, as_count, as_number
+from sparsewise.data.checks import as_matrix, as_weights, check_in_memory
+from sparsewise.data.labels import encode_labels
 from sparsewise.design import make_design
 from sparsewise.estimators.base import SparseLinearModel
-from sparsewise.estimators.folds import run_folds
-from sparsewise.estimators.labels import encode_labels
-from sparsewise.estimators.nonoverlap_base import as_seed
-from sparsewise.estimators.nonoverlap_components import ComponentsModel
-from sparsewise.estimators.nonoverlap_dictionary import NonoverlapDictionary
-from sparsewise.estimators.nonoverlap_metric import NonoverlapMetric
-from sparsewise.estimators.stability_halves import Halves
+from sparsewise.estimators.nonoverlap.base import as_seed
+from sparsewise.estimators.nonoverlap.components import ComponentsModel
+from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
+from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
 from sparsewise.estimators.stability_refit import Refit, prepare, settled
+from sparsewise.inference.half_samples import Halves
+from sparsewise.selection.folds import run_folds
 
 
 class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
@@ -93,7 +94,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to all rows and then to the halves, which keep `groups` whole."""
-        count = checks.as_count(self.n_subsamples, "n_subsamples", low=2)
+        count = as_count(self.n_subsamples, "n_subsamples", low=2)
         count += count % 2
         refit = self._pose(X, y, sample_weight, groups)
         tasks = [(number,) for number in range(count)]
@@ -133,14 +134,14 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         return np.atleast_2d(self.support_ * self.frequencies_).max(axis=0)
 
     @property
-    def _names(self) -> checks.Names:
+    def _names(self) -> Names:
         return getattr(self, "feature_names_in_", self.estimator_._names)
 
     def _get_support_mask(self) -> np.ndarray:
         return self.feature_importances_ > 0
 
     def _check_threshold(self) -> float:
-        threshold = checks.as_number(self.threshold, "threshold", high=1.0)
+        threshold = as_number(self.threshold, "threshold", high=1.0)
         if threshold <= 0.5:
             raise ValueError(
                 f"threshold must be above 0.5 for the bound to hold, not {threshold:g}. "
@@ -154,14 +155,14 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         allowance = self._allowance()
         X, y = self._check_rows(X), None if isinstance(model, NonoverlapDictionary) else y
         Z = prepare(steps, X, y)
-        weights = checks.as_weights(sample_weight, X.shape[0])
+        weights = as_weights(sample_weight, X.shape[0])
         labelled = is_classifier(model) or isinstance(model, NonoverlapMetric)
         codes = encode_labels(y, len(weights))[1] if labelled else None
         halves = Halves(
             weights, np.zeros(len(weights), int) if codes is None else codes, groups, seed
         )
         reference = _fit_on_all_rows(model, Z, y, sample_weight, groups)
-        template, Z = settled(reference), checks.as_matrix(Z)[0]
+        template, Z = settled(reference), as_matrix(Z)[0]
         scales = _competing_scales(template, Z, weights)
         return Refit(
             reference,
@@ -177,7 +178,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         )
 
     def _check_rows(self, X: Any) -> Any:
-        checks.check_in_memory(X, "X")
+        check_in_memory(X, "X")
         if hasattr(X, "columns"):  # a pipeline may need the frame, and the model checks its values
             return validate_data(self, X, skip_check_array=True)
         return self._check_X(X, reset=True)
@@ -187,7 +188,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         margin = 2 * self._check_threshold() - 1
         if self.max_false_selections is None:
             return None
-        return margin * checks.as_number(self.max_false_selections, "max_false_selections")
+        return margin * as_number(self.max_false_selections, "max_false_selections")
 
 
 def _take_apart(estimator: Any) -> tuple[Any, Any]:
@@ -221,7 +222,7 @@ def _as_array(y: Any) -> np.ndarray:
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
-def _competing_scales(model: Any, X: checks.Matrix, weights: np.ndarray) -> np.ndarray:
+def _competing_scales(model: Any, X: Matrix, weights: np.ndarray) -> np.ndarray:
     """The spread of each column, or 0 if it is constant or free of the penalty."""
     if isinstance(model, NonoverlapDictionary):  # whose atoms are in the units of X already
         return np.sign(make_design(X, weights, centre=False, standardize=False).norms)

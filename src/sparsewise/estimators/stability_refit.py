@@ -10,13 +10,13 @@ from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import normalize
 from sklearn.utils import _safe_indexing
 
-from sparsewise._checks import as_penalty_factors
-from sparsewise.estimators.classifier import L1Classifier
-from sparsewise.estimators.l1_base import L1Model
-from sparsewise.estimators.nonoverlap_components import ComponentsModel
-from sparsewise.estimators.nonoverlap_tuning import Tuned
-from sparsewise.estimators.regressor import L1Regressor
-from sparsewise.estimators.stability_halves import Halves
+from sparsewise.data.checks import as_penalty_factors
+from sparsewise.estimators.l1.base import L1Model
+from sparsewise.estimators.l1.classifier import L1Classifier
+from sparsewise.estimators.l1.regressor import L1Regressor
+from sparsewise.estimators.nonoverlap.components import ComponentsModel
+from sparsewise.estimators.nonoverlap.tuning import Tuned
+from sparsewise.inference.half_samples import Halves
 
 
 def settled(model: Any) -> Any:

@@ -5,13 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from sparsewise import _checks as checks
 from sparsewise import losses
-from sparsewise.path.lazy import lazy_rows
-from sparsewise.path.lazy.tracing import check_traceable, trace_moments
+from sparsewise._checks import Matrix, Names, as_flag, as_number
+from sparsewise.data.checks import (
+    as_matrix,
+    as_penalty_factors,
+    as_vector,
+    as_weights,
+    check_in_memory,
+    column_names,
+    is_dask,
+)
+from sparsewise.path.from_moments import check_traceable, trace_moments
 from sparsewise.path.pilot import huber_from_residuals
 from sparsewise.path.result import Path
 from sparsewise.path.tracing import Options, trace
+from sparsewise.solvers.partitioned import dask_rows
 
 DEFAULT_ALPHA_MIN_RATIO = 1e-3
 
@@ -70,33 +79,29 @@ def l1_path(
         If a vertex fails its certificate, or rounding ends the path early.
     """
     ratio = DEFAULT_ALPHA_MIN_RATIO if alpha_min_ratio is None else alpha_min_ratio
-    ratio = checks.as_number(ratio, "alpha_min_ratio", high=1.0)
+    ratio = as_number(ratio, "alpha_min_ratio", high=1.0)
     settings = loss, penalty_factor, l2, positive, fit_intercept, standardize
-    if checks.is_lazy(X):
-        from sparsewise.path.lazy.columns import check_width, header_of  # these load pandas
+    if is_dask(X):
+        from sparsewise.solvers.partitioned.columns import check_width, header_of
 
         check_traceable(loss, max_features)
         header, no_rows = header_of(X), np.empty(0)
         check_width(header.shape[1])
-        options = check_options(header, no_rows, no_rows, checks.column_names(X), *settings)
-        (moments,) = lazy_rows(X, y, sample_weight).summarize()
+        options = check_options(header, no_rows, no_rows, column_names(X), *settings)
+        (moments,) = dask_rows(X, y, sample_weight).summarize()
         return trace_moments(moments, options, ratio=ratio, max_features=max_features)
-    X, names = checks.as_matrix(X)
-    weights = checks.as_weights(sample_weight, X.shape[0])
-    y = (
-        _as_signs(y, weights)
-        if losses._is_on_margin(loss)
-        else checks.as_vector(y, "y", len(weights))
-    )
+    X, names = as_matrix(X)
+    weights = as_weights(sample_weight, X.shape[0])
+    y = _as_signs(y, weights) if losses._is_on_margin(loss) else as_vector(y, "y", len(weights))
     options = check_options(X, y, weights, names, *settings)
     return trace(X, y, weights, options, ratio=ratio, max_features=max_features)
 
 
 def _as_signs(y: Any, weights: np.ndarray) -> np.ndarray:
-    checks.check_in_memory(y, "y")
+    check_in_memory(y, "y")
     if all(isinstance(label, str) for label in np.ravel(y)):
         y = np.unique(y, return_inverse=True)[1]
-    y = checks.as_vector(y, "y", len(weights))
+    y = as_vector(y, "y", len(weights))
     values = np.unique(y[weights > 0])
     if len(values) != 2:
         raise ValueError(
@@ -107,10 +112,10 @@ def _as_signs(y: Any, weights: np.ndarray) -> np.ndarray:
 
 
 def check_options(
-    X: checks.Matrix,
+    X: Matrix,
     y: np.ndarray,
     weights: np.ndarray,
-    names: checks.Names,
+    names: Names,
     loss: Any,
     penalty_factor: Any,
     l2: Any,
@@ -123,11 +128,11 @@ def check_options(
     options = Options(
         None if names is None else tuple(names),
         loss if isinstance(loss, kind) else losses.Squared() if kind is losses.Huber else kind(),
-        np.array(checks.as_penalty_factors(penalty_factor, X.shape[1], names)),
-        checks.as_number(l2, "l2"),
-        checks.as_flag(positive, "positive"),
-        checks.as_flag(fit_intercept, "fit_intercept"),
-        checks.as_flag(standardize, "standardize"),
+        np.array(as_penalty_factors(penalty_factor, X.shape[1], names)),
+        as_number(l2, "l2"),
+        as_flag(positive, "positive"),
+        as_flag(fit_intercept, "fit_intercept"),
+        as_flag(standardize, "standardize"),
     )
     if loss == "huber":
         return replace(options, loss=huber_from_residuals(X, y, weights, options))

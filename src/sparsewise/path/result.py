@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import Names, as_matrix, as_number, check_finite, is_lazy
+from sparsewise._checks import Names, as_number, check_finite
+from sparsewise._interpolation import interpolation
+from sparsewise.data.checks import as_matrix, is_dask
+from sparsewise.data.names import names_or_positions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,11 +148,11 @@ class Path:
         The result is an array, or for Dask data a Dask array or series.
         """
         X, (coef, intercept) = self._align(X), self.at(alpha)
-        if is_lazy(X):
-            from sparsewise.path.lazy.columns import header_of, predict_lazily  # these load pandas
+        if is_dask(X):
+            from sparsewise.solvers.partitioned.columns import header_of, predict_on_dask
 
             self._check_width(header_of(X))
-            return predict_lazily(X, coef, intercept)
+            return predict_on_dask(X, coef, intercept)
         X, names = as_matrix(X)
         self._check_width(X)
         check_finite(X, names)
@@ -173,29 +176,11 @@ class Path:
         import pandas as pd
 
         index = pd.Index(self.alphas, name="alpha")
-        return pd.DataFrame(self.coefs.toarray(), index=index, columns=self._labels())
-
-    def _labels(self) -> list[Any]:
-        if self.feature_names is None:
-            return [f"x{j}" for j in range(self.coefs.shape[1])]
-        return list(self.feature_names)
+        names = names_or_positions(self.feature_names, self.coefs.shape[1])
+        return pd.DataFrame(self.coefs.toarray(), index=index, columns=names)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the coefficients against alpha, naming the largest, and return the axes."""
         from sparsewise.plot.paths import path
 
         return path(self, ax)
-
-
-def interpolation(positions: np.ndarray, wanted: np.ndarray) -> sparse.csr_array:
-    """The (wanted, vertices) matrix that interpolates between non-decreasing positions."""
-    after = np.minimum(np.searchsorted(positions, wanted), len(positions) - 1)
-    before = np.maximum(after - 1, 0)
-    span = positions[after] - positions[before]
-    share = np.where(span > 0, (wanted - positions[before]) / np.where(span > 0, span, 1), 1.0)
-    share = np.clip(share, 0.0, 1.0)
-    weights, vertices = np.column_stack([1 - share, share]), np.column_stack([before, after])
-    return sparse.csr_array(
-        (weights.ravel(), vertices.ravel(), np.arange(0, weights.size + 1, 2)),
-        shape=(len(wanted), len(positions)),
-    )

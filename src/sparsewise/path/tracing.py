@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import issparse
 
-from sparsewise import _checks as checks
 from sparsewise import losses
+from sparsewise._checks import Matrix, Names, as_count
 from sparsewise.design import Design, make_design
-from sparsewise.path import piecewise, smooth, squared
-from sparsewise.path.assembly import Assembly
+from sparsewise.path.builder import PathBuilder
+from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
-from sparsewise.path.stretch import Tracer
+from sparsewise.solvers import piecewise, smooth, squared
+from sparsewise.solvers.vertices import Tracer
 
 ATTEMPTS = 4  # at a piecewise path that rounding defeats; see its tracer
 
@@ -20,7 +21,7 @@ ATTEMPTS = 4  # at a piecewise path that rounding defeats; see its tracer
 class Options:
     """Everything that defines the objective but the rows."""
 
-    names: checks.Names
+    names: Names
     loss: losses._Loss
     factors: np.ndarray
     l2: float
@@ -30,7 +31,7 @@ class Options:
 
 
 def trace(
-    X: checks.Matrix,
+    X: Matrix,
     y: np.ndarray,
     weights: np.ndarray,
     options: Options,
@@ -44,45 +45,43 @@ def trace(
 
     A loss with no exact path is solved at the decreasing alphas in `grid`, if that is given.
     """
-    most = X.shape[1] if max_features is None else checks.as_count(max_features, "max_features", 0)
+    most = X.shape[1] if max_features is None else as_count(max_features, "max_features", 0)
     limits = ratio, alpha, most
     loss, factors, l2, positive = options.loss, options.factors, options.l2, options.positive
     details = {"loss": loss, "feature_names": options.names}
     if isinstance(loss, losses._Smooth):
         # Such a path keeps the data to solve between its points, so later edits must not reach it.
         kept = X.copy() if issparse(X) else X.copy(order="K")
-        refiner = smooth.Refiner(kept, y, weights, **vars(options))
+        refiner = Refiner(kept, y, weights, **vars(options))
         problem = refiner.problem
-        assembly = _collect(smooth.Tracer(problem, grid), problem.design, factors, *limits)
-        return assembly.finish(on_grid=True, _refine=refiner, **details)
+        builder = _collect(smooth.Tracer(problem, grid), problem.design, factors, *limits)
+        return builder.finish(on_grid=True, _refine=refiner, **details)
     settings = {"centre": options.fit_intercept, "standardize": options.standardize}
     design = make_design(X, weights, names=options.names, **settings)
     if loss == losses.Squared():
-        squares = squared.Problem(design, y, l2, most)
-        assembly = _collect(squared.Tracer(squares, factors, positive), design, factors, *limits)
+        squares = squared.LeastSquares(design, y, l2, most)
+        builder = _collect(squared.Tracer(squares, factors, positive), design, factors, *limits)
     else:
         assert isinstance(loss, losses._Piecewise)
-        pieces = piecewise.Problem(design, y, loss, l2, positive)
+        pieces = piecewise.PiecewiseProblem(design, y, loss, l2, positive)
         for attempt in range(ATTEMPTS):
-            assembly = _collect(
-                piecewise.Tracer(pieces, factors, attempt), design, factors, *limits
-            )
-            if assembly.proved:
+            builder = _collect(piecewise.Tracer(pieces, factors, attempt), design, factors, *limits)
+            if builder.proved:
                 break
-    return assembly.finish(on_grid=False, _refine=None, **details)
+    return builder.finish(on_grid=False, _refine=None, **details)
 
 
 def _collect(
     tracer: Tracer, design: Design, factors: np.ndarray, ratio: float, alpha: float, most: int
-) -> Assembly:
-    assembly, first = Assembly(design, factors), tracer.start()
+) -> PathBuilder:
+    builder, first = PathBuilder(design, factors), tracer.start()
     if (kept := np.count_nonzero(first.coefs)) > most:
         raise ValueError(
             f"max_features={most} is less than the {kept} variables that "
             "penalty_factor keeps in the model; raise it."
         )
-    assembly.add(first)
+    builder.add(first)
     for stretch in tracer.follow(max(alpha, ratio * tracer.alpha), most):
-        assembly.add(stretch)
-    assembly.status = tracer.status
-    return assembly
+        builder.add(stretch)
+    builder.status = tracer.status
+    return builder

@@ -1,13 +1,30 @@
 """From what users pass to the model or matrix that is drawn."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import as_matrix, check_finite
-from sparsewise.path.result import Path
+from sparsewise._checks import Names, check_finite
+from sparsewise.data.checks import as_matrix
+
+
+class PathLike(Protocol):
+    """What the pictures read of a `Path`, which sits above them."""
+
+    @property
+    def alphas(self) -> np.ndarray: ...
+    @property
+    def coefs(self) -> sparse.csr_array: ...
+    @property
+    def l1_norms(self) -> np.ndarray: ...
+    @property
+    def feature_names(self) -> Names: ...
+
+
+def is_path(thing: Any) -> TypeGuard[PathLike]:
+    return hasattr(thing, "l1_norms")
 
 
 class Weights(NamedTuple):
@@ -51,7 +68,7 @@ def as_weights(thing: Any, function: str) -> Weights:
         return labelled(kept, model, names)._replace(meaning="frequency")
     if hasattr(model, "coef_"):
         return labelled(model.coef_, model, names)
-    if isinstance(model, Path | dict | str) or not np.iterable(model):
+    if is_path(model) or isinstance(model, dict | str) or not np.iterable(model):
         raise refusal(function, "a fitted model, or a matrix with a row for each response", model)
     if hasattr(model, "to_frame"):
         model = model.to_frame().T

@@ -10,9 +10,10 @@ from scipy import sparse
 from scipy.ndimage import binary_dilation
 
 from sparsewise._checks import as_choice
-from sparsewise.path.result import Path, interpolation
+from sparsewise._interpolation import interpolation
+from sparsewise.data.names import names_or_positions
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import fitted, refusal
+from sparsewise.plot.inputs import PathLike, fitted, is_path, refusal
 from sparsewise.plot.lettering import literally, shortened
 
 MOST_GREY, GREY_POINTS, GRID_POINTS = 1000, 400, 200
@@ -49,7 +50,7 @@ def path(path: Any, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
             "A multinomial model has no path. Draw it with plot.supports, or pass l1_path of one "
             "class against the rest."
         )
-    if not isinstance(found, Path):
+    if not is_path(found):
         raise refusal("path", "the result of l1_path, an L1RegressorCV or an L1ClassifierCV", model)
     chosen = getattr(model, "alpha_", None)
     ax = draw_path(found, canvas.axes(ax), by=by, names=names, chosen=chosen)
@@ -57,7 +58,7 @@ def path(path: Any, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
 
 
 def draw_path(
-    path: Path,
+    path: PathLike,
     ax: Axes,
     *,
     by: str = "alpha",
@@ -86,7 +87,7 @@ def draw_path(
     if chosen is not None:
         norm = (mixture_at(path, chosen) @ path.l1_norms)[0]
         canvas.mark_chosen(ax, chosen if by == "alpha" else norm)
-    names = path._labels() if names is None else names
+    names = names_or_positions(path.feature_names if names is None else names, coefs.shape[1])
     _label_ends(ax, curves[:, -1], shortened(names[j] for j in named.tolist()))
     return ax
 
@@ -96,11 +97,11 @@ def _while_in_the_model(curve: np.ndarray) -> np.ndarray:
     return np.ma.masked_array(curve, ~binary_dilation(curve != 0))
 
 
-def mixture_at(path: Path, alpha: float) -> sparse.csr_array:
+def mixture_at(path: PathLike, alpha: float) -> sparse.csr_array:
     return interpolation(-path.alphas, np.array([-alpha]))
 
 
-def ranked(path: Path, coefs: Any, chosen: float | None) -> np.ndarray:
+def ranked(path: PathLike, coefs: Any, chosen: float | None) -> np.ndarray:
     """The variables ever used: the largest at `chosen` first, and then the largest anywhere."""
     peaks = abs(coefs).max(axis=0).toarray().ravel()
     keys = [-peaks]

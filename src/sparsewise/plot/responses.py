@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from sparsewise.nonoverlap import measures
+from sparsewise.penalties.overlap import overlap as mean_overlap
 from sparsewise.plot import canvas
 from sparsewise.plot.inputs import Weights, as_weights
 
@@ -186,7 +186,7 @@ def draw_overlap(weights: Weights, ax: Axes) -> Axes:
     image = ax.imshow(shares, colours, vmin=0, vmax=limit, aspect="auto", interpolation="none")
     canvas.name_rows(ax, range(0, count, step), weights.responses[::step])
     canvas.name_columns(ax, weights.responses)
-    ax.set_title(f"Mean overlap {measures.overlap(support):.2g}", size="medium")
+    ax.set_title(f"Mean overlap {mean_overlap(support):.2g}", size="medium")
     if written:
         _rule(ax, count, count)
         _write_cells(ax, shares.data, ~np.eye(count, dtype=bool), limit)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sparsewise.io.names import counted, key
+from sparsewise.data.names import counted, key
 from sparsewise.io.reading.cells import CELLS_AT_ONCE, Cells, check_cells
 from sparsewise.io.reading.values import EITHER_NUMBER
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from io import StringIO
 from pathlib import Path
 
-from sparsewise.io.names import find_column
+from sparsewise.data.names import find_column
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.delimited import LONGEST_CELL, SEPARATORS, as_text, read_delimited
 from sparsewise.io.reading.files import PARQUET, WORKBOOKS, read_bytes, read_file

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparsewise.io.names import listed
+from sparsewise.data.names import listed
 from sparsewise.io.reading.cells import CELLS_AT_ONCE, Cells, Reading
 
 MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#na", "?", ".", "-", "--", "—"}

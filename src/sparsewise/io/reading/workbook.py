@@ -7,7 +7,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from sparsewise.io.names import key, listed
+from sparsewise.data.names import key, listed
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.header import ROWS_TO_FIND_HEADER, Row, find_header, gather
 

@@ -1,0 +1,1 @@
+"""`analyze`: plan the task, fit, judge, and say what was found."""

@@ -1,0 +1,66 @@
+"""The findings as a page."""
+
+import numpy as np
+
+from sparsewise.analysis.findings import Findings, Term
+from sparsewise.analysis.summary import explanation, headline, listings
+from sparsewise.data.names import listed
+from sparsewise.report.page import Listing, render
+
+MOST_IN_WORDS, MOST_RESPONSES_IN_WORDS = 3, 8
+
+
+def as_page(findings: Findings) -> str:
+    if findings.beats_null:
+        answer, caveats = _answer(findings), explanation(findings)
+    else:
+        answer, caveats = explanation(findings), []
+    if findings.kept:
+        caveats.append(
+            f"You asked to keep {listed(findings.kept)}. A kept column is always selected, "
+            "which is no evidence that it matters."
+        )
+    return render(
+        title=f"What explains {', '.join(findings.equation.targets)}",
+        findings=[headline(findings), *answer],
+        caveats=caveats,
+        listings=[
+            Listing(name or "The model", top, rows) for name, top, rows in listings(findings)
+        ],
+        notes=findings.notes,
+        model=findings.model,
+        names=list(map(str, findings.variables)),
+        scales=np.asarray(findings.scales),
+        responses=findings.responses,
+        units=findings.units,
+        stability=findings.stability,
+        paths=findings.companions() if findings.companions else None,
+    )
+
+
+def _answer(findings: Findings) -> list[str]:
+    count = len(findings.responses)
+    answer = [_in_words(findings, k) for k in range(min(count, MOST_RESPONSES_IN_WORDS))]
+    if count > len(answer):
+        answer.append(f"The tables below cover all {count}.")
+    return answer
+
+
+def _in_words(findings: Findings, response: int) -> str:
+    label, terms = findings.responses[response], findings.terms(response)
+    if not terms:
+        return f"No variable is selected for {label}."
+    *others, last = map(_direction, terms[:MOST_IN_WORDS])
+    subject = f"Higher {label}" if findings.task == "regression" else f"The class {label}"
+    if not others:
+        return f"{subject} goes with {last}."
+    rest = len(terms) - len(others) - 1
+    weaker = f" {rest:,} more {'is' if rest == 1 else 'are'} weaker." * (rest > 0)
+    return f"{subject} goes with {', '.join(others)} and {last}, in order of strength.{weaker}"
+
+
+def _direction(term: Term) -> str:
+    variable, rising = term.variable, term.coefficient > 0
+    if variable.level is None:
+        return f"{'higher' if rising else 'lower'} {variable}"
+    return f"{variable.column} {'being' if rising else 'not being'} {variable.level or 'missing'}"

@@ -1,0 +1,1 @@
+"""Rows, columns and their names: `Dataset`, `TableEncoder` and the checks of input."""

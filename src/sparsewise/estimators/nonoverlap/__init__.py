@@ -1,0 +1,1 @@
+"""The estimators whose classes, outputs or components get variables of their own."""

@@ -1,0 +1,95 @@
+"""What the nonoverlap estimators share: their settings, their progress and their selection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from sparsewise._checks import as_count, as_flag, as_number, warn_not_optimal
+from sparsewise._progress import progress_bar
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.penalties.overlap import overlap
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.solvers.nonoverlap.solver import Settings
+
+# Beyond this, a strength times a squared coefficient could overflow.
+STRONGEST = 1e50
+
+
+class NonoverlapModel(SparseLinearModel):
+    """A model with one row of `coef_` for each response."""
+
+    l2: Any
+    disjoint: bool
+    tol: float
+    max_iter: int
+    random_state: Any
+    verbose: bool | None
+
+    @property
+    def selected_(self) -> dict[Any, list[str]]:
+        """For each response, the names of the columns that it uses."""
+        lists = [self._names_of(row) for row in self.support_]
+        return dict(zip(self._responses(), lists, strict=True))
+
+    @property
+    def overlap_(self) -> float:
+        """The `overlap` of the responses' variables."""
+        return overlap(self.support_)
+
+    def _responses(self) -> list[Any]:
+        return list(range(len(self.coef_)))
+
+    def _check_penalty(self, alpha: Any, ldd: Any, exclusive: Any) -> Penalty:
+        return Penalty(
+            as_strength(alpha, "alpha"),
+            as_strength(ldd, "ldd"),
+            as_strength(self.l2, "l2"),
+            as_strength(exclusive, "exclusive"),
+            as_flag(self.disjoint, "disjoint"),
+        )
+
+    def _check_settings(self) -> Settings:
+        tol = as_number(self.tol, "tol", high=1.0)
+        if tol == 0:
+            raise ValueError("tol is 0, which rounding cannot reach; use a value such as 1e-8.")
+        return Settings(tol, as_count(self.max_iter, "max_iter"), as_seed(self.random_state))
+
+    @contextmanager
+    def _progress(self, unit: str) -> Iterator[Any]:
+        """A function that counts finished work on standard error."""
+        shown = None if self.verbose is None else as_flag(self.verbose, "verbose")
+        with progress_bar(None, type(self).__name__, shown, unit=f" {unit}") as bar:
+            yield bar.update
+
+    def _record(self, n_iter: int, stationarity: float) -> None:
+        self.n_iter_ = max(n_iter, 1)  # finding the start stationary counts as one
+        self.stationarity_ = stationarity
+
+    def _warn_unconverged(self, what: str, residual: float) -> None:
+        scaled = getattr(self, "standardize", True)
+        advice = "" if scaled else " With columns in extreme units, set standardize=True."
+        warn_not_optimal(
+            f"{what} stopped at stationarity {residual:.2g}, above tol={self.tol:g}. Raise "
+            f"max_iter (now {self.max_iter}), or raise tol if rounding is the limit.{advice}"
+        )
+
+
+def as_strength(value: Any, name: str) -> float:
+    """Return a penalty's strength."""
+    return as_number(as_number(value, name), name, high=STRONGEST)
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if random_state is None:
+        return 0
+    if not isinstance(random_state, Integral):
+        raise ValueError(
+            "random_state must be None, a whole number or a NumPy random generator, "
+            f"not {random_state!r}."
+        )
+    return as_count(random_state, "random_state", low=0)

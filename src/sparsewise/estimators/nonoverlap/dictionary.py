@@ -1,0 +1,203 @@
+"""Sparse coding with atoms that use different variables."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise._checks import (
+    Matrix,
+    as_choice,
+    as_flag,
+    check_finite,
+    check_size,
+    warn_not_optimal,
+)
+from sparsewise.data.checks import as_matrix
+from sparsewise.estimators.nonoverlap.base import as_strength
+from sparsewise.estimators.nonoverlap.components import ComponentsModel
+from sparsewise.solvers.dictionary import defaults
+from sparsewise.solvers.dictionary.admm import admm_atoms
+from sparsewise.solvers.dictionary.atoms import sweep_atoms
+from sparsewise.solvers.dictionary.codes import improve_codes
+from sparsewise.solvers.dictionary.learner import Learner, State
+
+SOLVERS = {"cd": sweep_atoms, "admm": admm_atoms}
+COMPONENTS = 10
+CODE_TOL, MOST_SWEEPS = 1e-9, 100_000
+
+
+class NonoverlapDictionary(ComponentsModel):
+    """Atoms that each use a few variables of their own, and sparse codes that combine them.
+
+    For n rows X, codes A, one row of W for each of m atoms and `G = W @ W.T`, it minimizes
+
+        (|X - A W|^2 / 2 + code_alpha |A|_1) / n + alpha |W|_1 + l2 / 2 |W|^2
+            + ldd (tr G - log det G - m) + exclusive sum_{i<j} |W_i| . |W_j|
+
+    When `ldd` and `l2` are both 0, atoms are held to length 1 at most instead. The problem is
+    not convex, and the answer is a local one. X is neither centred nor scaled.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The number of atoms. None is 10, or the smaller side of X if that is less.
+    code_alpha : float or None, default=None
+        Larger values use fewer atoms for each row. None is 0.05 of a typical row's length.
+    alpha : float or None, default=None
+        Larger values give each atom fewer variables. None cuts entries that noise could explain.
+    exclusive : float or None, default=None
+        Larger values make atoms share less. None is 0.3 of an atom's mean squared code.
+    ldd, l2 : float, default=0.0
+    disjoint : bool, default=False
+        Let each variable serve at most one atom.
+    positive : bool, default=False
+        Keep atoms and codes non-negative.
+    solver : "cd" or "admm", default="cd"
+        How the atoms are updated: by block coordinate descent, or by the slower ADMM of
+        Xie et al. (2018), Algorithm 1. The objective is the same.
+    tol : float, default=1e-5
+        Stop once a round lowers the objective by no more than this share of it.
+    max_iter : int, default=2000
+        The most rounds. Stopping short of `tol` gives a `ConvergenceWarning`.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the randomized singular vectors of the start. None acts as 0.
+    verbose : bool or None, default=None
+        Show progress on standard error. None shows it on a terminal, once a fit proves long.
+
+    Attributes
+    ----------
+    components_ : W, (atoms, columns), with the atom that explains most first.
+    code_alpha_, alpha_, exclusive_ : the strengths used.
+    objective_ : the objective reached.
+    support_, selected_, overlap_ : as in `NonoverlapClassifier`, with atoms numbered from 0.
+    n_iter_ : the rounds taken.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        code_alpha: float | None = None,
+        alpha: float | None = None,
+        ldd: float = 0.0,
+        exclusive: float | None = None,
+        l2: float = 0.0,
+        disjoint: bool = False,
+        positive: bool = False,
+        solver: str = "cd",
+        tol: float = 1e-5,
+        max_iter: int = 2000,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.code_alpha = code_alpha
+        self.alpha = alpha
+        self.ldd = ldd
+        self.exclusive = exclusive
+        self.l2 = l2
+        self.disjoint = disjoint
+        self.positive = positive
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn atoms from an array, sparse matrix or data frame. `y` is ignored."""
+        given = [0.0 if value is None else value for value in (self.alpha, self.exclusive)]
+        penalty = self._check_penalty(given[0], self.ldd, given[1])
+        penalty = replace(penalty, positive=as_flag(self.positive, "positive"))
+        settings, step = self._check_settings(), SOLVERS[as_choice(self.solver, "solver", SOLVERS)]
+        X = self._check_X(X, reset=True)
+        check_finite(X, self._names)
+        X, count = _arrange(X), self._count(min(COMPONENTS, *X.shape))
+        # The LDD barrier would otherwise give an empty column an atom of its own.
+        used = np.flatnonzero(abs(X).sum(axis=0))
+        if not 0 < len(used) < X.shape[1]:
+            used = np.arange(X.shape[1])
+        X = _arrange(X[:, used]) if len(used) < X.shape[1] else X
+        code_alpha = self._check_code_alpha(X)
+        with self._progress("rounds") as tick:
+            learner = Learner(X, code_alpha, step, replace(settings, tick=tick))
+            plain = learner.warm_up(count, penalty.positive)
+            if self.alpha is None:
+                penalty = replace(penalty, alpha=defaults.default_alpha(learner, plain))
+            if self.exclusive is None:
+                penalty = replace(penalty, exclusive=defaults.default_exclusive(plain))
+            state = learner.finish(plain, penalty)
+        self.code_alpha_ = code_alpha
+        self.alpha_, self.exclusive_ = penalty.alpha, penalty.exclusive
+        self.coef_ = np.zeros((count, self.n_features_in_))
+        self.coef_[:, used] = state.ranked_atoms()
+        self.objective_, self.n_iter_ = state.value, learner.n_iter
+        self._review(learner, plain, state)
+        return self
+
+    def _check_code_alpha(self, X: Any) -> float:
+        if self.code_alpha is None:
+            return defaults.default_code_alpha(X)
+        code_alpha = as_strength(self.code_alpha, "code_alpha")
+        if code_alpha == self.ldd == 0 and (self.alpha, self.exclusive, self.l2) != (0, 0, 0):
+            raise ValueError(
+                "With code_alpha=0, ever larger codes on ever smaller atoms escape every penalty. "
+                "Make code_alpha or ldd positive, or set alpha, exclusive and l2 to 0."
+            )
+        return code_alpha
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The codes, (rows, atoms): each row's lasso on the atoms, at `code_alpha_`."""
+        X = _arrange(self._check_rows(X))
+        codes = np.zeros((X.shape[0], len(self.coef_)))
+        lasso = self.code_alpha_, bool(self.positive), CODE_TOL, MOST_SWEEPS
+        if unfinished := improve_codes(X, self.coef_, codes, *lasso):
+            warn_not_optimal(
+                f"The codes of {unfinished} rows did not converge, because some atoms are nearly "
+                "dependent. Raise code_alpha, or use fewer components."
+            )
+        return codes
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that the codes `X` stand for."""
+        W, (codes, names) = self.components_, as_matrix(X)
+        check_finite(codes, names)
+        if codes.shape[1] != len(W):
+            raise ValueError(
+                f"X must hold codes, one column for each of {len(W)} atoms, not {codes.shape[1]}."
+            )
+        return codes @ W
+
+    def _review(self, learner: Learner, plain: State, state: State) -> None:
+        if state.unused.all():
+            warn_not_optimal(f"Every code is zero: {self._why_empty(learner, plain)}")
+        elif not state.gain <= self.tol:
+            warn_not_optimal(
+                f"The fit stopped after max_iter={self.max_iter} rounds, before the objective had "
+                f"settled to tol={self.tol:g}. Raise max_iter or tol."
+            )
+
+    def _why_empty(self, learner: Learner, plain: State) -> str:
+        longest = learner.squared_lengths.max() ** 0.5
+        if longest == 0:
+            return "X holds only zeros."
+        if not plain.unused.all():
+            return "alpha, l2 or exclusive shrinks the atoms to nothing. Lower them."
+        if self.positive and learner.X.max() <= 0:
+            return "X has no positive value. Set positive=False."
+        return (
+            f"code_alpha={self.code_alpha_:g} is too large for rows of length {longest:.3g} at "
+            f"most. Try {defaults.default_code_alpha(learner.X):.2g}, or None."
+        )
+
+
+def _arrange(X: Matrix) -> Matrix:
+    """Rows in float64, stored one after another."""
+    X = X.astype(np.float64, copy=False)
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+    check_size(max(X.max(), -X.min()), "X")
+    return X

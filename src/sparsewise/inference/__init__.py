@@ -1,0 +1,1 @@
+"""How sure a selection is: the permutation test and stability."""

@@ -1,0 +1,104 @@
+"""The first pass over a partitioned table: enough of each column to decide what it is."""
+
+import unicodedata
+from collections import Counter
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sparsewise.io.reading import values
+from sparsewise.io.tables import triage
+
+MOST_LEVELS, SAMPLE = 1000, 100
+CROWDED = f"having more than {MOST_LEVELS:,} different values"
+
+
+class Numbers(NamedTuple):
+    """A numeric column, without its gaps."""
+
+    present: int
+    low: float
+    high: float
+    sample: np.ndarray  # its first distinct values
+
+    def unusable_because(self, name: str, first: bool) -> str | None:
+        like_it = np.resize(self.sample, min(self.present, SAMPLE)) if self.present else [np.nan]
+        counts_rows = first and self.high - self.low + 1 >= self.present
+        return triage.unusable_because(name, np.array(like_it), first=counts_rows)
+
+
+class Labels(NamedTuple):
+    """A text column. Counting stops at one value more than `MOST_LEVELS`."""
+
+    counts: Counter[str]
+    blanks: int  # counted in full
+
+    @property
+    def crowded(self) -> bool:
+        return len(self.counts) > MOST_LEVELS
+
+    def levels(self, name: str, notes: list[str]) -> dict[str, str]:
+        """The level that each spelling stands for, "" being missing."""
+        spellings = [text for text, _ in self.counts.most_common()]
+        labels = np.array([unicodedata.normalize("NFC", text) for text in spellings], object)
+        levels = triage.respell(name, values._with_gaps(labels), notes)
+        return dict(zip(spellings, levels, strict=True))
+
+    def unusable_because(self, name: str, first: bool) -> str | None:
+        levels = self.levels(name, [])
+        repeats = np.minimum([self.counts[text] for text in levels], 2 * len(levels))
+        reason = triage.unusable_because(name, np.array([*levels.values()], object).repeat(repeats))
+        return reason or (CROWDED if self.crowded else None)
+
+    def refuse_numbers(self, name: str) -> None:
+        """A column of amounts must not become hundreds of categories."""
+        texts = [text for text in self.counts if text.lower() not in values.MISSING_NUMBER]
+        words = [text for text in texts if not values.EITHER_NUMBER.match(text)]
+        if len(texts) > max(values.FEW_LEVELS, 2 * len(words)):
+            stray = f", and has {words[0]!r} among them" if words else ""
+            raise ValueError(
+                f"Column {name!r} holds numbers stored as text{stray}. Store it as numbers, or "
+                "name it in --drop or --categorical."
+            )
+
+
+Survey = dict[str, Any]  # for each column, its `Numbers` or its `Labels`
+
+
+def survey(frame: pd.DataFrame) -> Survey:
+    return {
+        name: _numbers(name, column.to_numpy()) if column.dtype.kind == "f" else _labels(column)
+        for name, column in frame.items()
+    }
+
+
+def _numbers(name: str, column: np.ndarray) -> Numbers:
+    present = column[~np.isnan(column)]
+    if np.isinf(present).any():
+        raise ValueError(f"Column {name!r} holds infinity. Make that a number, or missing.")
+    sample = pd.unique(present[: 10 * SAMPLE])
+    sample = sample if len(sample) >= SAMPLE else pd.unique(present)
+    ends = present.min(initial=np.inf), present.max(initial=-np.inf)
+    return Numbers(len(present), *ends, sample[:SAMPLE].copy())
+
+
+def _labels(column: pd.Series) -> Labels:
+    counts = column.value_counts()
+    commonest = counts[counts > 0].head(MOST_LEVELS + 1)
+    return Labels(Counter(commonest.to_dict()), int(counts.get("", 0)))
+
+
+def combine(*surveys: Survey) -> Survey:
+    """The survey of some partitions' rows together."""
+    return {name: _combine([each[name] for each in surveys]) for name in surveys[0]}
+
+
+def _combine(parts: list[Any]) -> Numbers | Labels:
+    if isinstance(parts[0], Labels):
+        counts: Counter[str] = sum((part.counts for part in parts), Counter())
+        first = Counter(dict(islice(counts.items(), MOST_LEVELS + 1)))
+        return Labels(first, sum(part.blanks for part in parts))
+    present, low, high, samples = zip(*parts, strict=True)
+    return Numbers(sum(present), min(low), max(high), pd.unique(np.concatenate(samples))[:SAMPLE])

@@ -1,1 +1,0 @@
-"""Model files, and applying a saved model to a table."""

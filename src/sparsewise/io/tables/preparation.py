@@ -1,0 +1,195 @@
+"""Prepare a file for fitting: give each column its role, and encode those that may explain."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sparsewise.data.names import counted, distinct, find_column, key, listed
+from sparsewise.data.variables import Levels, levels_of
+from sparsewise.io.reading.cells import Cells, Reading
+from sparsewise.io.reading.files import read_file
+from sparsewise.io.reading.svmlight import SparseRows
+from sparsewise.io.reading.values import Parser, is_missing
+from sparsewise.io.tables import summary_rows
+from sparsewise.io.tables.table import Roles, Table
+from sparsewise.io.tables.triage import (
+    IDENTIFIER_NAME,
+    IDENTIFIERS,
+    TEXT,
+    names_subjects,
+    respell,
+    unusable_because,
+)
+
+MOST_NOTES_OF_A_KIND = 5
+
+
+def read_table(file: Path, roles: Roles, reading: Reading) -> Table:
+    """Read a file, with all its usable columns that have no other role as X."""
+    source = read_file(file, roles.targets, reading)
+    if isinstance(source, SparseRows):
+        return _sparse_table(source, roles)
+    if not roles.targets:
+        raise ValueError(f"Give --target, the column to explain: {listed(source.names, 12)}.")
+    _check_orientation(source, roles.targets[0], reading.transpose)
+    if reading.transpose:
+        source, variables = summary_rows.without_samples(source, roles.drop)
+        roles = replace(roles, drop=variables)
+    roles, notes = resolve(roles, source.names), list[str]()
+    cells = replace(source, names=distinct(source.names))
+    summary_rows.refuse_second_header(cells, reading)
+    summary_rows.refuse_summaries(cells)
+    cells = _rows_with_targets(cells, roles, reading, notes)
+    values = _parse(cells, roles, reading, notes)
+    summary_rows.refuse_bare_sums(cells, values.values())
+    y = _response([values.pop(target) for target in roles.targets], roles)
+    weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
+    groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
+    columns, identifier = _usable(values, roles, cells.names[0], notes)
+    identifier = (
+        identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
+    )
+    if groups is None and (subjects := [n for n in values if names_subjects(n, values[n])]):
+        notes.append(
+            f"Values of {subjects[0]!r} repeat. If such rows belong together, as one patient's "
+            "visits do, give it as --group; otherwise the score is too high."
+        )
+    if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
+        notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
+    X = pd.DataFrame({n: pd.Categorical(values[n]) if columns[n] else values[n] for n in columns})
+    rows = np.searchsorted(source.places, cells.places)
+    details = roles.keep, weights, groups, identifier, reading.missing
+    return Table(X, list(columns), y, list(roles.targets), rows, notes, *details)
+
+
+def resolve(roles: Roles, names: list[str]) -> Roles:
+    """The roles under the file's own spelling of the names, each column having one role."""
+    unique, taken = distinct(names), dict[str, str]()
+
+    def find(name: str, flag: str) -> str:
+        numbered = name in unique and name not in names
+        found = name if numbered else unique[find_column(names, name, flag)]
+        if flag != "--categorical" and taken.setdefault(found, flag) != flag:
+            raise ValueError(f"{found!r} is given as both {taken[found]} and {flag}; choose one.")
+        return found
+
+    def find_all(given: Sequence[str], flag: str) -> list[str]:
+        return list(dict.fromkeys(find(name, flag) for name in given))
+
+    return Roles(
+        find_all(roles.targets, "--target"),
+        find_all(roles.drop, "--drop"),
+        find_all(roles.keep, "--keep"),
+        find_all(roles.categorical, "--categorical"),
+        None if roles.weights is None else find(roles.weights, "--weights"),
+        None if roles.group is None else find(roles.group, "--group"),
+    )
+
+
+def _sparse_table(source: SparseRows, roles: Roles) -> Table:
+    if len(roles.targets) > 1 or roles.weights or roles.categorical:
+        raise ValueError("svmlight has one target, and takes no --weights or --categorical.")
+    if roles.group is not None and (roles.group != "qid" or len(source.queries) != len(source.y)):
+        raise ValueError("For svmlight, --group must be qid, and every line must have one.")
+    named = resolve(Roles(drop=roles.drop, keep=roles.keep), source.names)
+    used = [j for j, name in enumerate(source.names) if name not in named.drop]
+    names, rows = [source.names[j] for j in used], np.arange(len(source.y))
+    groups = source.queries if roles.group else None
+    targets = list(roles.targets) or ["label"]
+    return Table(source.X[:, used], names, source.y, targets, rows, kept=named.keep, groups=groups)
+
+
+def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
+    if key(target) not in map(key, cells.names) and key(target) in map(key, cells.column(0)):
+        cure = "Leave out --transpose" if transposed else "Give --transpose"
+        raise ValueError(f"--target {target!r} lies the other way in the file. {cure}.")
+
+
+def _rows_with_targets(cells: Cells, roles: Roles, reading: Reading, notes: list[str]) -> Cells:
+    for target in roles.targets:
+        alone = cells.with_columns([cells.names.index(target)])
+        column = Parser(alone, reading, []).gaps(0)
+        if column.all():
+            raise ValueError(f"The target column {target!r} is empty; choose another.")
+        if column.any():
+            spellings = sorted(set(alone.with_rows(column).column(0)))
+            notes.append(
+                f"Left out {counted(column.sum(), 'row')} where {target!r} is {listed(spellings)}, "
+                "which counts as missing."
+                + (" If that is a class, rename it." if any(spellings) else "")
+            )
+            cells = cells.with_rows(~column)
+    return cells
+
+
+def _parse(cells: Cells, roles: Roles, reading: Reading, notes: list[str]) -> dict[str, np.ndarray]:
+    cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
+    mixed: list[str] = []
+    respelt: list[str] = []
+    numbers = {roles.weights or ""}
+    labels = {*roles.categorical, roles.group or ""} - numbers
+    columns = zip(cells.names, Parser(cells, reading, mixed).parse(labels, numbers), strict=True)
+    values = {name: respell(name, column, respelt) for name, column in columns}
+    for found in (mixed, respelt):
+        notes += found[:MOST_NOTES_OF_A_KIND]
+        if (more := len(found) - MOST_NOTES_OF_A_KIND) > 0:
+            notes.append(f"The like holds for {counted(more, 'more column')}.")
+    return values
+
+
+def _response(columns: list[np.ndarray], roles: Roles) -> np.ndarray:
+    if len(columns) == 1:
+        return columns[0]
+    for target, column in zip(roles.targets, columns, strict=True):
+        if column.dtype == object:
+            raise ValueError(
+                f"Several targets must all be numbers, but {target!r} holds text. Fit it alone."
+            )
+    return np.column_stack(columns)
+
+
+def _weights(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
+    bad = np.ones(len(column), bool) if column.dtype == object else ~(column >= 0)
+    if bad.any():
+        raise ValueError(
+            f"--weights {roles.weights!r} is missing or negative on "
+            f"{cells.place(int(bad.argmax()))}. Give every row a weight of 0 or more."
+        )
+    if not column.any():
+        raise ValueError(f"--weights {roles.weights!r} is 0 for every row; choose another column.")
+    return column
+
+
+def _groups(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
+    if (gaps := is_missing(column)).any():
+        raise ValueError(
+            f"--group {roles.group!r} is missing on {cells.place(int(gaps.argmax()))}. "
+            "Give every row a group."
+        )
+    return np.unique(column, return_inverse=True)[1]
+
+
+def _usable(
+    values: dict[str, np.ndarray], roles: Roles, first: str, notes: list[str]
+) -> tuple[Levels, str | None]:
+    """The columns that can explain anything, and the one that names the rows."""
+    columns: Levels = {}
+    set_aside: dict[str, list[str]] = {}
+    for name, column in values.items():
+        reason = unusable_because(name, column, first=name == first)
+        if name in roles.keep and reason not in (None, IDENTIFIERS):
+            raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
+        insisted = name in roles.categorical and reason not in ("empty", "constant")
+        if reason is None or insisted or name in roles.keep:
+            columns[name] = levels_of(column)
+        elif not (reason == "empty" and name.startswith("(unnamed)")):
+            set_aside.setdefault(reason, []).append(name)
+    notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]
+    if not columns:
+        raise ValueError(" ".join(["No column is left to explain the target; add some.", *notes]))
+    naming = {*set_aside.get(IDENTIFIERS, []), *set_aside.get(TEXT, [])}
+    return columns, next((name for name in values if name in naming), None)

@@ -1,0 +1,83 @@
+"""Which columns can explain anything, and which spellings in a column are the same value."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from sparsewise.data.names import listed
+
+IDENTIFIERS, TEXT = "identifiers", "identifiers or free text"
+IDENTIFIER_NAME = re.compile(
+    r"(?i:\(unnamed\)[.\d]*|unnamed: \d+|index|row|obs|no\.?|#|(.*[\W_])?id"
+    r"|(sample|patient|subject|participant|donor|animal|mouse)[\W_]?(number|no\.?|nr\.?|#|id)?)"
+    r"|.*[a-z]I[Dd]"
+)
+ROWS_TO_TRUST_COUNTING = 20  # fewer could run 1, 2, 3, ... by design, as doses do
+FEWEST_SUBJECTS = 5
+GENOTYPE = re.compile(r"((\w)[/|]?\2)+|\w")  # or a single letter
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    rf"(\w+,? )?(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})([T ,].*)?",
+    re.IGNORECASE,
+)
+
+
+def unusable_because(name: str, column: np.ndarray, first: bool = False) -> str | None:
+    """Why the column is no use as a variable, or None if it is one."""
+    if column.dtype == object:
+        return _why_not_labels(column)
+    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+    if not low < high:
+        return "empty" if np.isnan(low) else "constant"
+    if first and len(column) >= ROWS_TO_TRUST_COUNTING and _counts_rows(column):
+        return IDENTIFIERS
+    if IDENTIFIER_NAME.fullmatch(name):
+        present = column[~np.isnan(column)]
+        if (present % 1 == 0).all() and len(np.unique(present)) > min(len(present) - 1, 20):
+            return IDENTIFIERS
+    return None
+
+
+def names_subjects(name: str, column: np.ndarray) -> bool:
+    """Whether the column looks like an identifier that several rows share."""
+    if not IDENTIFIER_NAME.fullmatch(name):
+        return False
+    known = [value for value in column.tolist() if value == value and value != ""]
+    return FEWEST_SUBJECTS <= len(set(known)) < len(known)
+
+
+def _counts_rows(column: np.ndarray) -> bool:
+    return column[0] % 1 == 0 and bool((np.diff(column) == 1).all())
+
+
+def _why_not_labels(column: np.ndarray) -> str | None:
+    counts = Counter(column.tolist())
+    if len(counts) < 2:
+        return "empty" if "" in counts else "constant"
+    present = len(column) - counts.pop("", 0)
+    if all(map(DATE.fullmatch, counts)):
+        return "dates"
+    return TEXT if len(counts) > max(present / 2, 2) else None
+
+
+def respell(name: str, column: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Letter case is a slip in words (Male, male) but can be the whole meaning (Aa, aa)."""
+    if column.dtype != object:
+        return column
+    spellings: dict[str, list[str]] = {}
+    for level, _ in Counter(column.tolist()).most_common():
+        spellings.setdefault(level.casefold(), []).append(level)
+    alike = {key: levels for key, levels in spellings.items() if len(levels) > 1}
+    if not alike:
+        return column
+    example = listed(next(iter(alike.values())))
+    if all(map(GENOTYPE.fullmatch, alike)):
+        notes.append(
+            f"In {name!r}, {example} differ only in letter case and count as different values. "
+            "Respell them if they are the same."
+        )
+        return column
+    notes.append(f"In {name!r}, took values that differ only in letter case as one: {example}.")
+    return np.array([spellings[level.casefold()][0] for level in column], object)

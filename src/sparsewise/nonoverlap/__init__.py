@@ -1,1 +1,0 @@
-"""The nonoverlap penalties and their solvers."""

@@ -1,0 +1,76 @@
+"""The squared-loss tracer, run on moments in the place of rows."""
+
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from sparsewise import losses
+from sparsewise._checks import as_count
+from sparsewise.design import Design
+from sparsewise.design.base import EPS
+from sparsewise.path.result import Path
+from sparsewise.path.tracing import Options, _collect
+from sparsewise.solvers import squared
+from sparsewise.solvers.partitioned.moments import Moments
+
+
+def check_traceable(loss: Any, max_features: Any) -> None:
+    """Refuse now what would otherwise fail only after a pass over the data."""
+    if losses._kind(loss) is not losses.Squared:
+        raise ValueError(
+            f"loss={loss!r} needs the data in memory; only squared loss works on Dask data. "
+            "Use that, or pass X.compute(), or a sample of its rows."
+        )
+    if max_features is not None:
+        as_count(max_features, "max_features", 0)
+
+
+class Scaling(NamedTuple):
+    """The part of a `Design` that the tracer reads when it has the Gram matrix."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    norms: np.ndarray
+
+    @classmethod
+    def of(cls, moments: Moments, options: Options) -> "Scaling":
+        mean, deviation = moments.mean[:-1], moments.deviation[:-1]
+        deviation[deviation <= 4 * EPS * np.abs(mean)] = 0.0
+        scale = np.where(options.standardize & (deviation > 0), deviation, 1.0)
+        if options.fit_intercept:
+            return cls(mean, scale, deviation / scale)
+        return cls(np.zeros_like(mean), scale, np.hypot(deviation, mean) / scale)
+
+
+class _FromMoments(squared.LeastSquares):
+    """The normal equations are those of the rows themselves, so the certificate is theirs too."""
+
+    def __init__(self, moments: Moments, options: Options) -> None:
+        scaling, products = Scaling.of(moments, options), moments.covariance
+        if not options.fit_intercept:
+            products = products + np.outer(moments.mean, moments.mean)
+        multiplier = (scaling.norms > 0) / scaling.scale
+        gram = products[:-1, :-1] * multiplier
+        gram *= multiplier[:, None]
+        self.design, self.l2 = cast(Design, scaling), options.l2
+        self.baseline = float(moments.mean[-1]) if options.fit_intercept else 0.0
+        self.response_norm = float(np.sqrt(products[-1, -1]))
+        self.norms = np.sqrt(scaling.norms**2 + options.l2)
+        self.normal_equations = gram, products[:-1, -1] * multiplier
+
+
+def trace_moments(
+    moments: Moments,
+    options: Options,
+    *,
+    ratio: float = 0.0,
+    alpha: float = 0.0,
+    max_features: int | None = None,
+    grid: np.ndarray | None = None,
+) -> Path:
+    """As `trace`. An exact path has no use for a `grid`."""
+    problem = _FromMoments(moments, options)
+    tracer = squared.Tracer(problem, options.factors, options.positive)
+    most = moments.n_columns if max_features is None else int(max_features)
+    builder = _collect(tracer, problem.design, options.factors, ratio, alpha, most)
+    return builder.finish(False, loss=options.loss, feature_names=options.names, _refine=None)

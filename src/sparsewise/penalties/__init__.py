@@ -1,0 +1,1 @@
+"""L1, ridge, LDD and exclusive penalties; overlap and the bound."""

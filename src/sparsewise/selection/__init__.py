@@ -1,0 +1,1 @@
+"""Choosing strengths: folds, scores, rules, the searches and their parallel runner."""

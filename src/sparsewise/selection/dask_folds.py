@@ -1,0 +1,103 @@
+"""Deal the rows of Dask data to folds: those of an in-memory fit, wherever size allows."""
+
+from collections import Counter
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.utils import check_random_state
+
+from sparsewise._checks import as_count
+from sparsewise.solvers.partitioned.partition import FoldAssigner
+
+if TYPE_CHECKING:
+    from sparsewise.solvers.partitioned.rows import DaskRows
+
+MOST_SHUFFLED_ROWS = 5_000_000  # KFold's shuffle holds every row number in this process
+
+
+def count_folds(cv: Any, grouped: bool) -> int:
+    """How many folds `cv` asks for, if they can be served."""
+    if cv is None or np.isscalar(cv):
+        return as_count(5 if cv is None else cv, "cv", low=2)
+    if type(cv) is (GroupKFold if grouped else KFold):
+        return int(cv.n_splits)
+    raise ValueError(
+        f"This cv ({type(cv).__name__}) needs the data in memory. On Dask data use a number of "
+        "folds, GroupKFold with groups, or KFold without."
+    )
+
+
+def assigners(rows: "DaskRows", cv: Any) -> list[FoldAssigner]:
+    """For each partition, the function that gives the folds of its rows."""
+    count = count_folds(cv, rows.grouped)
+    if rows.grouped:
+        return [_group_assigner(rows.group_sizes, count, cv)] * rows.n_partitions
+    edges = np.cumsum([0, *rows.lengths])
+    if count > (n := int(edges[-1])):
+        raise ValueError(f"cv={count} exceeds the rows (n_samples={n}); lower it.")
+    if not getattr(cv, "shuffle", False):
+        ends = np.cumsum(n // count + (np.arange(count) < n % count))
+        return [partial(_consecutive, ends - start) for start in edges[:-1]]
+    if n > MOST_SHUFFLED_ROWS:
+        seed = _seed(cv)
+        return [partial(_at_random, count, [seed, k]) for k in range(rows.n_partitions)]
+    folds = _test_folds(cv, n)
+    return [partial(_listed, folds[start:stop]) for start, stop in pairwise(edges)]
+
+
+def _seed(splitter: Any) -> int:
+    return check_random_state(splitter.random_state).randint(2**31)
+
+
+def _test_folds(splitter: Any, n: int, groups: np.ndarray | None = None) -> np.ndarray:
+    folds = np.empty(n, np.min_scalar_type(splitter.n_splits))
+    for fold, (_, test) in enumerate(splitter.split(folds, groups=groups)):
+        folds[test] = fold
+    return folds
+
+
+def _group_assigner(sizes: Counter | None, count: int, cv: Any) -> FoldAssigner:
+    shuffled = getattr(cv, "shuffle", False)
+    if sizes is None:
+        return partial(_by_hash, count, _seed(cv) if shuffled else 0)
+    if count > len(sizes):
+        raise ValueError(f"cv={count} exceeds the number of groups, {len(sizes)}; lower it.")
+    if shuffled:  # which takes no account of the sizes
+        drawn = _test_folds(cv, len(sizes), np.array(list(sizes), object))
+        return partial(_by_group, dict(zip(sizes, drawn.tolist(), strict=True)))
+    # As GroupKFold does: the largest group first, each to the fold with the fewest rows so far.
+    loads, folds = np.zeros(count, np.int64), {}
+    for group in sorted(sizes, key=lambda group: (sizes[group], group), reverse=True):
+        folds[group] = int(loads.argmin())
+        loads[folds[group]] += sizes[group]
+    return partial(_by_group, folds)
+
+
+def _consecutive(ends: np.ndarray, n: int, groups: None) -> np.ndarray:
+    return np.searchsorted(ends, np.arange(n), side="right")
+
+
+def _at_random(count: int, seed: list[int], n: int, groups: None) -> np.ndarray:
+    return np.random.default_rng(seed).integers(count, size=n)
+
+
+def _listed(folds: np.ndarray, n: int, groups: None) -> np.ndarray:
+    if len(folds) != n:
+        raise ValueError("X changed between two passes over it. Save it, and fit from the files.")
+    return folds
+
+
+def _by_group(folds: dict[Any, int], n: int, groups: np.ndarray) -> np.ndarray:
+    codes, present = pd.factorize(groups)
+    return np.array([folds[group] for group in pd.Index(present)], int)[codes]
+
+
+def _by_hash(count: int, seed: int, n: int, groups: np.ndarray) -> np.ndarray:
+    # A group's number may be an integer in one partition and a float in another.
+    labels = groups.astype(np.float64) + 0.0 if groups.dtype.kind in "iuf" else groups
+    hashes = pd.util.hash_array(pd.util.hash_array(labels) ^ np.uint64(seed))
+    return (hashes % np.uint64(count)).astype(int)

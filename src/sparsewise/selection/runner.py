@@ -1,0 +1,89 @@
+"""Run one function on many tasks: here, in threads, or wherever joblib's backend says."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any
+
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from sparsewise.selection.worker_warnings import recording, replaying
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None, a count, or -1 for all cores, not {n_jobs!r}.")
+
+
+class Runner:
+    """A cluster is sent `work`, and the data that it holds, once for any number of runs.
+
+    `work` may run in another process, so what it changes must be in what it returns.
+    """
+
+    def __init__(self, work: Callable[..., Any], n_jobs: Any) -> None:
+        check_jobs(n_jobs)
+        self.work, self.n_jobs = work, n_jobs
+        self.backend = get_active_backend(prefer="threads")[0]
+
+    def run(self, tasks: Sequence[tuple]) -> Iterator[Any]:
+        """Yield `work(*task)` for each task, in order."""
+        on_dask = type(self.backend).__name__ == "DaskDistributedBackend"
+        if on_dask and not _inside_a_worker():
+            yield from replaying(self._on_cluster(tasks))
+        elif on_dask or effective_n_jobs(self.n_jobs) == 1:
+            yield from (self.work(*task) for task in tasks)
+        elif getattr(self.backend, "uses_threads", False):
+            # The kernels release the GIL, so threads need no copy of X.
+            with threadpool_limits(1, user_api="blas"):
+                yield from self._in_joblib(self.work, tasks)
+        else:
+            yield from replaying(self._in_joblib(partial(recording, self.work), tasks))
+
+    def _in_joblib(self, work: Callable[..., Any], tasks: Sequence[tuple]) -> Iterator[Any]:
+        streams = self.backend.supports_return_generator
+        parallel = Parallel(
+            effective_n_jobs(self.n_jobs),
+            prefer="threads",
+            return_as="generator" if streams else "list",
+        )
+        return parallel(delayed(work)(*task) for task in tasks)
+
+    def _on_cluster(self, tasks: Sequence[tuple]) -> Iterator[Any]:
+        futures = [self._submit(recording, self._sent, *task) for task in tasks]
+        try:
+            yield from (future.result() for future in futures)
+        finally:
+            self.backend.client.cancel(futures)
+
+    @cached_property
+    def _sent(self) -> Any:
+        # joblib would scatter the data, which is then lost with the worker that holds it.
+        # As a task's result, the scheduler can make it again.
+        import dask
+
+        self.backend.effective_n_jobs(-1)  # raises if no worker turns up
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self._submit(_unchanged, self.work)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        options = self.backend.submit_kwargs | {"pure": False}
+        return self.backend.client.submit(function, *arguments, **options)
+
+
+def _unchanged(work: Any) -> Any:
+    return work
+
+
+def _inside_a_worker() -> bool:
+    """An outer search is then using the cluster, and the data is already here."""
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True

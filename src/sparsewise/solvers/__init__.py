@@ -1,0 +1,1 @@
+"""Exact tracers, the grid solver, proximal Newton, ADMM, and sums on Dask."""

@@ -1,0 +1,1 @@
+"""Proximal gradient and Newton steps, for several responses under any `Penalty`."""

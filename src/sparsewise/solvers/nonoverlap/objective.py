@@ -1,0 +1,103 @@
+"""Loss plus penalty on a working set of columns. Parameters are W beside the intercepts."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sparsewise.design import Design
+from sparsewise.losses.protocol import Loss
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.solvers.nonoverlap.stationarity import column_units, intercept_unit, violations
+from sparsewise.solvers.nonoverlap.working_columns import working_columns
+
+# The most numbers in a dense block of Z while a Hessian is summed.
+BLOCK = 2**19
+
+# Changes in the objective below this share of it are too near rounding to judge a step by.
+NOISE = 1e-12
+
+
+class Objective:
+    """The objective as a function of the columns `indices`, the others being zero."""
+
+    def __init__(self, design: Design, indices: np.ndarray, loss: Loss, penalty: Penalty) -> None:
+        self.indices, self.loss, self.penalty = indices, loss, penalty
+        self.columns = working_columns(design, indices)
+        norms = design.norms[indices]
+        self.local = penalty.on(indices)
+        last = intercept_unit(float(design.norms.max()), loss.scale, penalty)
+        self.units = np.append(column_units(norms * loss.scale, self.local), last)
+        self.squared_norms = np.append(norms**2, 1.0)
+        self.has_intercept = design.centred
+
+    def at(self, params: np.ndarray, scores: np.ndarray | None = None) -> "Point":
+        return Point(self, params, self.columns.combine(params) if scores is None else scores)
+
+
+class Point:
+    """The objective at `params`. Derivatives are those of the smooth part, found on demand."""
+
+    def __init__(self, objective: Objective, params: np.ndarray, scores: np.ndarray) -> None:
+        self.objective, self.params, self.scores = objective, params, scores
+        self.W = params[:, :-1]
+        self.loss = objective.loss.at(scores)
+        self.smooth_penalty = objective.penalty.smooth_part(self.W)
+        self.smooth_value = self.loss.value + self.smooth_penalty.value
+
+    @cached_property
+    def value(self) -> float:
+        return self.smooth_value + self.objective.local.nonsmooth_value(self.W)
+
+    @property
+    def noise(self) -> float:
+        """A change in `value` that could be rounding."""
+        return NOISE * (self.value + self.objective.penalty.ldd)
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        gradient = self.objective.columns.correlate(self.loss.slope)
+        gradient[:, :-1] += self.smooth_penalty.gradient()
+        return gradient
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        thresholds = np.zeros(self.params.shape)
+        thresholds[:, :-1] = self.objective.local.thresholds(self.W)
+        return thresholds
+
+    @cached_property
+    def violations(self) -> np.ndarray:
+        excess = violations(
+            self.params, self.gradient, self.thresholds, self.objective.penalty.positive
+        )
+        excess[:, -1] = np.abs(self.gradient[:, -1])
+        return excess / self.objective.units
+
+    @cached_property
+    def residual(self) -> float:
+        return float(self.violations.max())
+
+    def curvature(self) -> np.ndarray:
+        """A positive stand-in for the Hessian's diagonal."""
+        by_row = self.loss.curvature()
+        diagonal = self.objective.columns.correlate_squares(by_row)
+        # A column whose rows are all fitted with certainty is flat here, but not for long.
+        typical = np.outer(by_row.sum(axis=1) + NOISE, self.objective.squared_norms)
+        diagonal = np.maximum(diagonal, 1e-3 * typical)
+        diagonal[:, :-1] += self.smooth_penalty.curvature()
+        return diagonal
+
+    def hessian(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Second derivatives among `params[rows, columns]`, whose rows ascend."""
+        step = max(BLOCK // len(rows), 256)
+        hessian = np.zeros((len(rows), len(rows)))
+        for start in range(0, self.scores.shape[1], step):
+            samples = slice(start, start + step)
+            values = self.objective.columns.block(columns, samples)
+            hessian += self.loss.hessian(rows, values, samples)
+        penalized = np.flatnonzero(columns < self.params.shape[1] - 1)
+        if self.objective.penalty.ldd or self.objective.penalty.l2:
+            part = np.zeros((len(penalized), len(penalized)))
+            self.smooth_penalty.add_hessian(part, rows[penalized], columns[penalized])
+            hessian[penalized[:, None], penalized] += part
+        return hessian

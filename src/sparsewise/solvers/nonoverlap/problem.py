@@ -1,0 +1,34 @@
+"""A linear model of some rows as a problem for the solver, and its answer in the units of X."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sparsewise.data.dataset import Dataset
+from sparsewise.solvers.nonoverlap.solver import Solution, Solver
+
+
+class MultiResponseProblem(ABC):
+    """What fitting and cross-validation ask of a model."""
+
+    solver: Solver
+    labels: np.ndarray
+    """The name of each row of W."""
+
+    def scores(self, solution: Solution) -> np.ndarray:
+        """The fitted values of the training rows, as the solver sees them."""
+        columns = self.solver.design.take(solution.indices)
+        return columns.combine(solution.params[:, :-1]) + solution.params[:, -1:]
+
+    def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+        """W for every column of X and in its units, and the intercepts."""
+        coef = solution.coefficients(self.solver.design)
+        return coef, solution.params[:, -1] - coef @ self.solver.design.mean
+
+    @abstractmethod
+    def assess(self, solution: Solution, test: Dataset) -> tuple[float, float]:
+        """On other rows: the negated loss, and a figure that is easier to read."""
+
+    @abstractmethod
+    def is_saturated(self, solution: Solution) -> bool:
+        """Whether the training rows are fitted all but perfectly."""

@@ -1,0 +1,74 @@
+"""A piecewise-quadratic problem, in units in which every column has norm about 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsewise import losses
+from sparsewise.design import Design
+from sparsewise.design.affine import AffineColumns
+from sparsewise.solvers.piecewise.curve import curve_of, least_value, locate, slopes
+
+
+class PiecewiseProblem:
+    """Sample i has the argument t = base - orientation * fit. The intercept is variable p."""
+
+    def __init__(
+        self, design: Design, y: np.ndarray, loss: losses._Piecewise, l2: float, positive: bool
+    ) -> None:
+        self.design, self.weights, self.positive = design, design.weights, positive
+        self.curve = curve = curve_of(loss)
+        self.orientation = -y if loss._on_margin else np.ones(len(y))
+        self.base = np.zeros(len(y)) if loss._on_margin else y
+        self.baseline = self._near_best_intercept() if design.centred else 0.0
+        self.base = self.base - self.orientation * self.baseline
+        self.loss, self.least_loss = loss, least_value(curve)
+        self.null_objective = self.mean_loss(self.base)
+        # The median, so that a gross outlier cannot coarsen the tolerances for the other rows.
+        sizes = np.abs(self.base[(self.weights > 0) & (self.base != 0)])
+        self.typical_t = float(np.median(sizes)) if len(sizes) and not loss._on_margin else 1.0
+        psi = slopes(curve, locate(curve, self.base), self.base)
+        jumps = curve.psi_high[curve.kink] - curve.psi_low[curve.kink]
+        self.typical_psi = float(self.weights @ np.abs(psi) + jumps.max(initial=0.0))
+        self.stiffness = max(float(curve.curvature.max()), self.typical_psi / self.typical_t) or 1.0
+        norms = np.sqrt(design.norms**2 + l2 / self.stiffness)
+        self.norms = np.append(np.where(design.norms > 0, norms, 1.0), 1.0)
+        self.ridge = np.append(l2 / self.norms[:-1] ** 2, 0.0)
+
+    def _near_best_intercept(self) -> float:
+        """A start for the intercept that spares it a long path: the best of the samples' knots."""
+        knots = self.curve.t_high[:-1] if len(self.curve.kink) > 1 else np.zeros(1)
+        rows = self.weights > 0
+        options = np.unique((self.base[rows] - np.unique(knots)[:, None]) * self.orientation[rows])
+        low, high = 0, len(options) - 1
+        while low < high:
+            middle = (low + high) // 2
+            t = self.base - self.orientation * options[middle : middle + 2].mean()
+            pull = self.weights @ (self.orientation * slopes(self.curve, locate(self.curve, t), t))
+            low, high = (middle + 1, high) if pull > 0 else (low, middle)
+        # A knot far beyond the data would cost the residuals their digits.
+        span = self.base[rows].min(), self.base[rows].max()
+        return float(options[low] if np.ptp(self.orientation) else np.clip(options[low], *span))
+
+    def mean_loss(self, t: np.ndarray) -> float:
+        """Measured from the least value that the loss takes."""
+        return float(self.weights @ self.loss._at(t)) - self.least_loss
+
+    def take(self, variables: np.ndarray) -> AffineColumns:
+        return AffineColumns(self.design, variables, self.norms[variables])
+
+
+@dataclass(frozen=True)
+class State:
+    """A point of the path, and the way onwards from it."""
+
+    alpha: float
+    coef: np.ndarray
+    signs: np.ndarray
+    segments: np.ndarray  # of every sample
+    logged: np.ndarray  # the segments as of the last vertex
+    variables: np.ndarray  # in the basis, in slot order
+    samples: np.ndarray  # likewise: those on a kink
+    kink_psi: np.ndarray
+    direction: np.ndarray
+    inverse: np.ndarray | None  # None where it has to be formed afresh

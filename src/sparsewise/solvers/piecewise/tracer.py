@@ -1,0 +1,201 @@
+"""Trace a whole path in blocks. A block that overlooked something is run again, with it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sparsewise.solvers.certificate import TOLERANCE
+from sparsewise.solvers.piecewise import pivoting
+from sparsewise.solvers.piecewise.curve import locate
+from sparsewise.solvers.piecewise.problem import PiecewiseProblem, State
+from sparsewise.solvers.piecewise.working_set import (
+    KINKED_GAP,
+    Point,
+    UnwatchedHessian,
+    WorkingSet,
+    evaluate,
+)
+from sparsewise.solvers.screening import Screen
+from sparsewise.solvers.vertices import ARRIVED, RUNNING, STALLED, Vertices
+
+LENGTH = 128  # vertices in a block, for up to 4000 rows
+UNSCREENED = 512  # up to this many variables, all are members
+FEWEST = 128  # candidates to enter, and samples to watch besides those on a knot
+NOTHING = np.empty(0, np.intp)
+
+
+class Tracer:
+    def __init__(self, problem: PiecewiseProblem, factors: np.ndarray, attempt: int) -> None:
+        self.problem, self.given_factors = problem, factors
+        # Columns that agree to eight digits can, rarely, meet a knot in a way that float64 cannot
+        # resolve. A later attempt steers past it by moving their bounds apart, by less than the
+        # certificate's tolerance. The certificate itself keeps the true bounds.
+        spread = 0.3 * (KINKED_GAP if problem.curve.kink.any() else TOLERANCE) * bool(attempt)
+        self.nudges = 1 + spread * np.random.default_rng(attempt).random(len(factors) + 1)
+        self.factors = np.append(factors, 0.0) / problem.norms
+        self.usable = np.flatnonzero(problem.design.norms > 0)
+        self.counted = np.zeros(len(self.factors), bool)
+        segments = locate(problem.curve, problem.base)
+        coef, signs = np.zeros((2, len(self.factors)))
+        self.state = State(
+            0.0, coef, signs, segments, segments, NOTHING, NOTHING, np.empty(0), -np.ones(1), None
+        )
+        self.status, self.intercept = RUNNING, len(factors)
+        self.screen: Screen | None = None
+        self.columns, self.hessians = problem.take(NOTHING), UnwatchedHessian()
+        # A block costs a few passes over the rows, and each vertex in it one over the watched.
+        self.tallness = max(np.sqrt(problem.design.n_rows / 4000), 1.0)
+        self.n_candidates, self.n_watched = 2.0 * FEWEST, 2.0 * FEWEST * self.tallness
+        self.last_t = problem.base
+
+    @property
+    def alpha(self) -> float:
+        return self.state.alpha
+
+    def start(self) -> Vertices:
+        """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
+        factors, usable = self.factors, self.usable
+        free = usable[factors[usable] == 0]
+        # That fit is the end of a path of its own, on which they are penalized.
+        self.factors, self.usable = np.ones(len(factors)), free
+        self._restart(free)
+        for _ in self._blocks(0.0, len(factors)):
+            pass
+        self.factors, self.usable = factors, usable
+        if len(usable) > UNSCREENED:
+            self.screen = Screen(self.problem.design, self.given_factors, self.problem.positive)
+            pulls = self._evaluate(free).psi * self.problem.orientation
+            usable = np.union1d(free, self.screen.strongest(pulls))
+        first = self._restart(usable)
+        # Where the slopes are not unique, the null model may stay optimal below this alpha.
+        self.counted = factors > 0
+        for vertices in self._blocks(0.0, 0):
+            first = vertices
+        self.counted = np.arange(len(factors)) < self.intercept
+        self.state = replace(self.state, logged=self.state.segments)
+        last = first.pick(slice(-1, None))
+        last.coefs[:, factors[last.members] > 0] = 0.0
+        return last
+
+    def _evaluate(self, variables: np.ndarray) -> Point:
+        if not np.array_equal(variables, self.columns.indices):
+            self.columns = self.problem.take(variables)
+        return evaluate(self.problem, self.state, self.columns)
+
+    def _hold(
+        self, variables: np.ndarray, alpha: float | None = None
+    ) -> tuple[WorkingSet, Vertices]:
+        point, state = self._evaluate(variables), self.state
+        watched = np.union1d(state.samples, np.flatnonzero(point.distances.min(axis=0) < 0))
+        work = WorkingSet(self.problem, state, point, self.columns, watched, self.hessians)
+        work.hold(self.factors, alpha)
+        return work, self._vertices(work, *work.certify(), np.ones(1, bool))
+
+    def _restart(self, variables: np.ndarray) -> Vertices:
+        """Set out by lowering alpha alone, from where it first holds the variables at zero."""
+        vertex, state = self._hold(variables)[1], self.state
+        direction = -1.0 * (np.arange(len(state.direction)) == len(state.variables))
+        self.state = replace(
+            state, alpha=float(vertex.alphas[0]), direction=direction, inverse=None
+        )
+        return vertex
+
+    def follow(self, end: float, most: int) -> Iterator[Vertices]:
+        """Yield the path down to `end`, or until more than `most` coefficients would be nonzero."""
+        yield from self._blocks(end, most)
+        if self.status == STALLED:
+            # Alpha may be lost in rounding before it reaches the end, with nothing left to do.
+            work, vertex = self._hold(self.columns.indices, end)
+            if vertex.optimal[0] and not self._overlooked_a_variable(work):
+                self.status = ARRIVED
+                yield vertex
+
+    def _blocks(self, end: float, most: int) -> Iterator[Vertices]:
+        self.status, idle = RUNNING if self.alpha > end else ARRIVED, 0
+        while self.status == RUNNING:
+            before = self.alpha
+            try:
+                work, gaps, optimal = self._run_block(end, most)
+            except np.linalg.LinAlgError:
+                self.status = STALLED
+                return
+            # Steps that change only the slopes leave no trace in the path.
+            moves = np.abs(np.diff(work.coefs, axis=0, prepend=work.start[None])).max(axis=1)
+            tolerance = 1e-12 * (self.problem.typical_t + np.abs(work.start).sum())
+            new = (np.diff(work.alphas, prepend=before) < 0) | (moves > tolerance) | ~optimal
+            if new.any():
+                yield self._vertices(work, gaps, optimal, new)
+            idle = idle + 1 if self.alpha == before else 0
+            if idle > 100 + self.problem.design.n_rows + len(work.members):
+                self.status = STALLED
+
+    def _run_block(self, end: float, most: int) -> tuple[WorkingSet, np.ndarray, np.ndarray]:
+        variables = self._more_variables(
+            self.state.variables[self.state.variables < self.intercept]
+        )
+        point = self._evaluate(variables)
+        watched = self._more_samples(point, self.state.samples)
+        length = int(LENGTH * self.tallness)
+        while True:
+            work = WorkingSet(self.problem, self.state, point, self.columns, watched, self.hessians)
+            state, status = work.follow(self.factors, self.nudges, self.counted, length, end, most)
+            strays = work.strays()
+            if len(strays) or (status == pivoting.UNBOUNDED and _any_unwatched(point, watched)):
+                self.n_watched *= 1.5
+                watched = self._more_samples(point, np.union1d(watched, strays), 0.5)
+                continue
+            gaps, optimal = work.certify()
+            if not self._overlooked_a_variable(work):
+                break
+            self.n_candidates *= 1.5
+            variables = self._more_variables(variables, 0.5)
+            point = self._evaluate(variables)
+        self.state, self.last_t = state, point.t
+        self.n_watched = max(0.97 * self.n_watched, FEWEST * self.tallness)
+        self.n_candidates = max(0.97 * self.n_candidates, FEWEST)
+        self.status = {pivoting.WORN: RUNNING, pivoting.UNBOUNDED: STALLED}.get(status, status)
+        return work, gaps, optimal
+
+    def _more_variables(self, variables: np.ndarray, share: float = 1.0) -> np.ndarray:
+        if self.screen is None:
+            return self.usable
+        taken = np.zeros(len(self.given_factors), bool)
+        taken[variables] = True
+        taken[self.screen.candidates(int(share * self.n_candidates), taken)] = True
+        return np.flatnonzero(taken)
+
+    def _more_samples(self, point: Point, watched: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """Add the samples on a knot, and those that at their recent speed will reach one first."""
+        move = point.t - self.last_t
+        spread = np.sqrt(self.problem.weights @ move**2) or 1.0
+        times = (point.distances / (spread + np.maximum([-move, move], 0))).min(axis=0)
+        times[watched] = -1.0
+        times[point.distances.min(axis=0) <= 1e-9 * self.problem.typical_t] = -1.0
+        count = np.count_nonzero(times < 0) + int(share * self.n_watched)
+        chosen = (
+            np.argpartition(times, count)[:count] if count < len(times) else np.arange(len(times))
+        )
+        return np.sort(chosen[times[chosen] < np.inf])
+
+    def _overlooked_a_variable(self, work: WorkingSet) -> bool:
+        if self.screen is None or not len(work.alphas):
+            return False
+        members = work.members[:-1]
+        count = self.screen.count_optimal(members, work.pulls(), work.alphas, work.allowance())
+        return count < len(work.alphas)
+
+    def _vertices(
+        self, work: WorkingSet, gaps: np.ndarray, optimal: np.ndarray, new: np.ndarray
+    ) -> Vertices:
+        members, problem = work.members[:-1], self.problem
+        coefs, intercepts = work.coefs[:, :-1] / problem.norms[members], work.coefs[:, -1]
+        block = Vertices(members, work.alphas, coefs, problem.baseline + intercepts, gaps, optimal)
+        vertices, samples = np.nonzero(work.crossed)
+        crossings = np.column_stack([(np.cumsum(new) - new)[vertices], work.watched[samples]])
+        return block.pick(new)._replace(crossings=crossings)
+
+
+def _any_unwatched(point: Point, watched: np.ndarray) -> bool:
+    """Whether a sample that could reach a knot is still not watched."""
+    return len(watched) < int(np.sum(point.distances.min(axis=0) < np.inf))
