@@ -19,8 +19,6 @@ from joblib import parallel_config
 import sparsewise as sw
 from benchmarks import problems
 from benchmarks.timing import duration, header, row
-from sparsewise.io.folders.parquet_folder import Folder
-from sparsewise.io.folders.partitioned import PartitionedTable
 
 FILES, ROWS_IN_A_FILE, COLUMNS = 400, 25_000, 100
 MEMORY_LIMIT = 800e6  # bytes, for each worker
@@ -62,7 +60,7 @@ def path_in_one_pass(files: Any) -> np.ndarray:
 
 
 def as_the_command(folder: Path) -> np.ndarray:
-    return PartitionedTable(Folder(folder), "y").fit(folds=10, seed=0).model.coef_
+    return sw.analyze(folder, "y").model.coef[0]
 
 
 def folds_in_memory(X: np.ndarray, y: np.ndarray) -> np.ndarray:

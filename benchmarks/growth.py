@@ -7,6 +7,7 @@ import sparsewise as sw
 from benchmarks import problems
 from benchmarks.scaling import peak_memory, size
 from benchmarks.timing import best_time, duration, header, row
+from sparsewise.losses.catalogue import implementation
 
 SHAPES = [((200, 2000), (200, 20000)), ((2000, 100), (20000, 100))]
 
@@ -27,7 +28,7 @@ def run(data: Path) -> None:
             first = None
             for n, p in shapes:
                 X, y = problems.correlated(n, p)
-                y = problems.as_classes(y) if loss._on_margin else y
+                y = problems.as_classes(y) if implementation(loss).for_classes else y
                 solve = partial(sw.l1_path, X, y, loss, alpha_min_ratio=0.01)
                 peak, path = peak_memory(solve)
                 seconds, count = best_time(solve, budget=1.0)[0], len(path.alphas)

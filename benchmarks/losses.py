@@ -11,6 +11,7 @@ from scipy.stats import gmean
 import sparsewise as sw
 from benchmarks import grids, problems
 from benchmarks.timing import Timing, best_time, duration, header, loosest, row, versus
+from sparsewise.losses.catalogue import implementation
 
 LOSSES = [
     sw.losses.Huber(1.0),
@@ -29,7 +30,7 @@ class Contest:
 
     def __init__(self, X: np.ndarray, y: np.ndarray, loss: Any) -> None:
         self.X, self.loss = X, loss
-        self.y = problems.as_classes(y) if loss._on_margin else y
+        self.y = problems.as_classes(y) if implementation(loss).for_classes else y
         solve = partial(sw.l1_path, loss=loss, fit_intercept=False, alpha_min_ratio=0.01)
         solve(X[:20, :600], self.y[:20])  # compile
         seconds, self.path = best_time(partial(solve, X, self.y))
@@ -37,7 +38,7 @@ class Contest:
         self.alphas = np.geomspace(self.path.alphas[0], self.path.alphas[-1], 100)
 
     def _objectives(self, alphas: np.ndarray, coefs: np.ndarray) -> np.ndarray:
-        losses = self.loss._value(self.y[:, None], self.X @ coefs)
+        losses = implementation(self.loss).value(self.y[:, None], self.X @ coefs)
         return losses.mean(axis=0) + alphas * np.abs(coefs).sum(axis=0)
 
     def time(self, solve: Callable[[np.ndarray], np.ndarray], part: slice = slice(None)) -> Timing:
@@ -45,7 +46,7 @@ class Contest:
         seconds, coefs = best_time(partial(solve, alphas), budget=1.0)
         exact = np.array([self.path.at(alpha)[0] for alpha in alphas]).T
         excess = self._objectives(alphas, coefs) - self._objectives(alphas, exact)
-        null = self.loss._value(self.y, 0 * self.y).mean()
+        null = implementation(self.loss).value(self.y, 0 * self.y).mean()
         return Timing(seconds * len(self.alphas) / len(alphas), np.abs(excess).max() / null)
 
     def peers(self) -> dict[str, Timing]:

@@ -17,9 +17,10 @@ from benchmarks.nonoverlap_problems import newsgroups
 from benchmarks.timing import RSCRIPT, best_time, duration, header, row
 from sparsewise.data.dataset import Dataset
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.solvers.nonoverlap import grid
+from sparsewise.selection.alphas import Scales
 from sparsewise.solvers.nonoverlap.classification import Classification
 from sparsewise.solvers.nonoverlap.solver import Settings
+from sparsewise.solvers.nonoverlap.warm_start import WarmStartPath
 
 RATIO, POINTS = 0.01, 20
 GAP = 1e-6  # how near the best objective every point must come, as a share of the null model's
@@ -40,11 +41,11 @@ def gaussian() -> tuple[np.ndarray, np.ndarray]:
 class Race:
     def __init__(self, X: Any, y: np.ndarray) -> None:
         self.X, self.y = X, y
-        self.scales = grid.Scales(self._pose(1.0).solver)
+        self.scales = Scales(self._problem(1.0).solver, Penalty(0.0))
         self.alphas = self.scales.largest * np.geomspace(1, RATIO, POINTS)
         self._best = self._objectives(self.ours(1e-5)[1])
 
-    def _pose(self, tol: float) -> Classification:
+    def _problem(self, tol: float) -> Classification:
         n = len(self.y)
         sample = Dataset(self.X, self.y, np.full(n, 1 / n), labels=np.unique(self.y))
         settings = Settings(tol, 10_000, 0)
@@ -64,8 +65,8 @@ class Race:
     def ours(self, tol: float, **strengths: Any) -> tuple[float, Fits]:
         def run() -> Fits:
             problem, path = (
-                self._pose(tol),
-                grid.WarmStartPath(Penalty(0.0, **strengths), self.scales, tol),
+                self._problem(tol),
+                WarmStartPath(Penalty(0.0, **strengths), self.scales.exclusive, tol),
             )
             solutions = [path.advance(problem.solver, alpha) for alpha in self.alphas]
             assert all(solution.stationarity <= tol for solution in solutions)

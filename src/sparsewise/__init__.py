@@ -10,6 +10,9 @@ from sparsewise._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from sparsewise import datasets, losses, plot
+    from sparsewise.analysis.api import analyze
+    from sparsewise.analysis.result import Analysis
+    from sparsewise.data.encoder import TableEncoder
     from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
     from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
     from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from sparsewise.penalties.overlap import overlap
 
 __all__ = [
+    "Analysis",
     "L1Classifier",
     "L1ClassifierCV",
     "L1Regressor",
@@ -40,6 +44,8 @@ __all__ = [
     "NonoverlapRegressorCV",
     "Path",
     "StabilitySelector",
+    "TableEncoder",
+    "analyze",
     "capacity",
     "datasets",
     "generalization_bound",
@@ -67,6 +73,9 @@ _HOMES = {
     "NonoverlapMetric": "estimators.nonoverlap.metric",
     "Path": "path.result",
     "StabilitySelector": "estimators.stability",
+    "TableEncoder": "data.encoder",
+    "Analysis": "analysis.result",
+    "analyze": "analysis.api",
     "l1_path": "path.api",
     "load": "io.models.files",
     "save": "io.models.files",

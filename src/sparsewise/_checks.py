@@ -84,6 +84,20 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def as_seed(random_state: Any) -> int:
+    """Return a seed. None acts as 0, so that fits repeat."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if random_state is None:
+        return 0
+    if not isinstance(random_state, Integral):
+        raise ValueError(
+            "random_state must be None, a whole number or a NumPy random generator, "
+            f"not {random_state!r}."
+        )
+    return as_count(random_state, "random_state", low=0)
+
+
 def warn_not_optimal(message: str) -> None:
     """Tell the user that a result is not certified, in the category that they already filter."""
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed

@@ -1,6 +1,22 @@
-"""Text for a terminal. Users' names are shown, never obeyed."""
+"""Text for a terminal or a page. Users' names are shown, never obeyed."""
 
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+UNPRINTABLE = {"Cc", "Cf", "Cn", "Cs", "Zl", "Zp"}
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in several scripts
+
+
+def visible(name: Any) -> str:
+    """The name on one line, with escapes for what would be hidden or would reorder the text."""
+    text = str(name)
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in UNPRINTABLE and c not in JOINERS else c
+        for c in text
+    )
 
 
 def printable(text: str) -> str:

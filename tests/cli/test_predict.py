@@ -73,7 +73,23 @@ def test_an_estimator_saved_in_python(file, predict, tmp_path, named):
     guesses = predict(X)[0]
     np.testing.assert_array_equal(guesses.prediction, model.predict(given))
     np.testing.assert_allclose(guesses.iloc[:, 1:], model.predict_proba(given))
-    assert "no value to fill in" in predict(X.assign(d=np.nan), status=2)[1]
+    if named:
+        filled, note = predict(X.assign(d=np.nan))
+        np.testing.assert_allclose(
+            filled.iloc[:, 1:], model.predict_proba(X.assign(d=X.d.median()))
+        )
+        assert "'d' is missing in 150 rows" in note
+    else:
+        assert "no value to fill in" in predict(X.assign(d=np.nan), status=2)[1]
+
+
+def test_an_estimator_that_encoded_a_frame(file, predict, tmp_path):
+    frame = pd.read_csv(file).assign(tall=lambda frame: frame.b > 0)
+    X = frame[["a", "site", "tall"]].assign(a=frame.a.mask(frame.index % 9 == 0))
+    model = sw.L1Regressor(0.01).fit(X, frame["yield"] + frame.tall)
+    sw.save(model, tmp_path / "model.npz")
+    assert model.selected_ == list(X)
+    np.testing.assert_allclose(predict(X)[0].prediction, model.predict(X))
 
 
 def test_a_file_that_cannot_predict(file, predict, tmp_path):

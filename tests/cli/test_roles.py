@@ -11,11 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sparsewise as sw
-from sparsewise.analysis.chance import chance
-from sparsewise.analysis.encoded import Table
-from sparsewise.analysis.in_memory import analyse
-from sparsewise.analysis.request import Request
-from sparsewise.data.imputation import ImputingFolds, medians
+from sparsewise.data.dataset import Dataset
+from sparsewise.inference.permutation_test import permutation_p_value
 
 
 @pytest.fixture
@@ -81,11 +78,10 @@ def test_the_nonoverlap_search_fills_gaps_in_each_fold_too():
     X = normal(30, "abc").to_numpy(copy=True)
     Y = X[:, :2] + normal(30, "de", seed=1).to_numpy()
     X[::3, 0], cv = np.nan, KFold(3)
-    filled, folds = np.where(np.isnan(X), medians(X), X), ImputingFolds(cv, np.isnan(X))
-    model = sw.NonoverlapRegressorCV(alphas=[0.05], ldds=[0], exclusives=[0], cv=folds, tol=1e-14)
+    model = sw.NonoverlapRegressorCV(alphas=[0.05], ldds=[0], exclusives=[0], cv=cv, tol=1e-14)
     peer = make_pipeline(SimpleImputer(strategy="median"), Lasso(0.05, tol=1e-12))
     expected = np.mean((cross_val_predict(peer, X, Y, cv=cv) - Y) ** 2)
-    error = model.fit(filled, Y).cv_results_["mean_test_squared_error"][0]
+    error = model.fit(pd.DataFrame(X), Y).cv_results_["mean_test_squared_error"][0]
     assert error == pytest.approx(expected, rel=1e-5)
 
 
@@ -93,12 +89,13 @@ def test_noise_that_fools_the_folds_is_seldom_reported():
     found = []
     for seed in range(30):
         X = np.random.default_rng(seed).normal(size=(40, 100))
-        table = Table(X, dict.fromkeys(map(str, range(100))), np.arange(40.0) % 2, ["y"])
-        found.append(analyse(table, Request()))
-    voided = [findings for findings in found if findings.chance]
-    assert voided
-    assert not any(findings.equation.coef.any() for findings in voided)
-    assert sum(findings.beats_null for findings in found) <= 3
+        found.append(sw.analyze(pd.DataFrame(X).assign(y=np.arange(40.0) % 2), "y"))
+    overruled = [
+        analysis for analysis in found if "shuffled target" in " ".join(str(analysis).split())
+    ]
+    assert overruled
+    assert not any(analysis.model.coef.any() for analysis in overruled)
+    assert sum(bool(analysis.selected) for analysis in found) <= 3
 
 
 def test_stability_with_gaps(fit, file):
@@ -165,16 +162,16 @@ def test_many_numbered_classes_are_not_taken_as_amounts_in_silence(fit):
 
 
 def test_groups_of_noise_are_seldom_reported_but_a_signal_within_few_groups_is():
-    names, found = dict.fromkeys(map(str, range(200))), 0
+    found = 0
     for seed in range(20):
         rng, groups = np.random.default_rng(seed), np.arange(80) // 4
         X = rng.normal(size=(20, 200))[groups] + 0.3 * rng.normal(size=(80, 200))
         y = (groups % 2).astype(float)
-        found += analyse(Table(X, names, y, ["y"], groups=groups), Request()).beats_null
+        found += bool(sw.analyze(pd.DataFrame(X).assign(y=y, g=groups), "y", group="g").selected)
     assert found <= 2
     X, batches = rng.normal(size=(80, 200)), np.arange(80) % 3
-    table = Table(X, names, X[:, 7] + rng.normal(size=80), ["y"], groups=batches)
-    assert chance(table, table.y[:, None], robust=False, seed=0) < 0.01
+    data = Dataset(X, X[:, 7] + rng.normal(size=80), np.full(80, 1 / 80), groups=batches)
+    assert permutation_p_value(data, data.y[:, None], np.zeros(200, bool), False, seed=0) < 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,6 +1,7 @@
 """The command's fit to a folder of Parquet files, against pandas and scikit-learn."""
 
 from decimal import Decimal
+from types import SimpleNamespace
 
 import dask
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GroupKFold, KFold
 
+from sparsewise.analysis.folder import tune
 from sparsewise.io.folders import parquet_folder
 from sparsewise.io.folders.parquet_folder import Folder
 from sparsewise.io.folders.partitioned import PartitionedTable
+from sparsewise.selection.splitters import seeded_splitter
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +41,18 @@ def write(frame, folder, files=3):
     return Folder(folder)
 
 
+def tuned(table, count, seed, grouped=False, kept=()):
+    folds = table.folds(seeded_splitter(count, grouped, False, seed))
+    choice = tune(folds, np.array([v.column in kept for v in table.variables]), None)
+    whole = folds.whole
+    return SimpleNamespace(
+        choice=choice,
+        fills=whole.mean[:-1],
+        scales=whole.deviation[:-1],
+        target_scale=whole.deviation[-1],
+    )
+
+
 def encoded(frame):
     site = {level: frame.site.fillna("") == level for level in ("", "north", "South", "west")}
     return frame[["a", "b", "c"]].assign(**site, smoker=frame.smoker).to_numpy(float)
@@ -57,8 +72,8 @@ def lasso(X, y, weights, alpha):
 
 
 def assert_folds_match(fit, X, y, weights, folds):
-    results = fit.model.cv_results_
-    for index in (fit.model.best_index_, 60):
+    results = fit.choice.results
+    for index in (fit.choice.index, 60):
         for k, (train, test) in enumerate(folds):
             predict = lasso(X[train], y[train], weights[train], results["alpha"][index])[2]
             loss = np.average((y[test] - predict(X[test])) ** 2, weights=weights[test]) / 2
@@ -72,7 +87,7 @@ def test_each_fold_fills_gaps_from_its_training_rows(frame, tmp_path, monkeypatc
     monkeypatch.setattr(parquet_folder, "CELLS_IN_A_PARTITION", 700)
     role = {"group": "family"} if grouped else {"drop": ["family"]}
     table = PartitionedTable(write(frame, tmp_path), "y", weights="w", **role)
-    fit, frame = table.fit(folds=4, seed=5), frame.dropna(subset="y")
+    fit, frame = tuned(table, 4, 5, grouped), frame.dropna(subset="y")
     assert len(reads) == 2 * 6
     assert (table.n_rows, table.n_dropped) == (394, 9)
     assert table.missing == {"a": frame.a.isna().sum(), "b": 147}
@@ -80,11 +95,13 @@ def test_each_fold_fills_gaps_from_its_training_rows(frame, tmp_path, monkeypatc
     assert list(map(str, table.variables)) == ["a", "b", "c", *levels]
 
     X, y, weights = encoded(frame), frame.y.to_numpy(), frame.w.to_numpy()
-    fills, scales, predict = lasso(X, y, weights, fit.model.alpha_)
+    fills, scales, predict = lasso(X, y, weights, fit.choice.result("alpha"))
     np.testing.assert_allclose([fit.fills, fit.scales], [fills, scales], rtol=1e-9)
     assert fit.target_scale**2 == pytest.approx(np.cov(y, aweights=weights, bias=True))
     filled = np.where(np.isnan(X), fit.fills, X)
-    np.testing.assert_allclose(fit.model.predict(filled), predict(X), atol=1e-7)
+    np.testing.assert_allclose(
+        filled @ fit.choice.coef[0] + fit.choice.intercept, predict(X), atol=1e-7
+    )
     if grouped:
         folds = GroupKFold(4, shuffle=True, random_state=5).split(
             X, groups=frame.family.astype(str)
@@ -102,7 +119,7 @@ def test_a_column_that_a_fold_sees_as_constant_or_empty_stays_out_of_it(frame, t
     frame["c"] = frame.c.where(held_out)
     table = PartitionedTable(write(frame, tmp_path), "y", drop=["w", "family"])
     ones = np.ones(len(frame))
-    assert_folds_match(table.fit(3, 0), encoded(frame), frame.y.to_numpy(), ones, folds)
+    assert_folds_match(tuned(table, 3, 0), encoded(frame), frame.y.to_numpy(), ones, folds)
 
 
 def test_columns_are_set_aside_kept_or_respelt(tmp_path):
@@ -134,7 +151,7 @@ def test_columns_are_set_aside_kept_or_respelt(tmp_path):
     text = {"site_id": ["0", "1", "2"], "sex": ["female", "male"]}
     assert table.columns == {"noise": None, "price": None, **text}
     assert "letter case" in table.notes[0]
-    assert table.fit(5, 0).model.selected_ == ["x0"]
+    assert np.flatnonzero(tuned(table, 5, 0, kept=["noise"]).choice.coef).tolist() == [0]
 
 
 def test_files_may_differ_in_type_and_lie_in_named_folders(tmp_path):
@@ -145,7 +162,7 @@ def test_files_may_differ_in_type_and_lie_in_named_folders(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     table = PartitionedTable(Folder(tmp_path), "y")
     assert table.columns == {"x": None, "site": list(parts)}
-    np.testing.assert_allclose(table.fit(3, 0).fills, [11.5 / 6, 1 / 3, 1 / 3, 1 / 3])
+    np.testing.assert_allclose(tuned(table, 3, 0).fills, [11.5 / 6, 1 / 3, 1 / 3, 1 / 3])
 
 
 @pytest.mark.parametrize(
@@ -178,10 +195,10 @@ def test_a_file_that_is_gone_or_damaged_by_the_second_pass_is_named(frame, tmp_p
     table, file = PartitionedTable(write(frame, tmp_path), "y"), tmp_path / "part1.parquet"
     file.write_bytes(file.read_bytes()[:100])
     with pytest.raises(ValueError, match=r"part1\.parquet cannot be read"):
-        table.fit(3, 0)
+        tuned(table, 3, 0)
     file.unlink()
     with pytest.raises(ValueError, match=r"part1\.parquet is not found. Every worker"):
-        table.fit(3, 0)
+        tuned(table, 3, 0)
 
 
 def test_a_bad_folder_is_explained(frame, tmp_path):

@@ -172,7 +172,7 @@ def test_a_perfect_fit_takes_no_spare_variable(table):
 
 def folds_dealt(lazy, cv, groups):
     parts = [None if groups is None else groups[start:stop] for start, stop in pairwise(EDGES)]
-    pairs = zip(dask_folds.dealers(lazy, cv), CHUNKS, parts, strict=True)
+    pairs = zip(dask_folds.assigners(lazy, cv), CHUNKS, parts, strict=True)
     return np.concatenate([deal(count, part) for deal, count, part in pairs])
 
 

@@ -20,7 +20,8 @@ from tqdm import tqdm
 
 import sparsewise as sw
 from sparsewise.analysis import cluster
-from sparsewise.selection.folds import run_folds
+from sparsewise.selection.folds import IndexFolds
+from sparsewise.selection.runner import run_folds
 from sparsewise.selection.worker_warnings import recording
 from sparsewise.solvers.partitioned import graphs
 
@@ -83,7 +84,7 @@ def test_folds_on_the_cluster_match_those_here(client, table, assert_same_fit, m
 @pytest.mark.parametrize(
     ("source", "flags", "tasks"),
     [
-        ("visits.parquet", ["--stability", "--loss", "huber"], {"recording": 10 + 100}),
+        ("visits.parquet", ["--stability", "--loss", "huber"], {"recording": 10 + 10 + 100}),
         ("visits", [], {"survey": 11, "summarize": 11, "recording": 10}),
     ],
     ids=["file", "folder"],
@@ -151,9 +152,9 @@ def test_warnings_and_errors_of_workers_reach_the_user(client):
 
     with parallel_config(backend="dask"):
         with pytest.warns(FutureWarning) as caught:
-            results = run_folds(work, [(1,), (2,)], None)
+            results = run_folds(work, IndexFolds([(1,), (2,)]), None)
         with pytest.raises(ZeroDivisionError):
-            run_folds(work, [(0,)], None)
+            run_folds(work, IndexFolds([(0,)]), None)
     assert [str(warning.message) for warning in caught] == ["from fold 1", "from fold 2"]
     assert results[0] != os.getpid()
 
@@ -185,7 +186,7 @@ def test_an_interrupt_does_not_wait_for_queued_folds():
         release.wait()
 
     with pytest.raises(KeyboardInterrupt):
-        run_folds(work, [(number,) for number in range(50)], 2, progress="folds")
+        run_folds(work, IndexFolds([(number,) for number in range(50)]), 2)
     release.set()
     assert len(begun) <= 5
 

@@ -126,7 +126,7 @@ def test_bad_parameters_are_named(name, value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((pd.DataFrame({"age": np.append(X[1:, 0], np.nan)}), y), "NaN in column 'age'"),
+        ((pd.DataFrame({"age": np.append(X[1:, 0], np.inf)}), y), "infinity in column 'age'"),
         ((X, y[1:]), "y must have one label for each row"),
         ((X, X[:, 0]), "continuous"),
         ((X, [None, *map(str, y[1:])]), "y contains NaN or infinity at row 0"),

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
@@ -100,7 +99,7 @@ def test_an_empty_or_unfinished_fit_warns(table, options, message):
         ("fit_pairs", (A, B[1:], SIMILAR), "A and B must have one row for each pair"),
         ("fit_pairs", (A, B, SIMILAR * 0), "similar must mark"),
         ("fit_pairs", (A, B, SIMILAR[1:]), "similar must have one value"),
-        ("fit_pairs", (pd.DataFrame(A), pd.DataFrame(B * np.nan), SIMILAR), "B contains NaN"),
+        ("fit_pairs", (A, B * np.nan, SIMILAR), "B contains NaN"),
     ],
 )
 def test_bad_data_is_named(method, arguments, message):

@@ -105,8 +105,9 @@ def test_grid_search():
         (sw.L1RegressorCV(scoring="best"), X, "scoring"),
         (sw.L1RegressorCV(cv=1), X, "cv must be"),
         (sw.L1RegressorCV(n_jobs=0), X, "n_jobs must be"),
-        (sw.L1RegressorCV(), X.assign(s1=np.nan), "NaN in column 's1'"),
-        (sw.L1Regressor(), X.assign(site="north"), "column 'site'"),
+        (sw.L1RegressorCV(), X.assign(s1=np.inf), "infinity in column 's1'"),
+        (sw.L1RegressorCV(), X.assign(s1=np.nan).to_numpy(), "NaN in column 4"),
+        (sw.L1Regressor(), X.assign(day=pd.Timestamp(0)), "Column 'day'"),
     ],
 )
 def test_bad_input_is_named(model, data, message):

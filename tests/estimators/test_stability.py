@@ -1,8 +1,7 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectFromModel
@@ -34,7 +33,8 @@ def select(model, *data, n_subsamples=20, fit=None, **options):
 
 def halves(n, codes=None, groups=None, weights=None, count=20):
     codes, weights = np.zeros(n, int) if codes is None else codes, weights or [1] * n
-    return list(map(Halves(np.array(weights), codes, groups, seed=0).rows, range(count)))
+    source = Halves(np.array(weights), codes, groups, seed=0, count=count)
+    return [source.pair(index)[0] for index in range(count)]
 
 
 @parametrize_with_checks(
@@ -190,8 +190,9 @@ def test_the_seed_decides_the_halves_and_the_work_survives_pickling():
     first, again, other = (select(sw.L1Regressor(0.2), X, y, random_state=s) for s in (1, 1, 2))
     np.testing.assert_array_equal(first.frequencies_, again.frequencies_)
     assert not np.array_equal(first.frequencies_, other.frequencies_)
-    work = first._pose(X, y, None, None)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(work))(3)[0], work(3)[0])
+    with parallel_config(backend="loky"):
+        elsewhere = select(sw.L1Regressor(0.2), X, y, random_state=1, n_jobs=2)
+    np.testing.assert_array_equal(elsewhere.frequencies_, first.frequencies_)
 
 
 def test_halves_are_complements_that_share_out_each_class():

@@ -1,7 +1,8 @@
-"""One model of every kind. The files in version1/ were saved from these, and must never change."""
+"""One model of every kind. The files in version*/ were saved from these, and must never change."""
 
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.model_selection import KFold, RepeatedKFold
 
 import sparsewise as sw
 from sparsewise.cli import main
+from sparsewise.data.encoding import Encoding
 
 # Arithmetic, unlike a random generator, gives the same rows under every NumPy.
 X = pd.DataFrame(np.sin(np.arange(1.0, 161).reshape(40, 4) ** 2), columns=["a", "b", "c", "é"])
@@ -48,6 +50,19 @@ CASES = {
     "dictionary": lambda: sw.NonoverlapDictionary(2).fit(X),
     "stability": lambda: sw.StabilitySelector(sw.L1Regressor(0.1), n_subsamples=4).fit(X, Y),
 }
+# Version 1 could not hold these.
+SINCE_VERSION_2 = {
+    "encoder": lambda: sw.TableEncoder(reference={"site": "north"}, min_level_rows=14).fit(TABLE),
+    "encoded_regressor": lambda: sw.L1RegressorCV(cv=2, random_state=0).fit(TABLE, Y),
+    "encoded_classifier": lambda: sw.NonoverlapClassifier(positive=True).fit(TABLE, THREE),
+    "encoded_stability": lambda: sw.StabilitySelector(sw.L1Classifier(), n_subsamples=2).fit(
+        TABLE, TWO
+    ),
+    "paths_by_class": lambda: sw.L1ClassifierCV(loss="exponential", cv=2, alpha_min_ratio=0.3).fit(
+        X, THREE
+    ),
+}
+CASES |= SINCE_VERSION_2
 
 
 def behaviour(model):
@@ -63,7 +78,8 @@ def behaviour(model):
             "feature_names",
         ]
         between = 0.37 * model.alphas[0]
-        extra = {"predict": model.predict(X, between), "events": repr(model.events)}
+        rows = X if model.coefs.shape[1] == X.shape[1] else np.eye(model.coefs.shape[1])
+        extra = {"predict": model.predict(rows, between), "events": repr(model.events)}
     elif not hasattr(model, "fit"):
         names, new = ["selected_", "classes_"], TABLE.replace("north", "east")
         methods = ["predict"] if model.classes_ is None else ["predict", "predict_proba"]
@@ -72,15 +88,20 @@ def behaviour(model):
     else:
         names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
         methods = ["predict", "predict_proba", "decision_function", "transform"]
-        extra = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+        rows = TABLE if model.n_features_in_ == TABLE.shape[1] else X
+        extra = {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
     return _plain({name: getattr(model, name) for name in names} | extra)
 
 
 def _plain(value):
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Encoding):
+        return _plain(vars(replace(value)))
     if isinstance(value, sw.Path) or hasattr(value, "fit"):
         return behaviour(value)
+    if isinstance(value, pd.DataFrame):
+        return value.to_csv()
     if isinstance(value, np.ndarray | np.generic | tuple | list):
         return np.asarray(value).tolist()
     return value if isinstance(value, str | int | float | None) else repr(value)

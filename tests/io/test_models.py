@@ -11,7 +11,10 @@ import sparsewise as sw
 from tests.io.model_cases import CASES, THREE, X, Y, behaviour
 
 VERSION_1 = Path(__file__).parent / "version1"
-EXPECTED = json.loads((VERSION_1 / "expected.json").read_text("utf-8"))
+VERSION_2 = VERSION_1.with_name("version2")
+EXPECTED, EXPECTED_2 = (
+    json.loads((folder / "expected.json").read_text("utf-8")) for folder in (VERSION_1, VERSION_2)
+)
 
 
 @pytest.fixture
@@ -23,17 +26,17 @@ def file(tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_a_loaded_model_is_identical(tmp_path, case):
     model = CASES[case]()
-    sw.save(model, str(tmp_path / "model.npz"))
+    sw.save(model, str(tmp_path / "model.npz"), keep_rows=True)
     loaded = sw.load(tmp_path / "model.npz")
     assert (type(loaded), repr(loaded)) == (type(model), repr(model))
     assert behaviour(loaded) == behaviour(model)
     with np.load(tmp_path / "model.npz", allow_pickle=False) as archive:
-        assert json.loads(dict(archive)["model.json"])["version"] == 1
+        assert json.loads(dict(archive)["model.json"])["version"] == 2
 
 
 def test_every_public_estimator_has_a_case():
     estimators = {name for name in sw.__all__ if hasattr(getattr(sw, name), "fit")}
-    assert estimators <= {type(sw.load(VERSION_1 / f"{case}.npz")).__name__ for case in CASES}
+    assert estimators <= {type(sw.load(VERSION_2 / f"{case}.npz")).__name__ for case in CASES}
 
 
 def assert_includes(found, expected):
@@ -49,6 +52,17 @@ def assert_includes(found, expected):
 @pytest.mark.parametrize("case", EXPECTED)
 def test_version_1_opens_whole(case):
     assert_includes(behaviour(sw.load(VERSION_1 / f"{case}.npz")), EXPECTED[case])
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_version_1_can_be_saved_again(case, file):
+    sw.save(sw.load(VERSION_1 / f"{case}.npz"), file, keep_rows=True)
+    assert_includes(behaviour(sw.load(file)), EXPECTED[case])
+
+
+@pytest.mark.parametrize("case", EXPECTED_2)
+def test_version_2_opens_whole(case):
+    assert_includes(behaviour(sw.load(VERSION_2 / f"{case}.npz")), EXPECTED_2[case])
 
 
 @pytest.mark.parametrize("case", EXPECTED)
@@ -89,7 +103,7 @@ def test_no_damage_goes_unnoticed(file):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "newer version.*Upgrade"),
+        (b'"version": 2', b'"version": 3', "newer version.*Upgrade"),
         (b'"PiecewiseQuadratic"', b'"os.system"', "damaged"),
     ],
 )

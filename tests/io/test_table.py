@@ -4,13 +4,16 @@ import gzip
 import io
 import lzma
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from scipy import sparse
 
-from sparsewise.analysis.encoded import encoded
+from sparsewise import TableEncoder
+from sparsewise.analysis.findings import filling_note
 from sparsewise.io.atomic import replacing
 from sparsewise.io.reading.cells import Reading
 from sparsewise.io.tables.preparation import read_table
@@ -57,6 +60,18 @@ TYPED = [ROWS[0], *FRAME.to_numpy().tolist()]
 
 def with_column(name, values):
     return text([[*row, cell] for row, cell in zip(ROWS, [name, *values], strict=True)])
+
+
+def encoded(table):
+    """The table as the estimators see it."""
+    if sparse.issparse(table.X):
+        return SimpleNamespace(**vars(table), columns=dict.fromkeys(table.names))
+    encoding = TableEncoder().fit(table.X).encoding_
+    X, gaps, n_missing, _ = encoding.encode(table.X)
+    found = {"X": X, "gaps": gaps, "notes": table.notes + filling_note(n_missing, "median")}
+    return SimpleNamespace(
+        **vars(table) | found, columns=encoding.columns, variables=encoding.variables
+    )
 
 
 @pytest.fixture
@@ -250,7 +265,7 @@ def test_flags_settle_what_is_ambiguous(read):
     for mark, first in ((",", 1.234), (".", 1234)):
         assert read("a;y\n1,234;1\n2,345;2\n", decimal=mark).X[0, 0] == first
     table = read(text().replace("937", "LOST").replace("974", "-9.0"), missing=["lost", "-9"])
-    assert np.argwhere(table.gaps).tolist() == [[1, 4], [2, 4]]
+    assert np.argwhere(table.gaps.toarray()).tolist() == [[1, 4], [2, 4]]
     assert read(with_column("ward", "123" * 4 + "12"), categorical=["ward"]).columns["ward"] == [
         *"123"
     ]

@@ -23,7 +23,7 @@ def assert_apart(ax):
 
 
 def test_no_function_is_shadowed_by_a_module():
-    import sparsewise.plot.report  # noqa: F401
+    import sparsewise.report.page  # noqa: F401
 
     assert all(callable(getattr(sw.plot, name)) for name in sw.plot.__all__)
 

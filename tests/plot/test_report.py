@@ -13,10 +13,15 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 import sparsewise as sw
+from sparsewise._text import visible
+from sparsewise.analysis.verdict import Choice
 from sparsewise.cli import main
-from sparsewise.plot.lettering import visible
+from sparsewise.plot.frequencies import Stability
+from sparsewise.plot.inputs import Weights
+from sparsewise.plot.tuning import Tuning
 from sparsewise.report import slider
-from sparsewise.report.page import Listing, render
+from sparsewise.report.listing import Listing
+from sparsewise.report.page import Fit, render
 
 MARKUP = "</script><b>bold</b> & {{ 1 + 1 }}"
 FLAGS = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]
@@ -33,18 +38,30 @@ slider.dispatchEvent(new Event("input"));
 """
 
 
-def page(model, table, responses=(MARKUP,), **extras):
+def page(model, table, responses=(MARKUP,), stability=None, paths=None, units=1.0):
+    choice, names, responses = Choice.of(model), list(table), list(responses)
+    if stability is not None:
+        frequencies = Weights(np.atleast_2d(stability.frequencies_), responses, names)
+        stability = Stability(frequencies, stability.threshold, stability.false_selections_)
+    fit = Fit(
+        choice.coef,
+        responses,
+        names,
+        table.std(ddof=0).to_numpy(),
+        hasattr(model, "classes_"),
+        Tuning(choice.results, choice.index),
+        choice.paths or list(paths.values()),
+        bool(choice.paths),
+        units,
+        stability,
+    )
     return render(
         title=MARKUP,
         findings=[MARKUP],
         caveats=[MARKUP],
         listings=[Listing(MARKUP, ["variable", MARKUP], [[name, "1.5"] for name in table] * 2)],
         notes=[MARKUP],
-        model=model,
-        names=list(table),
-        scales=table.std(ddof=0).to_numpy(),
-        responses=list(responses),
-        **extras,
+        fit=fit,
     )
 
 
@@ -166,10 +183,10 @@ def test_each_class_has_its_own_path(reader, table, codes):
     reader.open(page(model.fit(table, codes), table, "abc"))
     Select(reader["response"]).select_by_visible_text("c")
     reader.assert_shows(model.coef_[2], table)
-    assert "companions" not in reader["explore"].text
+    assert "separate lassos" not in reader["explore"].text
 
 
-def test_companions_open_at_the_size_of_the_model_and_keep_their_units(
+def test_separate_lassos_open_at_the_size_of_the_model_and_keep_their_units(
     reader, markers_page, markers, table
 ):
     html, paths = markers_page

@@ -1,13 +1,13 @@
-"""What `fit` found, in the table's own terms."""
+"""What an analysis found, in the table's own terms."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsewise.data.variables import Variable, variables_of
+from sparsewise.analysis.verdict import Choice
+from sparsewise.data.names import counted, listed
+from sparsewise.data.variables import Variable
 from sparsewise.io.table_model import TableModel
 
 
@@ -21,52 +21,46 @@ class Term(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Findings:
     method: str
-    equation: TableModel
-    model: Any  # the cross-validated estimator
+    model: TableModel
+    choice: Choice
     scales: np.ndarray  # each variable's standard deviation
     n_rows: int
     folds: int
     metric: str
     score: float
     notes: list[str]
+    null_prediction: np.ndarray  # each target's mean, or each class's share
     kept: list[str] = field(default_factory=list)
     class_sizes: list[int] = field(default_factory=list)
     units: Any = 1.0  # what each target was divided by before the fit
-    null_score: float = 0.0  # of always guessing the same
-    chance: float | None = None  # how often shuffling did as well, if that voided the selection
+    max_overlap: float | None = None
     stability: Any = None
-    companions: Callable[[], dict[str, Any]] | None = None  # paths for a model that has none
 
     @property
     def task(self) -> str:
-        return "regression" if self.equation.classes is None else "classification"
+        return "regression" if self.model.classes is None else "classification"
 
-    @cached_property
+    @property
     def variables(self) -> list[Variable]:
-        return variables_of(self.equation.columns)
+        return self.model.encoding.variables
 
     @property
     def responses(self) -> list[str]:
         """What each row of coefficients is for. Of two classes, that is the second."""
-        return (self.equation.classes or self.equation.targets)[-len(self.equation.coef) :]
-
-    @property
-    def strengths(self) -> dict[str, float]:
-        names = [name for name in ("alpha", "ldd", "exclusive") if hasattr(self.model, f"{name}_")]
-        return {name: getattr(self.model, f"{name}_") for name in names}
+        return (self.model.classes or self.model.targets)[-len(self.model.coef) :]
 
     @property
     def beats_null(self) -> bool:
-        return bool(set(self.equation.selected_) - set(self.kept))
+        return bool(set(self.model.selected_) - set(self.kept))
 
     def terms(self, response: int) -> list[Term]:
         """The selected variables, strongest first."""
-        used = np.flatnonzero(self.equation.coef[response]).tolist()
+        used = np.flatnonzero(self.model.coef[response]).tolist()
         terms = [self.term(response, j) for j in used]
         return sorted(terms, key=lambda term: -abs(term.per_deviation))
 
     def term(self, response: int, j: int) -> Term:
-        coefficient = float(self.equation.coef[response, j])
+        coefficient = float(self.model.coef[response, j])
         frequency = None if self.stability is None else float(self.frequencies[response, j])
         return Term(self.variables[j], coefficient, coefficient * float(self.scales[j]), frequency)
 
@@ -78,3 +72,12 @@ class Findings:
         frequencies = self.frequencies[response]
         order = np.argsort(-frequencies, kind="stable")
         return [self.term(response, j) for j in order[frequencies[order] >= least]]
+
+
+def filling_note(n_missing: dict[str, int], statistic: str) -> list[str]:
+    if not n_missing:
+        return []
+    return [
+        f"Filled {counted(sum(n_missing.values()), 'missing number')} with the column's "
+        f"{statistic}, taken anew in each fold, in {listed(list(n_missing))}."
+    ]

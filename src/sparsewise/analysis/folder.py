@@ -1,28 +1,39 @@
-"""`fit` on a folder of Parquet files, which need not fit in memory."""
+"""The analysis of a folder of Parquet files, which need not fit in memory."""
 
 from pathlib import Path
-from typing import Any
 
+import dask
 import numpy as np
 
-from sparsewise.analysis.findings import Findings
-from sparsewise.analysis.planning import FEWEST_GROUPS, FEWEST_ROWS, REGRESSION_FOLDS, seem_classes
-from sparsewise.analysis.request import Request, require_dask
+from sparsewise.analysis.findings import Findings, filling_note
+from sparsewise.analysis.planning import FEWEST_ROWS, REGRESSION_FOLDS, count_folds, seem_classes
+from sparsewise.analysis.request import RULE, Request
+from sparsewise.analysis.verdict import Choice
+from sparsewise.data.encoding import Encoding
 from sparsewise.data.names import counted, listed
+from sparsewise.inference.permutation_test import asymptotic_p_value, permutation_p_value
+from sparsewise.io.folders.parquet_folder import Folder
+from sparsewise.io.folders.partitioned import PartitionedTable
 from sparsewise.io.reading.cells import Reading
 from sparsewise.io.table_model import TableModel
 from sparsewise.io.tables.preparation import resolve
 from sparsewise.io.tables.table import Roles
+from sparsewise.losses.catalogue import Squared
+from sparsewise.path.from_moments import MomentPaths
+from sparsewise.path.options import Options
+from sparsewise.selection.folds import MomentFolds
+from sparsewise.selection.path_search import PathSearch
+from sparsewise.selection.scores import MomentScoring
+from sparsewise.selection.search import Search
+from sparsewise.selection.splitters import seeded_splitter
+from sparsewise.solvers.partitioned.moments import Moments
+
+# A table within both is read into memory to be shuffled. A larger one gets the normal limit.
+MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS = 100_000, 20_000_000
 
 
-def analyse_folder(folder: Path, roles: Roles, reading: Reading, request: Request) -> Findings:
+def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Request) -> Findings:
     _check_request(roles, reading, request)
-    require_dask("A folder of Parquet files")
-    import dask
-
-    from sparsewise.io.folders.parquet_folder import Folder
-    from sparsewise.io.folders.partitioned import PartitionedTable
-
     files = Folder(folder)
     roles = resolve(roles, list(files.kinds))
     (target,) = roles.targets
@@ -31,28 +42,56 @@ def analyse_folder(folder: Path, roles: Roles, reading: Reading, request: Reques
     with dask.config.set(num_workers=threads):
         table = PartitionedTable(files, target, **others)
         _check_target(table, target, request)
-        folds = _count_folds(table)
-        model, fills, scales, spread = table.fit(folds, request.seed, request.n_jobs)
-    coef, intercept = model.coef_[None], np.array([model.intercept_])
+        count = count_folds(REGRESSION_FOLDS, table.n_rows, table.n_groups)
+        folds = table.folds(seeded_splitter(count, roles.group is not None, False, request.seed))
+        kept, whole = np.array([v.column in roles.keep for v in table.variables]), folds.whole
+        if not whole.deviation[-1]:
+            raise ValueError("The target has one value in all rows of positive weight.")
+        choice = _verdict(tune(folds, kept, request.n_jobs), table, whole, kept, request.seed)
     return Findings(
         method="Lasso regression",
-        equation=TableModel(
-            columns=table.columns,
-            fills=fills,
-            coef=coef,
-            intercept=intercept,
+        model=TableModel(
+            encoding=Encoding(table.columns, whole.mean[:-1]),
+            coef=choice.coef,
+            intercept=choice.intercept,
             targets=[target],
             identifier=table.identifier,
         ),
-        model=model,
-        scales=scales,
+        choice=choice,
+        scales=whole.deviation[:-1],
         n_rows=table.n_rows,
-        folds=folds,
+        folds=count,
         metric="r2",
-        score=float(1 + 2 * model.cv_results_["mean_test_score"][model.best_index_] / spread**2),
+        score=float(1 - choice.result("mean_test_squared_error") / whole.deviation[-1] ** 2),
         notes=_notes(table, target),
+        null_prediction=whole.mean[-1:],
         kept=list(roles.keep),
     )
+
+
+def tune(folds: MomentFolds, kept: np.ndarray, n_jobs: int | None) -> Choice:
+    """The standardized lasso, with the `kept` variables unpenalized."""
+    options = Options(
+        Squared(), 1.0 - kept, 0.0, positive=False, fit_intercept=True, standardize=True
+    )
+    search = Search(folds, MomentScoring(), RULE, n_jobs)
+    found = PathSearch(MomentPaths(options), folds.whole, search).run()
+    return Choice(*found.fit.model(0), found.results, found.best_index, found.paths)
+
+
+def _verdict(
+    choice: Choice, table: PartitionedTable, whole: Moments, kept: np.ndarray, seed: int
+) -> Choice:
+    if not choice.is_in_doubt(kept):
+        return choice
+    coef, intercept = choice.paths[0].at(choice.results["alpha"][0])
+    if table.n_rows <= min(MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS / len(kept)):
+        data = table.in_memory(whole.mean)
+        residuals = data.y - data.X @ coef - intercept
+        p_value = permutation_p_value(data, residuals[:, None], kept, False, seed)
+    else:
+        p_value = asymptotic_p_value(whole, kept, table.effective_rows, seed)
+    return choice.unless_noise(p_value, coef, intercept)
 
 
 def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
@@ -71,7 +110,7 @@ def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
             raise ValueError(f"{what} needs the data in memory. Give one file, not a folder.")
 
 
-def _check_target(table: Any, target: str, request: Request) -> None:
+def _check_target(table: PartitionedTable, target: str, request: Request) -> None:
     if table.n_rows < FEWEST_ROWS:
         raise ValueError(f"Cross-validation needs at least {FEWEST_ROWS} rows with a target.")
     values = table.target_values
@@ -82,21 +121,8 @@ def _check_target(table: Any, target: str, request: Request) -> None:
         )
 
 
-def _count_folds(table: Any) -> int:
-    if (table.n_groups or FEWEST_GROUPS) < FEWEST_GROUPS:
-        raise ValueError(
-            f"--group has {table.n_groups} different values; folds need {FEWEST_GROUPS} or more."
-        )
-    return min(REGRESSION_FOLDS, table.n_groups or table.n_rows)
-
-
-def _notes(table: Any, target: str) -> list[str]:
+def _notes(table: PartitionedTable, target: str) -> list[str]:
     notes = [f"Set aside as {why}: {listed(names)}." for why, names in table.set_aside.items()]
     if table.n_dropped:
         notes.insert(0, f"Left out {counted(table.n_dropped, 'row')} where {target!r} is missing.")
-    if table.missing:
-        notes.append(
-            f"Filled {counted(sum(table.missing.values()), 'missing number')} with the column's "
-            f"mean, taken anew in each fold, in {listed(list(table.missing))}."
-        )
-    return notes + table.notes
+    return [*notes, *filling_note(table.missing, "mean"), *table.notes]

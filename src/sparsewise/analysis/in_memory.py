@@ -1,121 +1,122 @@
-"""The command's statistics: fit the planned model, doubt it, and collect what was found."""
+"""The analysis of a table in memory: fit the planned model, test it, and collect the findings."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
 
-from sparsewise.analysis import chance
-from sparsewise.analysis.encoded import Table
-from sparsewise.analysis.findings import Findings
+from sparsewise.analysis.findings import Findings, filling_note
 from sparsewise.analysis.planning import Plan, plan
 from sparsewise.analysis.request import Request
-from sparsewise.analysis.scoring import readable_score
+from sparsewise.analysis.tuning_score import tuning_score
+from sparsewise.analysis.verdict import Choice
+from sparsewise.data.checks import as_weights
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoding import Encoding
 from sparsewise.estimators.stability import StabilitySelector
-from sparsewise.estimators.stability_refit import settled
+from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.io.table_model import TableModel
+from sparsewise.io.tables.table import Table
 from sparsewise.path.api import l1_path
+from sparsewise.path.result import Path
 
-MOST_COMPANION_VARIABLES = 200
+MOST_SLIDER_VARIABLES = 200
 
 
-def analyse(table: Table, request: Request) -> Findings:
-    notes = list(table.notes)
-    planned = plan(table, request, notes)
-    scales = table.scales  # names any column that the solvers would refuse
+def analyze_table(table: Table, request: Request) -> Findings:
+    task_notes: list[str] = []
+    planned = plan(table, request, task_notes)
     model = planned.model.fit(table.X, planned.y, table.weights, table.groups)
-    luck = _void_if_chance(table, planned, request.seed)
-    metric, score = readable_score(table, planned)
-    counts = np.bincount(planned.y) if planned.classes else np.empty(0, int)
+    data, encoding, n_missing = _encoded(table, planned.y, model.encoder_)
+    choice = _verdict(model, data, planned, _unpenalized(encoding, table), request.seed)
+    plain = model.with_best_params().set_params(**choice.strengths)
+    metric, score = tuning_score(choice, planned, plain, data)
     settings = vars(model.loss_) if hasattr(model, "loss_") else {}
+    selector = StabilitySelector(plain, n_jobs=request.n_jobs, random_state=request.seed)
+    given = table.X, planned.y, table.weights, table.groups
     return Findings(
         method=planned.method + "".join(f" ({k} = {v:.3g})" for k, v in settings.items()),
-        equation=_equation(table, planned),
-        model=model,
-        scales=scales,
+        model=TableModel(
+            encoding=encoding,
+            coef=choice.coef * planned.units[:, None],
+            intercept=choice.intercept * planned.units,
+            targets=table.targets,
+            classes=planned.classes,
+            logistic=hasattr(model, "predict_proba"),
+            identifier=table.identifier,
+            missing=tuple(table.missing),
+        ),
+        choice=choice,
+        scales=data.design(centre=True, standardize=False).norms,
         n_rows=len(table.y),
         folds=planned.folds,
         metric=metric,
         score=score,
-        notes=notes,
+        notes=[*table.notes, *filling_note(n_missing, "median"), *task_notes],
+        null_prediction=(
+            np.bincount(planned.y, data.weights)
+            if planned.classes
+            else np.atleast_1d(data.weights @ table.y)
+        ),
         kept=list(table.kept),
-        class_sizes=counts.tolist(),
-        null_score=float(np.bincount(planned.y, table.shares).max()) if planned.classes else 0.0,
+        class_sizes=np.bincount(planned.y).tolist() if planned.classes else [],
         units=planned.units,
-        chance=luck,
-        stability=_stability(table, planned, request) if request.stability else None,
-        companions=None if getattr(model, "path_", None) else partial(_companions, table, planned),
+        max_overlap=request.max_overlap,
+        stability=selector.fit(*given) if request.stability else None,
     )
 
 
-def _void_if_chance(table: Table, planned: Plan, seed: int) -> float | None:
-    """Fall back on the null model if chance explains the selection, and return that chance."""
-    model = planned.model
-    penalized = np.ones(table.X.shape[1]) if table.penalty_factor is None else table.penalty_factor
-    if not ((model.coef_ * penalized).any() and chance.is_in_doubt(model)):
-        return None
-    null = _null_model(model).fit(table.X, planned.y, table.weights)
+def _encoded(table: Table, y: np.ndarray, encoder: Any) -> tuple[Dataset, Encoding, dict[str, int]]:
+    """The rows as the estimator saw them, the encoding for new rows, and the count of gaps."""
+    data = Dataset(table.X, y, as_weights(table.weights, len(y)), groups=table.groups)
+    if encoder is None:
+        return data, Encoding(dict.fromkeys(table.names), np.zeros(len(table.names))), {}
+    encoding = encoder.encoding_
+    X, gaps, n_missing, _ = encoding.encode(table.X)
+    # An unseen level gets the average over the known ones.
+    indicators = [variable.level is not None for variable in encoding.variables]
+    fills = np.where(indicators, X.mean(axis=0), encoding.fills)
+    return replace(data, X=X, gaps=gaps), replace(encoding, fills=fills), n_missing
+
+
+def _unpenalized(encoding: Encoding, table: Table) -> np.ndarray:
+    return np.array([name in table.kept for name in encoding.columns])[encoding.owners]
+
+
+def _verdict(model: Any, data: Dataset, planned: Plan, kept: np.ndarray, seed: int) -> Choice:
+    if not (choice := Choice.of(model)).is_in_doubt(kept):
+        return choice
+    beyond = dict.fromkeys(choice.strengths, 0.0) | {"alpha": 2 * choice.results["alpha"][0]}
+    null = model.with_best_params().set_params(**beyond)
+    null.fit(data.X, data.y, data.weights)
     robust = not planned.classes and getattr(model, "loss", "squared") != "squared"
-    share = chance.chance(table, _residuals(null, table, planned), robust, seed)
-    if share <= chance.LEVEL:
-        return None
-    model.coef_, model.intercept_, model.best_index_ = null.coef_, null.intercept_, 0
-    for name in {"alpha", "ldd", "exclusive"} & set(model.cv_results_):
-        setattr(model, f"{name}_", float(model.cv_results_[name][0]))
-    return share
+    p_value = permutation_p_value(data, _residuals(null, data, planned), kept, robust, seed)
+    return choice.unless_noise(p_value, null.coef_, null.intercept_)
 
 
-def _null_model(model: Any) -> Any:
-    beyond = {"alpha": 2 * model.cv_results_["alpha"][0], "ldd": 0.0}
-    null = settled(model)
-    return null.set_params(**{k: v for k, v in beyond.items() if k in null.get_params()})
-
-
-def _residuals(null: Any, table: Table, planned: Plan) -> np.ndarray:
+def _residuals(null: Any, data: Dataset, planned: Plan) -> np.ndarray:
     if not planned.classes:
-        return (planned.y - null.predict(table.X)).reshape(len(planned.y), -1)
+        return (data.y - null.predict(data.X)).reshape(len(data.y), -1)
     if not hasattr(null, "predict_proba"):
-        null = clone(null).set_params(loss="logistic", alpha=1e6)
-        null.fit(table.X, planned.y, table.weights)
-    return np.eye(len(planned.classes))[planned.y] - null.predict_proba(table.X)
+        null = clone(null).set_params(loss="logistic", alpha=1e6).fit(data.X, data.y, data.weights)
+    return np.eye(len(planned.classes))[data.y] - null.predict_proba(data.X)
 
 
-def _equation(table: Table, planned: Plan) -> TableModel:
-    model = planned.model
-    return TableModel(
-        columns=table.columns,
-        fills=table.fills,
-        coef=np.atleast_2d(model.coef_) * planned.units[:, None],
-        intercept=np.atleast_1d(model.intercept_) * planned.units,
-        targets=table.targets,
-        classes=planned.classes,
-        logistic=hasattr(model, "predict_proba"),
-        identifier=table.identifier,
-        missing=tuple(table.missing),
-    )
-
-
-def _stability(table: Table, planned: Plan, request: Request) -> StabilitySelector:
-    X, model = table.X, settled(planned.model)
-    if table.gaps is not None:
-        X = np.where(table.gaps, np.nan, X)
-        model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), model)
-    selector = StabilitySelector(model, n_jobs=request.n_jobs, random_state=request.seed)
-    return selector.fit(X, planned.y, table.weights, table.groups)
-
-
-def _companions(table: Table, planned: Plan) -> dict[str, Any]:
-    """An exact lasso path for each target, or for each class against the rest."""
-    labels = planned.classes or table.targets
-    responses = np.eye(len(labels))[planned.y] if planned.classes else planned.y
+def lasso_paths(table: Table, findings: Findings) -> list[Path]:
+    """For a model with no path of its own: one for each target, or each class against the rest."""
+    encoding, classes = findings.model.encoding, findings.model.classes
+    X = table.X if sparse.issparse(table.X) else encoding.encode(table.X).X
+    if classes:
+        responses = np.eye(len(classes))[np.unique(table.y, return_inverse=True)[1]]
+    else:
+        responses = table.y / findings.units
     options: dict[str, Any] = {
         "sample_weight": table.weights,
-        "penalty_factor": table.penalty_factor,
+        "penalty_factor": 1.0 - _unpenalized(encoding, table),
         "standardize": True,
         "alpha_min_ratio": 0.01,
-        "max_features": MOST_COMPANION_VARIABLES + table.X.shape[1] * bool(table.kept),
+        "max_features": MOST_SLIDER_VARIABLES + X.shape[1] * bool(table.kept),
     }
-    return {label: l1_path(table.X, responses[:, k], **options) for k, label in enumerate(labels)}
+    return [l1_path(X, response, **options) for response in responses.T]

@@ -1,16 +1,19 @@
 """The findings as a page."""
 
-import numpy as np
-
 from sparsewise.analysis.findings import Findings, Term
 from sparsewise.analysis.summary import explanation, headline, listings
 from sparsewise.data.names import listed
-from sparsewise.report.page import Listing, render
+from sparsewise.path.result import Path
+from sparsewise.plot.frequencies import Stability
+from sparsewise.plot.inputs import Weights
+from sparsewise.plot.tuning import Tuning
+from sparsewise.report.page import Fit, render
 
 MOST_IN_WORDS, MOST_RESPONSES_IN_WORDS = 3, 8
 
 
-def as_page(findings: Findings) -> str:
+def as_page(findings: Findings, lasso_paths: list[Path]) -> str:
+    """`lasso_paths` serve the slider if the model has no path of its own."""
     if findings.beats_null:
         answer, caveats = _answer(findings), explanation(findings)
     else:
@@ -21,20 +24,34 @@ def as_page(findings: Findings) -> str:
             "which is no evidence that it matters."
         )
     return render(
-        title=f"What explains {', '.join(findings.equation.targets)}",
+        title=f"What explains {', '.join(findings.model.targets)}",
         findings=[headline(findings), *answer],
         caveats=caveats,
         listings=[
-            Listing(name or "The model", top, rows) for name, top, rows in listings(findings)
+            listing._replace(heading=listing.heading or "The model")
+            for listing in listings(findings)
         ],
         notes=findings.notes,
-        model=findings.model,
-        names=list(map(str, findings.variables)),
-        scales=np.asarray(findings.scales),
+        fit=_as_fit(findings, lasso_paths),
+    )
+
+
+def _as_fit(findings: Findings, lasso_paths: list[Path]) -> Fit:
+    choice, names, stability = findings.choice, list(map(str, findings.variables)), None
+    if (selector := findings.stability) is not None:
+        frequencies = Weights(findings.frequencies, findings.responses, names)
+        stability = Stability(frequencies, selector.threshold, selector.false_selections_)
+    return Fit(
+        coef=choice.coef,
         responses=findings.responses,
+        names=names,
+        scales=findings.scales,
+        for_classes=findings.task == "classification",
+        tuning=Tuning(choice.results, choice.index, max_overlap=findings.max_overlap),
+        paths=choice.paths or lasso_paths,
+        own_paths=bool(choice.paths),
         units=findings.units,
-        stability=findings.stability,
-        paths=findings.companions() if findings.companions else None,
+        stability=stability,
     )
 
 

@@ -5,17 +5,18 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold
+from scipy import sparse
 
 from sparsewise import losses
-from sparsewise.analysis.encoded import Table
 from sparsewise.analysis.request import Request
-from sparsewise.data.imputation import ImputingFolds
+from sparsewise.data.checks import as_weights
+from sparsewise.data.encoder import TableEncoder
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1RegressorCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressorCV
-from sparsewise.selection.class_folds import as_splitter
+from sparsewise.io.tables.table import Table
+from sparsewise.selection.splitters import seeded_splitter
 
 REGRESSION_FOLDS, CLASSIFICATION_FOLDS = 10, 5
 FEWEST_ROWS, FEWEST_GROUPS = 6, 3
@@ -51,7 +52,7 @@ def plan(table: Table, request: Request, notes: list[str]) -> Plan:
     name = request.loss or "squared"
     loss = name if request.quantile is None else losses.Quantile(request.quantile)
     cv, count = _folds(table, REGRESSION_FOLDS, request.seed)
-    model = L1RegressorCV(loss=loss, cv=cv, penalty_factor=table.penalty_factor, **request.settings)
+    model = L1RegressorCV(loss=loss, cv=cv, penalty_factor=_factors(table)[0], **request.settings)
     method = "Lasso regression" if name == "squared" else f"L1 {name} regression"
     return Plan(method, model, table.y, count)
 
@@ -106,7 +107,8 @@ def _several_targets(table: Table, request: Request) -> Plan:
     if table.kept:
         raise ValueError("--keep takes one target; fit them one at a time.")
     # One alpha serves all the targets, so their units must not matter.
-    units = np.sqrt(table.shares @ (table.y - table.shares @ table.y) ** 2)
+    weights = as_weights(table.weights, len(table.y))
+    units = np.sqrt(weights @ (table.y - weights @ table.y) ** 2)
     cv, count = _folds(table, CLASSIFICATION_FOLDS, request.seed)
     model = NonoverlapRegressorCV(cv=cv, **_nonoverlap_settings(request))
     return Plan(f"{_family(request)} regression", model, table.y / units, count, units=units)
@@ -120,7 +122,7 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
             "many to be classes. Choose another target, or merge its rare values."
         )
     labels = [value if isinstance(value, str) else f"{value:.15g}" for value in values]
-    if not (totals := np.bincount(codes, table.shares)).all():
+    if not (totals := np.bincount(codes, table.weights)).all():
         raise ValueError(f"Class {labels[totals.argmin()]!r} has no weight; delete its rows.")
     if sizes.min() < CLASSIFICATION_FOLDS:
         rarest = labels[sizes.argmin()]
@@ -130,7 +132,7 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
             "trusted, and that unsettles the other classes' too."
             + "".join(f" If it is a slip for {label!r}, respell it." for label in alike)
         )
-    (cv, count), loss = _folds(table, CLASSIFICATION_FOLDS, request.seed, codes), request.loss
+    (cv, count), loss = _folds(table, CLASSIFICATION_FOLDS, request.seed, True), request.loss
     if len(values) > 2 and loss in (None, "logistic"):
         if not table.kept:
             model = NonoverlapClassifierCV(cv=cv, **_nonoverlap_settings(request))
@@ -142,20 +144,32 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
     return Plan(f"L1 {settings['loss']} classification", model, codes, count, labels)
 
 
+def _factors(table: Table) -> tuple[np.ndarray | None, Any]:
+    """A penalty factor for each variable, and the encoding that they follow."""
+    if not table.kept:
+        return None, None
+    by_column = np.array([float(name not in table.kept) for name in table.names])
+    if sparse.issparse(table.X):
+        return by_column, None
+    encoding = TableEncoder().fit(table.X).encoding_
+    return by_column[encoding.owners], encoding
+
+
 def _factors_for_classes(table: Table) -> np.ndarray | None:
     """A kept column's rare levels stay penalized: one that has a single class has no best fit.
 
     So does the commonest level, or else the intercept would stand in for the rare ones.
     """
-    if (factors := table.penalty_factor) is None:
-        return None
+    factors, encoding = _factors(table)
+    if factors is None or encoding is None:
+        return factors
     for name in table.kept:
-        if len(levels := [j for j, v in enumerate(table.variables) if v.column == name]) > 1:
-            sizes = table.X[:, levels].sum(axis=0)
+        if len(levels := encoding.columns[name] or []) > 2:
+            sizes = table.X[name].value_counts()[levels].to_numpy()
             order = np.argsort(-sizes, kind="stable")
             penalized = sizes < min(FEWEST_FREE_ROWS, sizes[order[1]])
             penalized[order[0]] = True
-            factors[levels] = penalized
+            factors[encoding.owners == table.names.index(name)] = penalized
     return factors
 
 
@@ -165,18 +179,18 @@ def _family(request: Request) -> str:
 
 def _nonoverlap_settings(request: Request) -> dict[str, Any]:
     limits = {"max_overlap": request.max_overlap, "disjoint": request.disjoint}
-    return request.settings | limits | {"random_state": request.seed}
+    return request.settings | limits
 
 
-def _folds(table: Table, count: int, seed: int, codes: np.ndarray | None = None) -> tuple[Any, int]:
-    if table.groups is not None:
-        if (groups := len(np.unique(table.groups))) < FEWEST_GROUPS:
-            raise ValueError(
-                f"--group has {groups} different values, and folds need {FEWEST_GROUPS} or more."
-            )
-        cv = GroupKFold(count := min(count, groups), shuffle=True, random_state=seed)
-    elif codes is not None:
-        cv = as_splitter(count, codes, None, table.shares, seed)
-    else:
-        cv = KFold(count := min(count, len(table.y)), shuffle=True, random_state=seed)
-    return cv if table.gaps is None else ImputingFolds(cv, table.gaps), count
+def _folds(table: Table, count: int, seed: int, for_classes: bool = False) -> tuple[Any, int]:
+    n_groups = None if table.groups is None else len(np.unique(table.groups))
+    count = count_folds(count, len(table.y), n_groups)
+    return seeded_splitter(count, table.groups is not None, for_classes, seed), count
+
+
+def count_folds(usual: int, n_rows: int, n_groups: int | None) -> int:
+    if n_groups is not None and n_groups < FEWEST_GROUPS:
+        raise ValueError(
+            f"--group has {n_groups} different values, and folds need {FEWEST_GROUPS} or more."
+        )
+    return min(usual, n_groups or n_rows)

@@ -1,12 +1,20 @@
-"""What the user asked `fit` for, apart from the table."""
+"""What the user asked for, apart from the table."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from numbers import Integral
+from pathlib import Path
 from typing import Any
 
-from sparsewise import losses
+from sparsewise._checks import as_choice, as_flag, as_number
+from sparsewise.data.checks import is_dask
+from sparsewise.data.frames import is_frame
+from sparsewise.losses.catalogue import BY_NAME, implementation
+
+RULE = "1se"
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,15 @@ class Request:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if self.jobs == 0:
+        if self.task is not None:
+            as_choice(self.task, "--task", ("regression", "classification"))
+        if self.loss is not None:
+            as_choice(self.loss, "--loss", BY_NAME)
+        if self.max_overlap is not None:
+            as_number(self.max_overlap, "--max-overlap", high=1.0)
+        as_flag(self.disjoint, "--disjoint")
+        as_flag(self.stability, "--stability")
+        if self.jobs == 0 or not isinstance(self.jobs, Integral | None):
             raise ValueError("--jobs must be a count, or -1 for all cores.")
         if self.quantile is not None and self.loss != "quantile":
             raise ValueError("--quantile needs --loss quantile.")
@@ -33,7 +49,7 @@ class Request:
     def known_task(self) -> str | None:
         if self.loss is None:
             return self.task
-        return "classification" if losses._is_on_margin(self.loss) else "regression"
+        return "classification" if implementation(self.loss).for_classes else "regression"
 
     @property
     def limits_overlap(self) -> bool:
@@ -45,7 +61,7 @@ class Request:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"standardize": True, "rule": "1se", "n_jobs": self.n_jobs}
+        return {"standardize": True, "rule": RULE, "n_jobs": self.n_jobs, "random_state": self.seed}
 
     @contextmanager
     def cluster(self) -> Iterator[None]:
@@ -63,3 +79,19 @@ class Request:
 def require_dask(feature: str) -> None:
     if find_spec("distributed") is None:
         raise ValueError(f"{feature} needs Dask. Install sparsewise with its extra: '.[dask]'.")
+
+
+def as_source(data: Any) -> Any:
+    """A `Path` that exists, or a data frame."""
+    if is_dask(data):
+        raise ValueError("data is Dask's. Give its folder of Parquet files, or data.compute().")
+    if is_frame(data):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        raise ValueError(
+            f"data must be a file, a folder or a data frame, not a {type(data).__name__}. For "
+            "arrays, use an estimator such as L1RegressorCV, or make a frame with named columns."
+        )
+    if not (path := Path(data).expanduser()).exists():
+        raise FileNotFoundError(f"There is no file or folder {path}; check its name.")
+    return path

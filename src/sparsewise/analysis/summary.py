@@ -1,35 +1,36 @@
-"""What the command found, as words and tables for a person, or as a record for JSON."""
+"""What an analysis found, as words and tables for a person, or as a record for JSON."""
 
 from collections.abc import Callable
 from textwrap import wrap
 from typing import Any
 
+import pandas as pd
+
 from sparsewise._text import aligned
 from sparsewise.analysis.findings import Findings, Term
 from sparsewise.data.names import listed
 from sparsewise.penalties.overlap import overlap
+from sparsewise.report.listing import Listing
 
 WIDTH = 96
 LEAST_REPORTED_FREQUENCY = 0.1
 MUCH_OVERLAP = 0.1
 
-Tabulated = tuple[str, list[str], list[list[str]]]  # a heading, a header and rows
-
 
 def as_record(findings: Findings) -> dict[str, Any]:
-    equation = findings.equation
+    model = findings.model
     return {
         "task": findings.task,
-        "target": equation.targets if len(equation.targets) > 1 else equation.targets[0],
+        "target": model.targets if len(model.targets) > 1 else model.targets[0],
         "n_rows": findings.n_rows,
-        **({"classes": equation.classes} if equation.classes else {}),
+        **({"classes": model.classes} if model.classes else {}),
         "selected": _each(findings, lambda k: _columns(findings.terms(k))),
         "coefficients": _each(
             findings, lambda k: {str(t.variable): t.coefficient for t in findings.terms(k)}
         ),
-        "intercept": _each(findings, lambda k: float(equation.intercept[k])),
-        **findings.strengths,
-        **({"overlap": overlap(equation.coef)} if len(equation.coef) > 1 else {}),
+        "intercept": _each(findings, lambda k: float(model.intercept[k])),
+        **findings.choice.strengths,
+        **({"overlap": overlap(model.coef)} if len(model.coef) > 1 else {}),
         "cv_score": findings.score,
         "cv_metric": findings.metric,
         "cv_score_kind": "tuning",
@@ -75,26 +76,45 @@ def as_text(findings: Findings) -> list[str]:
     return lines + [f"Note: {note}" for note in findings.notes]
 
 
+def as_frame(findings: Findings) -> pd.DataFrame:
+    """A row for each term of the listings."""
+    several, kind = len(findings.responses) > 1, "class" if findings.model.classes else "target"
+    columns = [kind, "term", "column", "level", "shrunk_coefficient", "shrunk_per_std", "stability"]
+    rows = [
+        (label, str(term.variable), *term.variable, *term[1:])
+        for k, label in enumerate(findings.responses)
+        for term in _listed_terms(findings, k)
+    ]
+    frame = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[4:], float))
+    unused = [kind] * (not several) + ["stability"] * (findings.stability is None)
+    return frame.drop(columns=unused).set_index([kind, "term"] if several else "term")
+
+
 def headline(findings: Findings) -> str:
-    equation = findings.equation
+    model = findings.model
     return (
-        f"{findings.method} of {', '.join(equation.targets)}, on {findings.n_rows} rows: "
-        f"{len(equation.selected_)} of {len(equation.columns)} variables selected."
+        f"{findings.method} of {', '.join(model.targets)}, on {findings.n_rows} rows: "
+        f"{len(model.selected_)} of {len(model.encoding.columns)} variables selected."
     )
 
 
-def listings(findings: Findings) -> list[Tabulated]:
+def listings(findings: Findings) -> list[Listing]:
     header = ["variable", "coefficient", "per std. dev."]
     header += [] if findings.stability is None else ["stability"]
     tables = []
-    for k, intercept in enumerate(findings.equation.intercept):
-        terms = findings.terms(k)
-        if findings.stability is not None:
-            stable = findings.by_frequency(k, findings.stability.threshold)
-            terms += [term for term in stable if not term.coefficient]
+    for k, intercept in enumerate(findings.model.intercept):
+        terms = _listed_terms(findings, k)
         last = ["(intercept)", f"{intercept:+.4g}", "", ""][: len(header)]
-        tables.append((_heading(findings, k), header, [*map(_row, terms), last]))
+        tables.append(Listing(_heading(findings, k), header, [*map(_row, terms), last]))
     return tables
+
+
+def _listed_terms(findings: Findings, k: int) -> list[Term]:
+    """Those in the model, and then any others that are stable."""
+    if findings.stability is None:
+        return findings.terms(k)
+    stable = findings.by_frequency(k, findings.stability.threshold)
+    return findings.terms(k) + [term for term in stable if not term.coefficient]
 
 
 def _row(term: Term) -> list[str]:
@@ -103,28 +123,28 @@ def _row(term: Term) -> list[str]:
 
 
 def _heading(findings: Findings, k: int) -> str:
-    equation, sizes = findings.equation, findings.class_sizes
-    if equation.classes is None:
-        return f"Target {equation.targets[k]}" if len(equation.targets) > 1 else ""
-    labels = [f"{label} ({size} rows)" for label, size in zip(equation.classes, sizes, strict=True)]
+    model, sizes = findings.model, findings.class_sizes
+    if model.classes is None:
+        return f"Target {model.targets[k]}" if len(model.targets) > 1 else ""
+    labels = [f"{label} ({size} rows)" for label, size in zip(model.classes, sizes, strict=True)]
     if len(labels) == 2:
-        return (
-            f"{'Log odds of' if equation.logistic else 'Score for'} {labels[1]} against {labels[0]}"
-        )
+        return f"{'Log odds of' if model.logistic else 'Score for'} {labels[1]} against {labels[0]}"
     return f"Class {labels[k]}"
 
 
 def explanation(findings: Findings) -> list[str]:
     """The verdict and how far to trust it, a paragraph each."""
-    strengths = ", ".join(f"{name} = {value:.3g}" for name, value in findings.strengths.items())
+    strengths = ", ".join(
+        f"{name} = {value:.3g}" for name, value in findings.choice.strengths.items()
+    )
     paragraphs = [_score(findings)]
     if not findings.beats_null:
         paragraphs.insert(0, _null_verdict(findings))
     else:
-        if len(coef := findings.equation.coef) > 1:
+        if len(coef := findings.model.coef) > 1:
             cure = " For shorter lists, give --max-overlap or --disjoint."
             shared = overlap(coef)
-            crowded = shared > MUCH_OVERLAP and "exclusive" in findings.strengths
+            crowded = shared > MUCH_OVERLAP and "exclusive" in findings.choice.strengths
             paragraphs.append(
                 f"Overlap between the lists: {shared:.3f} (0 is none).{cure * crowded}"
             )
@@ -140,20 +160,20 @@ def explanation(findings: Findings) -> list[str]:
 def _null_verdict(findings: Findings) -> str:
     content = f"only {listed(findings.kept)}" if findings.kept else "no variables"
     verdict = f"Nothing beats the null model, which has {content}."
-    if findings.chance is None:
+    if findings.choice.p_value is None:
         return verdict
     return (
         f"{verdict} Cross-validation leaned towards some, but a shuffled target matches the "
-        f"columns as well in {findings.chance:.0%} of tries."
+        f"columns as well in {findings.choice.p_value:.0%} of tries."
     )
 
 
 def _score(findings: Findings) -> str:
     if findings.metric == "accuracy":
-        baseline = f"always guessing the largest class: {findings.null_score:.3f}"
+        baseline = f"always guessing the largest class: {findings.null_prediction.max():.3f}"
         score = f"accuracy: {findings.score:.3f} ({baseline})"
     elif findings.metric == "r2":
-        mean = ", averaged over the targets" * (len(findings.equation.targets) > 1)
+        mean = ", averaged over the targets" * (len(findings.model.targets) > 1)
         score = f"R^2{mean}: {findings.score:z.3f}"
     else:
         score = f"share of the {findings.metric.replace('_', ' ')}: {findings.score:z.3f}"

@@ -9,8 +9,8 @@ from sparsewise._text import aligned
 from sparsewise.cli.terminal import announcing_compilation, show
 
 if TYPE_CHECKING:
-    from sparsewise.analysis.encoded import Table
     from sparsewise.analysis.findings import Findings
+    from sparsewise.io.tables.table import Table
 
 # scikit-learn's description of the diabetes data gives these meanings for s1 to s6.
 DIABETES_NAMES = ["age", "sex", "bmi", "blood pressure", "cholesterol", "ldl", "hdl"]
@@ -27,12 +27,12 @@ DIABETES_NAMES += ["cholesterol/hdl", "log triglycerides", "glucose"]
 )
 def demo(picture: Path) -> None:
     """Select variables from two real data sets that come with scikit-learn."""
-    from sparsewise.analysis.in_memory import analyse
+    from sparsewise.analysis.in_memory import analyze_table
     from sparsewise.analysis.request import Request
     from sparsewise.analysis.summary import as_text
 
     with announcing_compilation():
-        diabetes, wine = map(analyse, _tables(), [Request(), Request(disjoint=True)])
+        diabetes, wine = map(analyze_table, _tables(), [Request(), Request(disjoint=True)])
     show(["1. Which measurements predict the progress of diabetes a year later?", ""])
     show([*_path_as_text(diabetes), "", *as_text(diabetes), ""])
     show(
@@ -49,19 +49,21 @@ def demo(picture: Path) -> None:
 def _tables() -> list["Table"]:
     from sklearn.datasets import load_diabetes, load_wine
 
-    from sparsewise.analysis.encoded import Table
+    from sparsewise.io.reading.cells import Reading
+    from sparsewise.io.tables.preparation import read_table
+    from sparsewise.io.tables.table import Roles
 
-    X, y = load_diabetes(return_X_y=True, scaled=False)
-    wine = load_wine()
-    cultivars = (wine.target + 1).astype(str).astype(object)
-    return [
-        Table(X, dict.fromkeys(DIABETES_NAMES), y, ["progression"]),
-        Table(wine.data, dict.fromkeys(wine.feature_names), cultivars, ["cultivar"]),
+    X, progression = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    wines, cultivar = load_wine(return_X_y=True, as_frame=True)
+    frames = [
+        X.set_axis(DIABETES_NAMES, axis=1).assign(progression=progression),
+        wines.assign(cultivar=(cultivar + 1).astype("category")),
     ]
+    return [read_table(frame, Roles([frame.columns[-1]]), Reading()) for frame in frames]
 
 
 def _path_as_text(findings: "Findings") -> list[str]:
-    path, variables = findings.model.path_, findings.variables
+    path, variables = findings.choice.paths[0], findings.variables
     rows = [
         [f"{variables[event.position]} {event.kind}s", f"{alpha:.4g}"]
         for alpha, events in zip(path.alphas, path.events, strict=True)
@@ -81,13 +83,13 @@ def _draw(regression: "Findings", classes: "Findings", file: Path) -> None:
 
     figure = Figure(figsize=(12, 4.6), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[3, 1])
-    model = regression.model
-    draw_path(model.path_, left, names=regression.variables, scales=regression.scales)
-    left.axvline(model.alpha_, color="0.3", linestyle=":")
+    (path,), alpha = regression.choice.paths, regression.choice.result("alpha")
+    draw_path(path, left, names=regression.variables, scales=regression.scales)
+    left.axvline(alpha, color="0.3", linestyle=":")
     beside_the_line = left.get_xaxis_transform()
-    left.text(model.alpha_, 0.03, " chosen by cross-validation", transform=beside_the_line)
+    left.text(alpha, 0.03, " chosen by cross-validation", transform=beside_the_line)
     left.set(title="Diabetes: every lasso solution", ylabel="coefficient per standard deviation")
-    effects = classes.model.coef_ * classes.scales
+    effects = classes.model.coef * classes.scales
     draw_supports(Weights(effects, classes.responses, classes.variables), right)
     right.set(title="Wine: variables by class", xlabel="cultivar")
     with replacing(file) as draft:

@@ -1,17 +1,13 @@
 """`sparsewise fit`"""
 
 import json
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from sparsewise.cli.options import OUTPUT, check_outputs, reading_options, take
-from sparsewise.cli.terminal import announcing_compilation, show, tell
-
-if TYPE_CHECKING:
-    from sparsewise.analysis.findings import Findings
+from sparsewise.cli.options import OUTPUT, reading_options
+from sparsewise.cli.terminal import announcing_compilation, tell
 
 LOSSES = ["squared", "huber", "absolute", "quantile"]
 LOSSES += ["logistic", "exponential", "hinge", "squared_hinge", "huberized_hinge"]
@@ -21,7 +17,7 @@ COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--target", "targets", help="The column to explain; repeatable.", **COLUMNS)
+@click.option("--target", help="The column to explain; repeatable.", **COLUMNS)
 @click.option("--drop", help="Leave a column out; repeatable.", **COLUMNS)
 @click.option("--keep", help="Always have a column in the model; repeatable.", **COLUMNS)
 @click.option("--categorical", help="Take a column's numbers as labels; repeatable.", **COLUMNS)
@@ -51,12 +47,19 @@ COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 @click.option("--out", type=OUTPUT, metavar="FILE.npz", help="Save the model, for predict.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Shuffles the folds."
+    "--seed",
+    "random_state",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="Shuffles the folds.",
 )
-@click.option("--jobs", type=int, metavar="N", help="Folds to run at once; -1 for all cores.")
+@click.option(
+    "--jobs", "n_jobs", type=int, metavar="N", help="Folds to run at once; -1 for all cores."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 @reading_options
-def fit(file: Path, report: Path | None, out: Path | None, as_json: bool, **flags: Any) -> None:
+def fit(file: Path, as_json: bool, **options: Any) -> None:
     """Select the variables that explain a column of a table.
 
     FILE is CSV or TSV (compressed too), Excel, Parquet or svmlight; or, for regression on more
@@ -65,52 +68,12 @@ def fit(file: Path, report: Path | None, out: Path | None, as_json: bool, **flag
     Standardizes, cross-validates, and prints the smallest model within one standard error of the
     best. Three or more classes, or several targets, get a list of variables each.
     """
-    check_outputs({".html": report, ".npz": out}, [file])
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.analysis.request import Request
-    from sparsewise.analysis.summary import as_record, as_text
+    from sparsewise.analysis.api import analyze
 
-    request = take(Request, flags)
-    with announcing_compilation(), request.cluster():
-        findings = _find(file, request, flags)
-        _write(findings, report, out)
-    if as_json:
-        click.echo(json.dumps(as_record(findings), indent=2))
-    else:
-        show(as_text(findings))
-
-
-def _find(file: Path, request: Any, flags: dict[str, Any]) -> "Findings":
-    from sparsewise.io.reading.cells import Reading
-    from sparsewise.io.tables.table import Roles
-
-    roles, reading = take(Roles, flags), take(Reading, flags)
-    if file.is_dir():
-        from sparsewise.analysis.folder import analyse_folder
-
-        return analyse_folder(file, roles, reading, request)
-    from sparsewise.analysis.encoded import encoded
-    from sparsewise.io.tables.preparation import read_table
-
-    table = encoded(read_table(file, roles, reading))
-    from sparsewise.analysis.in_memory import analyse
-
-    return analyse(table, request)
-
-
-def _write(findings: "Findings", report: Path | None, out: Path | None) -> None:
-    """Neither file takes its place until both are complete."""
-    from sparsewise.io.atomic import replacing
-
-    with ExitStack() as drafts:
-        if report is not None:
-            from sparsewise.analysis.page import as_page
-
-            drafts.enter_context(replacing(report)).write_text(as_page(findings), "utf-8")
-        if out is not None:
-            from sparsewise.io.models.files import save
-
-            save(findings.equation, out)
-    for what, place in (("report", report), ("model", out)):
+    with announcing_compilation():
+        analysis = analyze(file, **options)
+    for what, place in (("report", options["report"]), ("model", options["out"])):
         if place is not None:
             tell(f"Saved the {what} as {place}")
+    click.echo(json.dumps(analysis.to_dict(), indent=2) if as_json else str(analysis))

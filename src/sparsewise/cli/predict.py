@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from sparsewise._text import printable
-from sparsewise.cli.options import FILE, OUTPUT, check_outputs, reading_options, take
+from sparsewise.cli.options import FILE, OUTPUT, reading_options
 from sparsewise.cli.terminal import tell
+from sparsewise.io.atomic import check_outputs, replacing
 
 
 @click.command()
@@ -17,29 +18,26 @@ from sparsewise.cli.terminal import tell
 @click.option("--out", type=OUTPUT, metavar="FILE", help="Write the CSV here.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
 @reading_options
-def predict(model: Path, file: Path, out: Path | None, **flags: Any) -> None:
+def predict(model: Path, file: Path, out: Path | None, drop: tuple[str, ...], **flags: Any) -> None:
     """Apply a saved MODEL to the rows of FILE, and print the predictions as CSV.
 
     Columns are matched by name, and only those that the model selected are needed. FILE may be a
     folder of Parquet files, of any size.
     """
-    if flags["drop"] and not flags["transpose"]:
-        raise ValueError("--drop needs --transpose here: other columns are ignored anyway.")
     check_outputs({".csv": out}, [model, file])
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.io.atomic import replacing
+    from sparsewise.io.csv_output import as_csv
     from sparsewise.io.models.files import load
-    from sparsewise.io.predictions import as_csv, predict_file
-    from sparsewise.io.reading.cells import Reading
+    from sparsewise.io.predictions import predict_file
+    from sparsewise.io.reading.options import as_reading
 
-    saved, reading, notes = load(model), take(Reading, flags), list[str]()
+    saved, reading, notes = load(model), as_reading(**flags), list[str]()
     if file.is_dir():
         from sparsewise.io.folders.predictions import predict_folder
 
-        parts = predict_folder(saved, file, reading, notes)
+        parts = predict_folder(saved, file, reading, drop, notes)
     else:
-        columns, notes = predict_file(saved, file, reading, flags["drop"])
-        parts = iter([columns])
+        parts = iter([predict_file(saved, file, reading, drop, notes)])
     escape = printable if out is None and sys.stdout.isatty() else str
     texts = (as_csv(part, escape, header=k == 0) for k, part in enumerate(parts))
     if out is None:

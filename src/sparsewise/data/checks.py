@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsewise._checks import Matrix, Names, check_size, describe_column, spell_non_finite
+from sparsewise.data.frames import as_pandas, is_frame
 
 
 def is_dask(values: Any) -> bool:
@@ -35,8 +36,11 @@ def as_matrix(X: Any, name: str = "X") -> tuple[Matrix, Names]:
     Values are not scanned here: `Design` finds NaN and infinity in its own pass over them.
     """
     check_in_memory(X, name)
+    X = as_pandas(X, name) if is_frame(X) else X
     names = column_names(X)
-    if names and all(hasattr(dtype, "fill_value") for dtype in X.dtypes) and _stores_zeros(X):
+    if names and any(map(is_category, set(X.dtypes))):
+        _refuse_categories(X, name)
+    if names and is_sparse_frame(X):
         X = X.sparse.to_coo()
     if not sparse.issparse(X):
         X = as_floats(X, name, names)
@@ -53,8 +57,21 @@ def as_matrix(X: Any, name: str = "X") -> tuple[Matrix, Names]:
     return X, names
 
 
-def _stores_zeros(sparse_frame: Any) -> bool:
-    return all(dtype.fill_value == 0 for dtype in sparse_frame.dtypes)
+def is_category(dtype: Any) -> bool:
+    """pandas' own categories, or Arrow's."""
+    return str(dtype).startswith(("category", "dictionary"))
+
+
+def _refuse_categories(frame: Any, name: str) -> None:
+    column = describe_column(list(map(is_category, frame.dtypes)).index(True), frame.columns)
+    raise ValueError(
+        f"{name} must hold real numbers, but {column} holds categories. Encode it first, with "
+        "sparsewise.TableEncoder, or if they are amounts use astype(float)."
+    )
+
+
+def is_sparse_frame(frame: Any) -> bool:
+    return {getattr(dtype, "fill_value", None) for dtype in set(frame.dtypes)} == {0}
 
 
 def as_floats(values: Any, name: str, names: Names = None) -> np.ndarray:
@@ -114,6 +131,24 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
     weights = weights / weights.max()
     return weights / weights.sum()
+
+
+def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Return a label for each row, if any are given."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    check_in_memory(groups, "groups")
+    groups = np.asarray(groups)
+    if groups.shape not in {(n_rows,), (n_rows, 1)}:
+        raise ValueError(
+            f"groups must have one value for each row of X, {n_rows} in all, "
+            f"but its shape is {groups.shape}."
+        )
+    if (missing := pd.isna(groups)).any():
+        raise ValueError(f"groups is missing at row {missing.argmax()}; give it a group.")
+    return groups.ravel()
 
 
 def as_penalty_factors(penalty_factor: Any, n_columns: int, names: Names) -> np.ndarray:

@@ -1,26 +1,44 @@
 """Checked rows, with everything that belongs to each."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from sparsewise._checks import Matrix, Names
+from sparsewise.data.imputation import filled, known_medians
 from sparsewise.design import Design, make_design
+
+PER_ROW = ("X", "y", "weights", "groups", "gaps")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What every fit, fold and score works on."""
+    """What every fit, fold and score works on. A new input for each row is a field in `PER_ROW`."""
 
     X: Matrix
     y: np.ndarray  # numbers, with a column for each output if there are several; or class codes
     weights: np.ndarray  # which sum to 1
     names: Names = None  # of the columns of X
     labels: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the classes or outputs
+    groups: np.ndarray | None = None  # rows with one label stay in one fold
+    gaps: Any = None  # a sparse mask of the cells of X that hold a fill
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        weights = self.weights[rows] / self.weights[rows].sum()
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        given = {name: values for name in PER_ROW if (values := getattr(self, name)) is not None}
+        taken = {name: values[rows] for name, values in given.items()}
+        return replace(self, **taken | {"weights": taken["weights"] / taken["weights"].sum()})
+
+    def split(self, train: np.ndarray, test: np.ndarray) -> tuple["Dataset", "Dataset"]:
+        """Two parts, both with their gaps filled from the first."""
+        first, second = self.take(train), self.take(test)
+        if self.gaps is None:
+            return first, second
+        fills = known_medians(first.X, first.gaps, np.unique(self.gaps.indices))
+        return (
+            replace(first, X=filled(first.X, first.gaps, fills)),
+            replace(second, X=filled(second.X, second.gaps, fills)),
+        )
 
     def design(self, *, centre: bool, standardize: bool) -> Design:
         return make_design(

@@ -1,44 +1,38 @@
-"""Fill missing numbers so that a fold's test rows have no say in what its training rows see."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+"""Fill missing numbers with medians, so that test rows have no say in what training rows see."""
 
 import numpy as np
+from scipy import sparse
 
 from sparsewise._checks import Matrix
 
-Refill = Callable[[Matrix, np.ndarray], Matrix]  # of X and a fold's training rows
+CELLS_AT_ONCE = 2**18
 
 
 def medians(X: np.ndarray) -> np.ndarray:
     """The median of each column's numbers, or 0 if it has none."""
-    ordered, counts = np.sort(X, axis=0), np.sum(~np.isnan(X), axis=0)
-    middle = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0)
-    return np.where(counts > 0, middle.mean(axis=0), 0.0)
+    found, step = np.zeros(X.shape[1]), max(CELLS_AT_ONCE // len(X), 1)
+    for start in range(0, X.shape[1], step):
+        ordered = np.array(X.T[start : start + step], order="C")
+        ordered.sort()  # which puts NaN last
+        counts = np.sum(~np.isnan(ordered), axis=1, keepdims=True)
+        middle = np.take_along_axis(ordered, np.hstack([counts - 1, counts]) // 2, axis=1)
+        found[start : start + step] = np.where(counts[:, 0], middle.mean(axis=1, dtype=float), 0.0)
+    return found
 
 
-def unchanged(X: Matrix, train: np.ndarray) -> Matrix:
+def known_medians(X: Matrix, gaps: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    """For these columns, the medians of what is not marked in `gaps`; 0 for the others."""
+    values = X[:, columns].toarray() if sparse.issparse(X) else X[:, columns]
+    values[gaps[:, columns].nonzero()] = np.nan
+    found = np.zeros(X.shape[1])
+    found[columns] = medians(values)
+    return found
+
+
+def filled(X: Matrix, gaps: sparse.csr_array, fills: np.ndarray) -> Matrix:
+    """X with each gap set to its column's fill. A dense X is overwritten."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X - X.multiply(gaps) + gaps.multiply(fills))
+    rows, columns = gaps.nonzero()
+    X[rows, columns] = fills[columns]
     return X
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ImputingFolds:
-    """A splitter for an X whose `gaps` were filled from all rows. Each fold fills them anew."""
-
-    splitter: Any
-    gaps: np.ndarray
-
-    def split(self, X: Matrix, y: Any = None, groups: Any = None) -> Any:
-        return self.splitter.split(X, y, groups)
-
-    def refill(self, X: np.ndarray, train: np.ndarray) -> np.ndarray:
-        columns = np.flatnonzero(self.gaps.any(axis=0))
-        gaps, X = self.gaps[:, columns], X.copy(order="K")
-        known = np.where(gaps, np.nan, X[:, columns])
-        X[:, columns] = np.where(gaps, medians(known[train]), known)
-        return X
-
-
-def refill_for(cv: Any) -> Refill:
-    return cv.refill if isinstance(cv, ImputingFolds) else unchanged

@@ -1,6 +1,6 @@
-"""From a table's columns to the variables of X."""
+"""The variables that a table's columns become: one for a number, and one for each level."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 Levels: TypeAlias = dict[str, list[str] | None]
 """For each column, None if it holds numbers, or else its values, with "" for missing."""
 
+OTHER = "(other)"  # the level that rare ones are pooled in
+
 
 class Variable(NamedTuple):
-    """A column of X: a numeric column of the file, or one level of a text column."""
+    """A column of X: a numeric column of the table, or one level of a categorical column."""
 
     column: str
     level: str | None = None
@@ -19,24 +21,32 @@ class Variable(NamedTuple):
         return self.column if self.level is None else f"{self.column}={self.level or '(missing)'}"
 
 
-def levels_of(column: np.ndarray) -> list[str] | None:
-    if column.dtype != object:
-        return None
-    return sorted(set(column.tolist()), key=lambda level: (level.casefold(), level))
+def in_order(levels: Iterable[str]) -> list[str]:
+    return sorted(set(levels), key=lambda level: (level.casefold(), level))
 
 
-def variables_of(columns: Levels) -> list[Variable]:
-    return [Variable(name, level) for name, known in columns.items() for level in _coded(known)]
+def coded_levels(levels: list[str], reference: str | None = None) -> list[str]:
+    """Those that get a variable. A penalty needs no reference, but of two, one says it all."""
+    if reference is None:
+        return levels[len(levels) == 2 :]
+    return [level for level in levels if level != reference]
 
 
-def _coded(levels: list[str] | None) -> list[str] | list[None]:
-    # The penalty needs no reference level, but of two levels one says it all.
-    return [None] if levels is None else levels[len(levels) == 2 :]
+def variables_of(columns: Levels, references: Mapping[str, str] = {}) -> list[Variable]:
+    variables = []
+    for name, levels in columns.items():
+        if levels is None:
+            variables.append(Variable(name))
+        else:
+            coded = coded_levels(levels, references.get(name))
+            variables += [Variable(name, level) for level in coded]
+    return variables
 
 
-def encode(variables: list[Variable], values: Mapping[str, np.ndarray], n_rows: int) -> np.ndarray:
-    """X, with NaN where a number is missing."""
-    X = np.empty((n_rows, len(variables)), order="F")
-    for j, (column, level) in enumerate(variables):
-        X[:, j] = values[column] if level is None else values[column] == level
-    return X
+def owners_of(columns: Levels, references: Mapping[str, str] = {}) -> np.ndarray:
+    """For each variable, the position of its column."""
+    widths = [
+        1 if levels is None else len(coded_levels(levels, references.get(name)))
+        for name, levels in columns.items()
+    ]
+    return np.repeat(np.arange(len(widths)), np.array(widths, int))

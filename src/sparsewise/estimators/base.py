@@ -3,22 +3,42 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsewise._checks import Matrix, Names, check_finite
-from sparsewise.data.checks import as_matrix, check_in_memory
+from sparsewise.data.checks import (
+    as_groups,
+    as_matrix,
+    as_penalty_factors,
+    as_weights,
+    check_in_memory,
+    is_sparse_frame,
+)
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoder import TableEncoder, encode_new_rows
+from sparsewise.data.frames import as_pandas, is_frame
+from sparsewise.data.header import check_header, refuse_reordered
+from sparsewise.data.responses import as_classes
+from sparsewise.losses.one_vs_rest import class_scores
 
 
 class SparseLinearModel(BaseEstimator):
-    """A linear model whose `coef_` has exact zeros."""
+    """A linear model whose `coef_` has exact zeros, and an entry for each variable.
+
+    The variables are the columns of X, unless `encoder_` has turned some into indicators.
+    """
 
     # SelectFromModel reads this to cut at 1e-5 rather than at the mean coefficient.
     penalty = "l1"
 
     coef_: np.ndarray
     intercept_: Any
+    encoder_: TableEncoder | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -32,19 +52,74 @@ class SparseLinearModel(BaseEstimator):
         return self.coef_ != 0
 
     @property
-    def _names(self) -> Names:
+    def selected_(self) -> Any:
+        """The names of the columns in the model: a list, or one for each class or output."""
+        lists, responses = map(self._names_of, np.atleast_2d(self.support_)), self._responses()
+        return next(lists) if responses is None else dict(zip(responses, lists, strict=True))
+
+    def _responses(self) -> list[Any] | None:
+        """The name of each row of `coef_`, or None if there is a single list of variables."""
+        return None
+
+    @property
+    def _has_indicators(self) -> bool:
+        return self.encoder_ is not None and not self.encoder_.encoding_.is_numeric
+
+    @property
+    def _column_names(self) -> Names:
         return getattr(self, "feature_names_in_", None)
 
+    @property
+    def _variable_names(self) -> Names:
+        if self.encoder_ is not None and self._has_indicators:
+            return self.encoder_.get_feature_names_out()
+        return self._column_names
+
+    def _columns_of(self, support: np.ndarray) -> np.ndarray:
+        """The positions of the columns that have a variable in this mask."""
+        if self.encoder_ is None:
+            return np.flatnonzero(support)
+        return np.unique(self.encoder_.encoding_.owners[support])
+
     def _names_of(self, support: np.ndarray) -> list[str]:
-        """The names of the columns in a mask; x0, x1, ... where X had none."""
-        names, columns = self._names, np.flatnonzero(support).tolist()
+        """The names of those columns; x0, x1, ... where X had none."""
+        names, columns = self._column_names, self._columns_of(support).tolist()
         return [f"x{j}" if names is None else str(names[j]) for j in columns]
 
-    def _check_X(self, X: Any, *, reset: bool) -> Matrix:
-        """Record or compare the columns. When fitting, `Design` looks for NaN and infinity."""
+    def _check_factors(self, given: Any) -> np.ndarray:
+        """A penalty factor for each variable, from one for each variable or for each column."""
+        if self.encoder_ is None:
+            return as_penalty_factors(given, self.n_features_in_, self._column_names)
+        owners = self.encoder_.encoding_.owners
+        if np.shape(given) == owners.shape != (self.n_features_in_,):
+            return as_penalty_factors(given, len(owners), self._variable_names)
+        return as_penalty_factors(given, self.n_features_in_, self._column_names)[owners]
+
+    def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
+        X, gaps = self._check_table(X)
+        y, labels, weights = self._check_response(y, as_weights(sample_weight, X.shape[0]))
+        names = None if self._variable_names is None else tuple(self._variable_names)
+        return Dataset(X, y, weights, names, labels, as_groups(groups, len(y)), gaps)
+
+    def _check_table(self, X: Any) -> tuple[Matrix, Any]:
+        """The training rows' variables and gaps. In an array, `Design` refuses NaN and infinity."""
         check_in_memory(X, "X")
-        if hasattr(X, "columns"):
-            validate_data(self, self._headed(X, reset), reset=reset, skip_check_array=True)
+        if not is_frame(X) or is_sparse_frame(X := as_pandas(X)):
+            self.encoder_ = None
+            return self._check_numbers(X, reset=True), None
+        check_header(self, X, reset=True)
+        self.encoder_ = TableEncoder().fit(X)
+        return self.encoder_.encoding_.encode(X)[:2]
+
+    def _check_response(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The y, labels and weights of a `Dataset`."""
+        raise NotImplementedError
+
+    def _check_numbers(self, X: Any, *, reset: bool) -> Matrix:
+        """Record or compare the columns of an X that is not to be encoded."""
+        check_in_memory(X, "X")
+        if is_frame(X):
+            check_header(self, X := as_pandas(X), reset=reset)
             return as_matrix(X)[0]
         return validate_data(
             self,
@@ -55,18 +130,58 @@ class SparseLinearModel(BaseEstimator):
             ensure_all_finite=False,
         )
 
-    def _headed(self, frame: Any, reset: bool) -> Any:
-        """The frame's header as text. scikit-learn ignores other labels, such as gene numbers."""
-        labels = list(frame.columns)
-        if all(isinstance(label, str) for label in labels):
-            return frame
-        names = list(map(str, labels))
-        known = not reset and self._names is not None and set(names) == set(self._names)
-        named = known or labels != list(range(len(labels)))
-        return frame.iloc[:0].set_axis(names, axis=1) if named else frame
+    def _check_frame(self, X: Any) -> pd.DataFrame:
+        """New rows, if they have the columns of the frame that was fitted."""
+        check_in_memory(X, "X")
+        frame = as_pandas(X) if is_frame(X) else pd.DataFrame(X)
+        if self.encoder_ is not None and not hasattr(self, "feature_names_in_"):
+            refuse_reordered(frame)
+        check_header(self, frame, reset=False)
+        return frame
+
+    def _new_rows(self, X: Any) -> Matrix:
+        """The variables of rows to predict or transform."""
+        check_is_fitted(self)
+        if self.encoder_ is not None and (is_frame(X) or self._has_indicators):
+            return encode_new_rows(self.encoder_, self._check_frame(X)).X
+        X = self._check_numbers(X, reset=False)
+        check_finite(X, self._column_names)
+        return X
 
     def _linear_predictor(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = self._check_X(X, reset=False)
-        check_finite(X, self._names)
-        return X @ self.coef_.T + self.intercept_
+        return self._new_rows(X) @ self.coef_.T + self.intercept_
+
+    def _repeated(self) -> Any:
+        """An unfitted estimator that repeats this fit, with nothing left to work out."""
+        raise NotImplementedError
+
+
+class LinearClassifier(ClassifierMixin, SparseLinearModel):
+    """`coef_` has a row for each class, or for two classes perhaps only one."""
+
+    class_weight: Any
+    classes_: Any
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores, (rows, classes). For two classes, (rows,), and positive for `classes_[1]`."""
+        scores = class_scores(self._linear_predictor(X))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score, for each row."""
+        best = class_scores(self._linear_predictor(X)).argmax(axis=1)
+        return self.classes_[best]
+
+    @available_if(lambda self: self._is_logistic())
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities, (rows, classes). Only the logistic loss gives them."""
+        return softmax(class_scores(self._linear_predictor(X)), axis=1)
+
+    def _is_logistic(self) -> bool:
+        return True
+
+    def _responses(self) -> list[Any] | None:
+        return self.classes_.tolist() if len(self.coef_) > 1 else None
+
+    def _check_response(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        return as_classes(y, weights, self.class_weight)

@@ -1,26 +1,31 @@
 """Stability selection: how often each variable is selected from half of the rows."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.feature_selection import SelectorMixin
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from sparsewise._checks import Matrix, Names, as_count, as_number
-from sparsewise.data.checks import as_matrix, as_weights, check_in_memory
-from sparsewise.data.labels import encode_labels
-from sparsewise.design import make_design
+from sparsewise._checks import Names, as_count, as_number, as_seed
+from sparsewise.data.checks import as_groups, as_matrix, as_weights, check_in_memory
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.frames import as_pandas, is_frame, take_columns
+from sparsewise.data.header import check_header
+from sparsewise.data.responses import as_outputs, encode_labels
 from sparsewise.estimators.base import SparseLinearModel
-from sparsewise.estimators.nonoverlap.base import as_seed
 from sparsewise.estimators.nonoverlap.components import ComponentsModel
 from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
 from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
-from sparsewise.estimators.stability_refit import Refit, prepare, settled
+from sparsewise.estimators.pipelines import prepare, take_apart
 from sparsewise.inference.half_samples import Halves
-from sparsewise.selection.folds import run_folds
+from sparsewise.inference.stability import HalfSampleFit, false_selection_bound, most_per_response
+from sparsewise.selection.runner import run_folds
 
 
 class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
@@ -86,7 +91,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
-        tags, (steps, model) = super().__sklearn_tags__(), _take_apart(self.estimator)
+        tags, (steps, model) = super().__sklearn_tags__(), self._take_apart()
         tags.target_tags.required = get_tags(model).target_tags.required
         tags.input_tags.allow_nan = steps is not None and get_tags(steps[0]).input_tags.allow_nan
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -95,18 +100,57 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to all rows and then to the halves, which keep `groups` whole."""
         count = as_count(self.n_subsamples, "n_subsamples", low=2)
-        count += count % 2
-        refit = self._pose(X, y, sample_weight, groups)
-        tasks = [(number,) for number in range(count)]
-        positions, sizes = zip(
-            *run_folds(refit, tasks, self.n_jobs, progress="subsamples"), strict=True
+        (steps, model), seed = self._take_apart(), as_seed(self.random_state)
+        threshold, limit = self._check_threshold(), self.max_false_selections
+        limit = None if limit is None else as_number(limit, "max_false_selections")
+        X = self._check_rows(X)
+        Z = prepare(steps, X, None if isinstance(model, NonoverlapDictionary) else y)
+        data = _responses_of(model, y, as_weights(sample_weight, X.shape[0]))
+        strata = data.y if len(data.labels) else np.zeros(len(data.y), int)
+        halves = Halves(
+            data.weights, strata, as_groups(groups, len(strata)), seed, count + count % 2
         )
-        self.estimator_, coef = refit.reference, refit.reference.coef_
+        self.estimator_ = fitted = _fit_on_all_rows(model, Z, y, sample_weight, groups)
+        data, template = _with_variables(data, fitted.encoder_, Z), _template(fitted)
+        coef, scales = np.atleast_2d(fitted.coef_), _competing_scales(template, data)
+        has_components = isinstance(fitted, ComponentsModel)
+        responses = 1 if has_components else len(coef)
+        most = None if limit is None else most_per_response(limit, threshold, scales, responses)
+        subsample = partial(_subsample, data, fitted.encoder_, steps, None if steps is None else X)
+        work = HalfSampleFit(
+            template,
+            coef,
+            getattr(fitted, "classes_", None),
+            subsample,
+            sample_weight is not None,
+            has_components,
+            scales,
+            most,
+        )
+        positions, sizes = zip(*run_folds(work, halves, self.n_jobs, "subsamples"), strict=True)
         hits = np.bincount(np.concatenate(positions), minlength=coef.size)
-        self.frequencies_ = hits.reshape(coef.shape) / count
+        self.frequencies_ = hits.reshape(fitted.coef_.shape) / len(halves)
         self._mean_sizes = np.mean(sizes, axis=0)
-        self._n_competing = int(np.count_nonzero(refit.scales))
+        self._n_competing = int(np.count_nonzero(scales))
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The columns that are kept: as an array, or as a frame if the model's had categories."""
+        check_is_fitted(self)
+        if not is_frame(X):
+            return super().transform(X)
+        frame = self._check_frame(X)
+        if self._has_indicators:
+            return take_columns(X, np.flatnonzero(self.get_support()).tolist())
+        if hasattr(self, "feature_names_in_") and hasattr(X, "iloc"):
+            X = frame.set_axis(self.feature_names_in_, axis=1)  # as text, for scikit-learn
+        with config_context(assume_finite=True):  # gaps are for the next step to fill
+            return super().transform(X)
+
+    @property
+    def encoder_(self) -> Any:  # type: ignore[override]
+        """That of `estimator_`."""
+        return self.estimator_.encoder_
 
     @property
     def support_(self) -> np.ndarray:
@@ -115,27 +159,27 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         return self.frequencies_ >= self._check_threshold()
 
     @property
-    def selected_(self) -> list[str] | dict[Any, list[str]]:
-        """The names of the variables kept; by response, if the model lists its own so."""
-        names = list(map(self._names_of, np.atleast_2d(self.support_)))
-        own = self.estimator_.selected_
-        return dict(zip(own, names, strict=True)) if isinstance(own, dict) else names[0]
-
-    @property
     def false_selections_(self) -> float:
         """The bound on the expected number of false selections."""
         check_is_fitted(self)
-        p, margin = self._n_competing, 2 * self._check_threshold() - 1
-        return float(np.minimum(self._mean_sizes**2 / (margin * max(p, 1)), p).sum())
+        return false_selection_bound(self._mean_sizes, self._n_competing, self._check_threshold())
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """What `SelectFromModel` reads."""
-        return np.atleast_2d(self.support_ * self.frequencies_).max(axis=0)
+        by_variable = np.atleast_2d(self.support_ * self.frequencies_).max(axis=0)
+        if self.encoder_ is None:
+            return by_variable
+        by_column = np.zeros(self.n_features_in_)
+        np.maximum.at(by_column, self.encoder_.encoding_.owners, by_variable)
+        return by_column
+
+    def _responses(self) -> list[Any] | None:
+        return self.estimator_._responses()
 
     @property
-    def _names(self) -> Names:
-        return getattr(self, "feature_names_in_", self.estimator_._names)
+    def _column_names(self) -> Names:
+        return getattr(self, "feature_names_in_", self.estimator_._column_names)
 
     def _get_support_mask(self) -> np.ndarray:
         return self.feature_importances_ > 0
@@ -149,60 +193,21 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
             )
         return threshold
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Refit:
-        """Check the input, and fit the model on all rows."""
-        (steps, model), seed = _take_apart(self.estimator), as_seed(self.random_state)
-        allowance = self._allowance()
-        X, y = self._check_rows(X), None if isinstance(model, NonoverlapDictionary) else y
-        Z = prepare(steps, X, y)
-        weights = as_weights(sample_weight, X.shape[0])
-        labelled = is_classifier(model) or isinstance(model, NonoverlapMetric)
-        codes = encode_labels(y, len(weights))[1] if labelled else None
-        halves = Halves(
-            weights, np.zeros(len(weights), int) if codes is None else codes, groups, seed
-        )
-        reference = _fit_on_all_rows(model, Z, y, sample_weight, groups)
-        template, Z = settled(reference), as_matrix(Z)[0]
-        scales = _competing_scales(template, Z, weights)
-        return Refit(
-            reference,
-            template,
-            steps,
-            indexable(Z if steps is None else X)[0],
-            None if y is None else _as_array(y),
-            codes,
-            None if sample_weight is None else weights,
-            halves,
-            scales,
-            None if allowance is None else _most_per_response(allowance, reference, scales),
-        )
+    def _take_apart(self) -> tuple[Any, Any]:
+        steps, model = take_apart(self.estimator)
+        if not isinstance(model, SparseLinearModel) or isinstance(model, StabilitySelector):
+            raise ValueError(
+                "estimator must be a sparsewise model, such as L1RegressorCV(), or a Pipeline that "
+                f"ends in one, not {self.estimator!r}."
+            )
+        return steps, model
 
     def _check_rows(self, X: Any) -> Any:
         check_in_memory(X, "X")
-        if hasattr(X, "columns"):  # a pipeline may need the frame, and the model checks its values
-            return validate_data(self, X, skip_check_array=True)
-        return self._check_X(X, reset=True)
-
-    def _allowance(self) -> float | None:
-        """What q^2 / p may sum to."""
-        margin = 2 * self._check_threshold() - 1
-        if self.max_false_selections is None:
-            return None
-        return margin * as_number(self.max_false_selections, "max_false_selections")
-
-
-def _take_apart(estimator: Any) -> tuple[Any, Any]:
-    """A pipeline's earlier steps, or None, and the sparsewise model."""
-    steps, model = [], estimator
-    while isinstance(model, Pipeline):
-        steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        model = model[-1]
-    if not isinstance(model, SparseLinearModel) or isinstance(model, StabilitySelector):
-        raise ValueError(
-            "estimator must be a sparsewise model, such as L1RegressorCV(), or a Pipeline that "
-            f"ends in one, not {estimator!r}."
-        )
-    return Pipeline([(str(k), step) for k, step in enumerate(steps)]) if steps else None, model
+        if not is_frame(X):
+            return indexable(self._check_numbers(X, reset=True))[0]
+        check_header(self, frame := as_pandas(X), reset=True)
+        return frame  # a pipeline may need it, and the model checks its values
 
 
 def _fit_on_all_rows(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
@@ -214,29 +219,52 @@ def _fit_on_all_rows(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     return clone(model).fit(X, y, **extra)
 
 
-def _as_array(y: Any) -> np.ndarray:
-    """A checked response whose rows can be taken by position."""
-    if hasattr(y, "toarray"):
-        y = y.toarray()
-    y = y.to_numpy() if hasattr(y, "to_numpy") else np.asarray(y)
-    return y[:, 0] if y.shape[1:] == (1,) else y
+def _responses_of(model: Any, y: Any, weights: np.ndarray) -> Dataset:
+    """The rows, as yet without X. Only classes have labels."""
+    if isinstance(model, NonoverlapDictionary):
+        return Dataset(None, np.zeros(len(weights)), weights)
+    if is_classifier(model) or isinstance(model, NonoverlapMetric):
+        labels, codes = encode_labels(y, len(weights))
+        return Dataset(None, codes, weights, labels=labels)
+    outputs = as_outputs(y, len(weights))[0]
+    return Dataset(None, outputs[:, 0] if outputs.shape[1:] == (1,) else outputs, weights)
 
 
-def _competing_scales(model: Any, X: Matrix, weights: np.ndarray) -> np.ndarray:
-    """The spread of each column, or 0 if it is constant or free of the penalty."""
+def _with_variables(data: Dataset, encoder: Any, Z: Any) -> Dataset:
+    """Every half has the variables of all rows. A level that it lacks is a column of zeros."""
+    if encoder is None:
+        return replace(data, X=indexable(as_matrix(Z)[0])[0], gaps=None)
+    X, gaps, *_ = encoder.encoding_.encode(as_pandas(Z))
+    return replace(data, X=X, gaps=gaps)
+
+
+def _subsample(data: Dataset, encoder: Any, steps: Any, X: Any, rows: np.ndarray) -> Dataset:
+    """Some rows, prepared and filled as if there were no others."""
+    if steps is not None:
+        data = data.take(rows)
+        y = data.labels[data.y] if len(data.labels) else data.y
+        data = _with_variables(data, encoder, prepare(steps, _safe_indexing(X, rows), y))
+        rows = np.arange(len(rows))
+    return data.split(rows, rows[:1])[0]
+
+
+def _template(fitted: Any) -> Any:
+    """A quiet estimator that repeats the fit on the variables of any half."""
+    template = fitted._repeated()
+    settings = template.get_params()
+    changes: dict[str, Any] = {"verbose": False} if "verbose" in settings else {}
+    if settings.get("penalty_factor") is not None:
+        changes["penalty_factor"] = fitted._check_factors(fitted.penalty_factor)
+    if isinstance(given := settings.get("class_weight"), Mapping):
+        # Complete, so that it is accepted by a half that lacks a class.
+        changes["class_weight"] = dict.fromkeys(fitted.classes_.tolist(), 1) | dict(given)
+    return template.set_params(**changes)
+
+
+def _competing_scales(model: Any, data: Dataset) -> np.ndarray:
+    """The spread of each variable, or 0 if it is constant or free of the penalty."""
     if isinstance(model, NonoverlapDictionary):  # whose atoms are in the units of X already
-        return np.sign(make_design(X, weights, centre=False, standardize=False).norms)
-    centre = getattr(model, "fit_intercept", True)
-    norms = make_design(X, weights, centre=centre, standardize=False).norms
-    return norms * (getattr(model, "penalty_factor", 1.0) > 0)
-
-
-def _most_per_response(allowance: float, model: Any, scales: np.ndarray) -> int:
-    responses = 1 if isinstance(model, ComponentsModel) else len(np.atleast_2d(model.coef_))
-    columns = max(int(np.count_nonzero(scales)), 1)
-    if most := int(np.sqrt(allowance * columns / responses)):
-        return most
-    raise ValueError(
-        f"With {columns} variables for {responses} responses, max_false_selections is too small "
-        "to let a half select even one. Raise it or threshold, or leave it None."
-    )
+        return np.sign(data.design(centre=False, standardize=False).norms)
+    norms = data.design(centre=getattr(model, "fit_intercept", True), standardize=False).norms
+    factors = getattr(model, "penalty_factor", None)
+    return norms if factors is None else norms * (factors > 0)

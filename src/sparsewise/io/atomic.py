@@ -1,11 +1,28 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and never over the data."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+FORMATS = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".html", ".pdf", ".npz", ".gz"}
+
+
+def check_outputs(outputs: dict[str, Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse, before the work is done, a place that cannot take the result or holds the data."""
+    taken = list(inputs)
+    for suffix, output in outputs.items():
+        if output is None:
+            continue
+        if any(output.resolve() == other.resolve() for other in taken):
+            raise ValueError(f"{output} is named twice, and would be overwritten; rename one.")
+        if not output.resolve().parent.is_dir():
+            raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
+        if output.suffix.lower() in FORMATS - {suffix}:
+            raise ValueError(f"{output} would hold another format; name it {output.stem}{suffix}.")
+        taken.append(output)
 
 
 @contextmanager

@@ -2,19 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from sparsewise.data.checks import check_in_memory
+from sparsewise.data.encoding import Encoding
+from sparsewise.data.frames import is_frame
 from sparsewise.data.names import counted, listed
-from sparsewise.data.variables import Levels, Variable, encode, variables_of
 from sparsewise.io.reading.cells import Reading
 from sparsewise.io.reading.frames import cells_of
-from sparsewise.io.reading.values import is_missing
 from sparsewise.io.tables.matching import Source, column_values, count_rows
+from sparsewise.losses.one_vs_rest import class_scores
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,8 +30,7 @@ class TableModel:
     classes_ : the labels, as text; None for regression.
     """
 
-    columns: Levels
-    fills: np.ndarray | None  # for each variable; None if the model was fitted without gaps
+    encoding: Encoding  # whose fills are NaN if the model was fitted on an array
     coef: np.ndarray  # (responses, variables); one row for two classes
     intercept: np.ndarray
     targets: list[str]
@@ -44,7 +44,8 @@ class TableModel:
 
     @property
     def selected_(self) -> list[str]:
-        return list(dict.fromkeys(variable.column for variable in self._used.values()))
+        names, used = list(self.encoding.columns), self.encoding.owners[self.coef.any(axis=0)]
+        return [names[j] for j in np.unique(used).tolist()]
 
     @property
     def classes_(self) -> np.ndarray | None:
@@ -52,7 +53,7 @@ class TableModel:
 
     def predict(self, X: Any) -> np.ndarray:
         """A prediction for each row of a data frame that has the table's own columns."""
-        return self._decide(self._frame_scores(X))
+        return decide(self, self._frame_scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities, (rows, classes). Only the logistic loss gives them."""
@@ -60,55 +61,47 @@ class TableModel:
             raise ValueError("Only a model with the logistic loss gives probabilities.")
         return softmax(self._frame_scores(X), axis=1)
 
-    @cached_property
-    def _used(self) -> dict[int, Variable]:
-        variables = variables_of(self.columns)
-        return {j: variables[j] for j in np.flatnonzero(self.coef.any(axis=0)).tolist()}
-
     def _frame_scores(self, frame: Any) -> np.ndarray:
         check_in_memory(frame, "X")
-        if not hasattr(frame, "columns"):
+        if not is_frame(frame):
             raise ValueError("X must be a data frame, because columns are matched by name.")
         notes: list[str] = []
-        scores = self._scores(cells_of(frame), Reading(), notes)
+        scores = source_scores(self, cells_of(frame), Reading(), notes)
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return scores
 
-    def _scores(self, source: Source, reading: Reading, notes: list[str]) -> np.ndarray:
-        """(rows, targets or classes)."""
-        needed = {name: self.columns[name] for name in self.selected_}
-        values = column_values(source, needed, reading, self.missing, notes)
-        unknown = {name: self._unknown(name, column, notes) for name, column in values.items()}
-        X = encode(list(self._used.values()), values, count_rows(source))
-        if self.fills is not None:
-            for k, (j, variable) in enumerate(self._used.items()):
-                X[unknown[variable.column], k] = self.fills[j]
-        scores = X @ self.coef[:, list(self._used)].T + self.intercept
-        against = self.classes is not None and len(self.coef) == 1
-        return np.hstack([np.zeros_like(scores), scores]) if against else scores
 
-    def _unknown(self, name: str, column: np.ndarray, notes: list[str]) -> np.ndarray:
-        """The rows whose value the model knows nothing of."""
-        if (levels := self.columns[name]) is None:
-            rows = is_missing(column)
-            if rows.any() and self.fills is None:
-                raise ValueError(
-                    f"Column {name!r} is missing in row {rows.argmax() + 1} of the data, and a "
-                    "model fitted in Python has no value to fill in. Fill it or drop the row."
-                )
-            problem, cure = "is missing", "the typical training value"
-        else:
-            known = set(levels)
-            rows = np.array([value not in known for value in column], bool)
-            unseen = [value or "(missing)" for value in dict.fromkeys(column[rows])]
-            problem = f"has the unseen category {listed(unseen)}"
-            cure = "the average over the known ones"
-        if rows.any():
-            notes.append(f"{name!r} {problem} in {counted(rows.sum(), 'row')}; used {cure}.")
-        return rows
+def source_scores(
+    model: TableModel, source: Source, reading: Reading, notes: list[str]
+) -> np.ndarray:
+    """(rows, targets or classes), for a table that is read as the training table was."""
+    needed = {name: model.encoding.columns[name] for name in model.selected_}
+    values = column_values(source, needed, reading, model.missing, notes)
+    return typed_scores(model, pd.DataFrame(values, range(count_rows(source))), notes)
 
-    def _decide(self, scores: np.ndarray) -> np.ndarray:
-        if self.classes_ is not None:
-            return self.classes_[scores.argmax(axis=1)]
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+def typed_scores(model: TableModel, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
+    """The same, for a frame whose columns already have their types and their spelling."""
+    encoding, variables = model.encoding.select(set(model.selected_))
+    encoded = encoding.encode(frame[list(encoding.columns)])
+    if encoded.gaps is not None and np.isnan(encoding.fills).any():
+        name = next(iter(encoded.n_missing))
+        raise ValueError(
+            f"Column {name!r} is missing in row {frame[name].isna().argmax() + 1} of the data, and "
+            "this model has no value to fill in. Fill it or drop the row."
+        )
+    notes += encoded.notes()
+    return as_scores(model, encoded.X @ model.coef[:, variables].T)
+
+
+def as_scores(model: TableModel, products: np.ndarray) -> np.ndarray:
+    """From `X @ coef.T`."""
+    predictors = products + model.intercept
+    return predictors if model.classes is None else class_scores(predictors)
+
+
+def decide(model: TableModel, scores: np.ndarray) -> np.ndarray:
+    if model.classes_ is not None:
+        return model.classes_[scores.argmax(axis=1)]
+    return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -2,13 +2,23 @@
 
 import numpy as np
 
-from sparsewise.losses.protocol import set_blocks
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
+from sparsewise.losses.smooth import Derivatives, SmoothLoss, set_blocks
 
 
-class Multinomial:
+class LogLoss(Loss):
+    """The softmax loss as a score, for class codes in y."""
+
+    for_classes = True
+
+    def mean_loss(self, data: Dataset, predictors: np.ndarray) -> np.ndarray:
+        loss = Multinomial(data.y, data.weights)
+        return np.array([loss.at(scores).value for scores in np.moveaxis(predictors, 2, 0)])
+
+
+class Multinomial(SmoothLoss):
     """`sum_i weights[i] * (logsumexp(scores[:, i]) - scores[codes[i], i])`."""
-
-    scale, has_hessian = 1.0, True
 
     def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
         self.codes, self.weights = codes, weights
@@ -26,7 +36,7 @@ class Multinomial:
         return W - np.sort(W, axis=0)[0 if positive else (len(W) - 1) // 2]
 
 
-class MultinomialAt:
+class MultinomialAt(Derivatives):
     def __init__(self, loss: Multinomial, scores: np.ndarray) -> None:
         self._weights = loss.weights
         odds = np.subtract(scores, scores.max(axis=0), order="C")
@@ -34,14 +44,22 @@ class MultinomialAt:
         # Smaller odds change no sum, and their products would be slow subnormal numbers.
         np.exp(np.maximum(odds, -100.0, out=odds), out=odds)
         totals = odds.sum(axis=0)
-        self.value = float(loss.weights @ (np.log(totals) - observed))
+        self._value = float(loss.weights @ (np.log(totals) - observed))
         odds *= 1 / totals
         self._probabilities = odds
-        self.slope = odds * loss.weights
-        self.slope.ravel()[loss.observed] -= loss.weights
+        self.gradient = odds * loss.weights
+        self.gradient.ravel()[loss.observed] -= loss.weights
+
+    @property
+    def value(self) -> float:
+        return self._value
 
     def curvature(self) -> np.ndarray:
         return self._probabilities * (1 - self._probabilities) * self._weights
+
+    def hessian_product(self, direction: np.ndarray) -> np.ndarray:
+        mean = (self._probabilities * direction).sum(axis=0)
+        return self._probabilities * (direction - mean) * self._weights
 
     def hessian(self, responses: np.ndarray, values: np.ndarray, rows: slice) -> np.ndarray:
         probabilities, weights = self._probabilities[:, rows], self._weights[rows]

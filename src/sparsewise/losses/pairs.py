@@ -4,16 +4,17 @@ import numpy as np
 from scipy.special import expit
 
 from sparsewise._jit import vector_kernel
+from sparsewise.losses.smooth import Derivatives, SmoothLoss
 
 
-class PairLoss:
+class PairLoss(SmoothLoss):
     """The mean of `log(1 + exp(+-(u - b)))`, with + for a similar pair.
 
     u is the squared distance between the scores of rows `ends[k, 0]` and `ends[k, 1]`. The
     threshold b is 0, or with `fit_threshold` the best one for those scores.
     """
 
-    scale, has_hessian = 1.0, False
+    has_hessian = False  # pairs couple the rows
 
     def __init__(self, ends: np.ndarray, similar: np.ndarray, fit_threshold: bool) -> None:
         self.ends, self.similar = np.ascontiguousarray(ends, dtype=np.int64), similar
@@ -22,11 +23,8 @@ class PairLoss:
     def at(self, scores: np.ndarray) -> "PairLossAt":
         return PairLossAt(self, scores)
 
-    def sparsest_equivalent(self, W: np.ndarray, positive: bool) -> np.ndarray:
-        return W
 
-
-class PairLossAt:
+class PairLossAt(Derivatives):
     def __init__(self, loss: PairLoss, scores: np.ndarray) -> None:
         self._ends, self._points = loss.ends, np.ascontiguousarray(scores.T)
         distances = _squared_distances(self._points, loss.ends)
@@ -34,17 +32,18 @@ class PairLossAt:
         self.threshold = _best_threshold(distances, far) if loss.fit_threshold else 0.0
         margins = loss.signs * (distances - self.threshold)
         odds = np.exp(-np.minimum(np.abs(margins), 100.0))
-        self.value = float(np.mean(np.maximum(margins, 0.0) + np.log1p(odds)))
+        self._value = float(np.mean(np.maximum(margins, 0.0) + np.log1p(odds)))
         self._errors = np.where(margins > 0, 1.0, odds) / (1 + odds)
-        pulls = loss.signs * self._errors * (2 / len(margins))
-        self.slope = _spread(self._points, loss.ends, pulls).T
+        slopes = loss.signs * self._errors * (2 / len(margins))
+        self.gradient = _row_gradients(self._points, loss.ends, slopes).T
+
+    @property
+    def value(self) -> float:
+        return self._value
 
     def curvature(self) -> np.ndarray:
         """The Hessian's diagonal, with what dissimilar pairs subtract counted as positive."""
-        return _bends(self._points, self._ends, self._errors).T / len(self._errors)
-
-    def hessian(self, responses: np.ndarray, values: np.ndarray, rows: slice) -> np.ndarray:
-        raise TypeError("Pairs couple the rows, so the Hessian is no sum over them.")
+        return _row_curvatures(self._points, self._ends, self._errors).T / len(self._errors)
 
 
 def _best_threshold(distances: np.ndarray, far: float) -> float:
@@ -76,20 +75,20 @@ def _squared_distances(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 @vector_kernel
-def _spread(points: np.ndarray, ends: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-    """For each row, the sum over its pairs of their pull times its offset from the other end."""
+def _row_gradients(points: np.ndarray, ends: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """For each row, the sum over its pairs of their slope times its offset from the other end."""
     sums = np.zeros(points.shape)
     for k in range(len(ends)):
-        first, second, pull = np.uint64(ends[k, 0]), np.uint64(ends[k, 1]), pulls[k]
+        first, second, slope = np.uint64(ends[k, 0]), np.uint64(ends[k, 1]), slopes[k]
         for j in range(points.shape[1]):
-            force = pull * (points[first, j] - points[second, j])
-            sums[first, j] += force
-            sums[second, j] -= force
+            term = slope * (points[first, j] - points[second, j])
+            sums[first, j] += term
+            sums[second, j] -= term
     return sums
 
 
 @vector_kernel
-def _bends(points: np.ndarray, ends: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _row_curvatures(points: np.ndarray, ends: np.ndarray, errors: np.ndarray) -> np.ndarray:
     sums = np.zeros(points.shape)
     for k in range(len(ends)):
         first, second, error = np.uint64(ends[k, 0]), np.uint64(ends[k, 1]), errors[k]

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from sparsewise.losses.protocol import set_blocks
+from sparsewise.losses.smooth import Derivatives, SmoothLoss
 
 
-class Squares:
+class Squares(SmoothLoss):
     """`sum_i weights[i] * |scores[:, i] - targets[:, i]|^2 / 2`."""
-
-    has_hessian = True
 
     def __init__(self, targets: np.ndarray, weights: np.ndarray) -> None:
         self.targets, self.weights = np.ascontiguousarray(targets), weights
@@ -17,22 +15,17 @@ class Squares:
     def at(self, scores: np.ndarray) -> "SquaresAt":
         return SquaresAt(self, scores)
 
-    def sparsest_equivalent(self, W: np.ndarray, positive: bool) -> np.ndarray:
-        return W
 
-
-class SquaresAt:
+class SquaresAt(Derivatives):
     def __init__(self, loss: Squares, scores: np.ndarray) -> None:
         self._weights = loss.weights
         errors = scores - loss.targets
-        self.slope = errors * loss.weights
-        self.value = float(np.vdot(self.slope, errors)) / 2
+        self.gradient = errors * loss.weights
+        self._value = float(np.vdot(self.gradient, errors)) / 2
+
+    @property
+    def value(self) -> float:
+        return self._value
 
     def curvature(self) -> np.ndarray:
-        return np.tile(self._weights, (len(self.slope), 1))
-
-    def hessian(self, responses: np.ndarray, values: np.ndarray, rows: slice) -> np.ndarray:
-        values *= np.sqrt(self._weights[rows])
-        hessian = np.zeros((len(responses), len(responses)))
-        set_blocks(hessian, responses, values)
-        return hessian
+        return np.tile(self._weights, (len(self.gradient), 1))

@@ -1,12 +1,10 @@
 """`l1_path`, the public door to the paths."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sparsewise import losses
-from sparsewise._checks import Matrix, Names, as_flag, as_number
+from sparsewise._checks import as_number
 from sparsewise.data.checks import (
     as_matrix,
     as_penalty_factors,
@@ -16,10 +14,13 @@ from sparsewise.data.checks import (
     column_names,
     is_dask,
 )
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.catalogue import implementation
 from sparsewise.path.from_moments import check_traceable, trace_moments
-from sparsewise.path.pilot import huber_from_residuals
+from sparsewise.path.options import check_options
+from sparsewise.path.pilot import fitted_to
 from sparsewise.path.result import Path
-from sparsewise.path.tracing import Options, trace
+from sparsewise.path.tracing import trace, with_own_rows
 from sparsewise.solvers.partitioned import dask_rows
 
 DEFAULT_ALPHA_MIN_RATIO = 1e-3
@@ -80,21 +81,24 @@ def l1_path(
     """
     ratio = DEFAULT_ALPHA_MIN_RATIO if alpha_min_ratio is None else alpha_min_ratio
     ratio = as_number(ratio, "alpha_min_ratio", high=1.0)
-    settings = loss, penalty_factor, l2, positive, fit_intercept, standardize
+    settings = l2, positive, fit_intercept, standardize
     if is_dask(X):
         from sparsewise.solvers.partitioned.columns import check_width, header_of
 
         check_traceable(loss, max_features)
-        header, no_rows = header_of(X), np.empty(0)
-        check_width(header.shape[1])
-        options = check_options(header, no_rows, no_rows, column_names(X), *settings)
+        width, names = header_of(X).shape[1], column_names(X)
+        check_width(width)
+        options = check_options(loss, as_penalty_factors(penalty_factor, width, names), *settings)
         (moments,) = dask_rows(X, y, sample_weight).summarize()
-        return trace_moments(moments, options, ratio=ratio, max_features=max_features)
+        return trace_moments(moments, options, names, ratio=ratio, max_features=max_features)
     X, names = as_matrix(X)
     weights = as_weights(sample_weight, X.shape[0])
-    y = _as_signs(y, weights) if losses._is_on_margin(loss) else as_vector(y, "y", len(weights))
-    options = check_options(X, y, weights, names, *settings)
-    return trace(X, y, weights, options, ratio=ratio, max_features=max_features)
+    for_classes = implementation(loss).for_classes
+    y = _as_signs(y, weights) if for_classes else as_vector(y, "y", len(weights))
+    data = Dataset(X, y, weights, names)
+    factors = as_penalty_factors(penalty_factor, X.shape[1], names)
+    options = fitted_to(data, loss, check_options(loss, factors, *settings))
+    return with_own_rows(trace(data, options, ratio=ratio, max_features=max_features))
 
 
 def _as_signs(y: Any, weights: np.ndarray) -> np.ndarray:
@@ -109,31 +113,3 @@ def _as_signs(y: Any, weights: np.ndarray) -> np.ndarray:
             f"{len(values)}. For more classes use L1Classifier."
         )
     return np.where(y == values[1], 1.0, -1.0)
-
-
-def check_options(
-    X: Matrix,
-    y: np.ndarray,
-    weights: np.ndarray,
-    names: Names,
-    loss: Any,
-    penalty_factor: Any,
-    l2: Any,
-    positive: Any,
-    fit_intercept: Any,
-    standardize: Any,
-) -> Options:
-    """Check the options for checked data, and turn a loss's name into its object."""
-    kind = losses._kind(loss)
-    options = Options(
-        None if names is None else tuple(names),
-        loss if isinstance(loss, kind) else losses.Squared() if kind is losses.Huber else kind(),
-        np.array(as_penalty_factors(penalty_factor, X.shape[1], names)),
-        as_number(l2, "l2"),
-        as_flag(positive, "positive"),
-        as_flag(fit_intercept, "fit_intercept"),
-        as_flag(standardize, "standardize"),
-    )
-    if loss == "huber":
-        return replace(options, loss=huber_from_residuals(X, y, weights, options))
-    return options

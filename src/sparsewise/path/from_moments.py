@@ -1,22 +1,28 @@
 """The squared-loss tracer, run on moments in the place of rows."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from scipy import sparse
 
 from sparsewise import losses
-from sparsewise._checks import as_count
+from sparsewise._checks import Names, as_count
 from sparsewise.design import Design
 from sparsewise.design.base import EPS
+from sparsewise.losses.catalogue import as_loss
+from sparsewise.path.fits import Fits
+from sparsewise.path.options import Options
 from sparsewise.path.result import Path
-from sparsewise.path.tracing import Options, _collect
+from sparsewise.path.tasks import Paths
+from sparsewise.path.tracing import collect
 from sparsewise.solvers import squared
 from sparsewise.solvers.partitioned.moments import Moments
 
 
 def check_traceable(loss: Any, max_features: Any) -> None:
     """Refuse now what would otherwise fail only after a pass over the data."""
-    if losses._kind(loss) is not losses.Squared:
+    if as_loss(loss) != losses.Squared():
         raise ValueError(
             f"loss={loss!r} needs the data in memory; only squared loss works on Dask data. "
             "Use that, or pass X.compute(), or a sample of its rows."
@@ -62,15 +68,38 @@ class _FromMoments(squared.LeastSquares):
 def trace_moments(
     moments: Moments,
     options: Options,
+    names: Names = None,
     *,
     ratio: float = 0.0,
     alpha: float = 0.0,
     max_features: int | None = None,
-    grid: np.ndarray | None = None,
+    grid: np.ndarray | int | None = None,
 ) -> Path:
     """As `trace`. An exact path has no use for a `grid`."""
     problem = _FromMoments(moments, options)
     tracer = squared.Tracer(problem, options.factors, options.positive)
     most = moments.n_columns if max_features is None else int(max_features)
-    builder = _collect(tracer, problem.design, options.factors, ratio, alpha, most)
-    return builder.finish(False, loss=options.loss, feature_names=options.names, _refine=None)
+    builder = collect(tracer, problem.design, options.factors, ratio, alpha, most)
+    return builder.finish(False, loss=options.loss, feature_names=names, _refine=None)
+
+
+@dataclass(frozen=True)
+class MomentPaths(Paths):
+    """`Paths`, whose rows are `Moments`."""
+
+    names: Names = None
+
+    def norms(self, rows: Any) -> np.ndarray:
+        return Scaling.of(rows, self.options).norms
+
+    def _trace(self, rows: Any, **limits: Any) -> list[Path]:
+        return [trace_moments(rows, self.options, self.names, **limits)]
+
+    def at(self, rows: Any, alphas: np.ndarray) -> Fits:
+        return Fits.along(self._trace(rows, alpha=alphas[-1]), alphas)
+
+    def _refit(self, rows: Any, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
+        columns, coef = np.flatnonzero(support), np.zeros(support.shape)
+        path = trace_moments(rows.select(columns), self._on(columns))
+        coef[0, columns], intercept = path.at(path.alphas[-1])
+        return sparse.csr_array(coef), np.array([intercept])

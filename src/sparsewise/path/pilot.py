@@ -1,29 +1,39 @@
 """Huber's delta for a loss given by name: from the spread of a small robust model's residuals."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from sparsewise import losses
-from sparsewise._checks import Matrix
-from sparsewise.path.tracing import Options, trace
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.catalogue import implementation
+from sparsewise.path.options import Options
+from sparsewise.path.tracing import trace
 
 # This many standard deviations keep 95% of least squares' efficiency under normal noise.
 DEVIATIONS = 1.345
 VARIABLES, RATIO, ROUNDS = 10, 0.01, 2
 
 
-def huber_from_residuals(
-    X: Matrix, y: np.ndarray, weights: np.ndarray, options: Options
-) -> losses.Huber:
+def fitted_to(data: Dataset, loss: Any, options: Options) -> Options:
+    """The options, once the `loss` argument has checked y and taken what it needs from the rows."""
+    implementation(loss).check_response(data.y)
+    return (
+        replace(options, loss=huber_from_residuals(data, options)) if loss == "huber" else options
+    )
+
+
+def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
     """The spread of y includes the signal, so it only starts the rounds."""
+    X, y, weights = data.X, data.y, data.weights
     pilot = replace(
         options, factors=np.ones(X.shape[1]), l2=0.0, fit_intercept=True, standardize=True
     )
     scale = first = robust_scale(y, weights)
     for _ in range(ROUNDS):
         pilot = replace(pilot, loss=losses.Huber(DEVIATIONS * scale))
-        path = trace(X, y, weights, pilot, ratio=RATIO, max_features=VARIABLES)
+        path = trace(data, pilot, ratio=RATIO, max_features=VARIABLES)
         residuals = y - X @ path.at(path.alphas[-1])[0]
         scale = float(np.clip(robust_scale(residuals, weights), RATIO * first, first))
     return losses.Huber(DEVIATIONS * scale)
@@ -40,5 +50,5 @@ def robust_scale(values: np.ndarray, weights: np.ndarray) -> float:
 
 def median(values: np.ndarray, weights: np.ndarray) -> float:
     order = np.argsort(values)
-    shares = np.cumsum(weights[order]) / weights.sum()
-    return float(values[order[np.searchsorted(shares, [0.5 - 1e-10, 0.5 + 1e-10])]].mean())
+    cumulative = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order[np.searchsorted(cumulative, [0.5 - 1e-10, 0.5 + 1e-10])]].mean())

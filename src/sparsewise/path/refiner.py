@@ -5,33 +5,28 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsewise import losses
-from sparsewise._checks import Matrix, Names, warn_not_optimal
-from sparsewise.design import make_design
+from sparsewise._checks import warn_not_optimal
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.smooth import Family
+from sparsewise.path.options import Options
 from sparsewise.solvers.smooth.newton import SmoothProblem
 from sparsewise.solvers.smooth.tracer import Tracer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Refiner:
-    """The rows and the objective, which a path on a grid keeps. Model files store these fields."""
+    """The rows and the objective, which a path on a grid keeps while it is in memory."""
 
-    X: Matrix
-    y: np.ndarray
-    weights: np.ndarray
-    names: Names
-    loss: losses._Smooth
-    factors: np.ndarray
-    l2: float
-    positive: bool
-    fit_intercept: bool
-    standardize: bool
+    data: Dataset
+    options: Options
 
     @cached_property
     def problem(self) -> SmoothProblem:
-        settings = {"centre": self.fit_intercept, "standardize": self.standardize}
-        design = make_design(self.X, self.weights, names=self.names, **settings)
-        return SmoothProblem(design, self.y, self.loss, self.factors, self.l2, self.positive)
+        options, family = self.options, implementation(self.options.loss)
+        assert isinstance(family, Family)
+        design, loss = options.design(self.data), family.on(self.data)
+        return SmoothProblem(design, loss, options.factors, options.l2, options.positive)
 
     def __call__(
         self, alpha: float, coef: np.ndarray, intercept: float
@@ -46,5 +41,5 @@ class Refiner:
             )
         coef, members = np.zeros(len(coef)), vertices.members
         coef[members] = vertices.coefs[0] / design.scale[members]
-        norm = np.abs(vertices.coefs[0]) @ self.factors[members]
+        norm = np.abs(vertices.coefs[0]) @ self.options.factors[members]
         return coef, float(vertices.intercepts[0] - coef @ design.mean), float(norm)

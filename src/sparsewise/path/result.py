@@ -1,6 +1,5 @@
 """The result of `l1_path`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,7 +11,9 @@ from scipy import sparse
 from sparsewise._checks import Names, as_number, check_finite
 from sparsewise._interpolation import interpolation
 from sparsewise.data.checks import as_matrix, is_dask
+from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import names_or_positions
+from sparsewise.path.refiner import Refiner
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # A user who recomputes the end of the path may differ from it in the last digits.
 END_ROUNDING = 1e-12
+
+STOP_REASONS = ("complete", "alpha_min_ratio", "max_features", "separable", "stalled")
 
 
 class Event(NamedTuple):
@@ -50,6 +53,7 @@ class Path:
     exact : bool
         Whether this is the exact path and every vertex passed the certificate. Otherwise, for the
         logistic and exponential losses, the vertices are a grid and `at` solves between them.
+        Once pickled, or saved without its rows, such a path interpolates instead: see `save`.
     stop_reason : str
         "complete" (alpha reached 0), "alpha_min_ratio", "max_features", "separable" (there is no
         solution at alpha = 0), or "stalled" (rounding prevented progress, with a warning).
@@ -69,12 +73,22 @@ class Path:
     loss: Any
     feature_names: Names
     _crossings: np.ndarray  # rows of (vertex, sample)
-    _refine: Callable[[float, np.ndarray, float], tuple[np.ndarray, float, float]] | None
+    _refine: Refiner | None
 
     def __post_init__(self) -> None:
         stored = self.coefs.data, self.coefs.indices, self.coefs.indptr
         for array in (self.alphas, self.intercepts, self.l1_norms, self.gaps, *stored):
             array.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is for sharing, so it leaves the training rows behind."""
+        return self.__dict__ | {"_refine": None}
+
+    def __copy__(self) -> "Path":
+        return self  # which cannot be changed
+
+    def __deepcopy__(self, memo: Any) -> "Path":
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -163,12 +177,16 @@ class Path:
             raise ValueError(f"X has {X.shape[1]} columns, but the path was fitted on {fitted}.")
 
     def _align(self, X: Any) -> Any:
-        if self.feature_names is None or not hasattr(X, "columns"):
+        if self.feature_names is None or not is_frame(X):
             return X
+        X = as_pandas(X)
         wanted, present = list(self.feature_names), set(X.columns)
         for name in wanted:
             if name not in present:
-                raise ValueError(f"X lacks column {name!r}, on which the path was fitted.")
+                cure = " For an estimator's path_, pass its encoder_.transform(X)." * (
+                    "=" in str(name)
+                )
+                raise ValueError(f"X lacks column {name!r}, on which the path was fitted.{cure}")
         return X if list(X.columns) == wanted else X[wanted]
 
     def to_frame(self) -> "pd.DataFrame":

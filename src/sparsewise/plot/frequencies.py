@@ -1,6 +1,6 @@
 """How often each variable is selected."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +11,18 @@ from sparsewise.plot.inputs import Weights, fitted, labelled, refusal
 from sparsewise.plot.lettering import literally, shortened
 
 MOST_BARS, RUNNERS_UP = 40, 12
+
+
+class Stability(NamedTuple):
+    """What stability selection found."""
+
+    frequencies: Weights
+    threshold: float
+    false_selections: float
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.frequencies.values >= self.threshold
 
 
 def stability(selector: Any, /, ax: Axes | None = None) -> Axes:
@@ -29,25 +41,26 @@ def stability(selector: Any, /, ax: Axes | None = None) -> Axes:
     if not hasattr(selector, "frequencies_"):
         raise refusal("stability", "a StabilitySelector", selector)
     frequencies = labelled(selector.frequencies_, selector, names)
-    ax = draw_stability(selector, frequencies, canvas.axes(ax, stability_size(selector)))
+    found = Stability(frequencies, selector.threshold, selector.false_selections_)
+    ax = draw_stability(found, canvas.axes(ax, stability_size(found)))
     return canvas.with_labels_in_view(ax)
 
 
-def stability_size(selector: Any) -> canvas.Size:
-    bars = min(selector.support_.sum() + RUNNERS_UP, np.count_nonzero(selector.frequencies_))
+def stability_size(found: Stability) -> canvas.Size:
+    bars = min(found.kept.sum() + RUNNERS_UP, np.count_nonzero(found.frequencies.values))
     return canvas.size_for(int(bars), MOST_BARS)
 
 
-def draw_stability(selector: Any, frequencies: Weights, ax: Axes) -> Axes:
-    """The picture of `stability`, under the names in `frequencies`."""
-    kept = np.atleast_2d(selector.support_)
+def draw_stability(found: Stability, ax: Axes) -> Axes:
+    """The picture of `stability`."""
+    frequencies, kept = found.frequencies, found.kept
     if not frequencies.values.any():
         return canvas.say(ax, "No subsample selects a variable.")
     rows, columns = _most_frequent(frequencies.values, kept, canvas.lines_that_fit(ax))
     places, shown = np.arange(len(rows)), kept[rows, columns]
     colours = np.where(shown, canvas.COLOURS[0], "0.75").tolist()
     ax.barh(places, frequencies.values[rows, columns], height=0.7, color=colours)
-    ax.axvline(selector.threshold, color="0.1", linestyle="--", linewidth=1)
+    ax.axvline(found.threshold, color="0.1", linestyle="--", linewidth=1)
     canvas.name_rows(ax, places, [frequencies.names[j] for j in columns.tolist()])
     if len(kept) > 1:
         _name_responses(ax, rows, frequencies)
@@ -57,7 +70,7 @@ def draw_stability(selector: Any, frequencies: Weights, ax: Axes) -> Axes:
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel=label)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(_verdict(int(kept.sum()), selector.false_selections_), size="medium")
+    ax.set_title(_verdict(int(kept.sum()), found.false_selections), size="medium")
     return ax
 
 

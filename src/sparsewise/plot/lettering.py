@@ -1,6 +1,5 @@
 """Users' names, as text that can be drawn."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -9,20 +8,9 @@ from typing import Any
 
 from matplotlib import font_manager, rcParams
 
+from sparsewise._text import visible
+
 LONGEST_NAME = 28
-UNPRINTABLE = {"Cc", "Cf", "Cn", "Cs", "Zl", "Zp"}
-JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in several scripts
-
-
-def visible(name: Any) -> str:
-    """The name on one line, with escapes for what would be hidden or would reorder the text."""
-    text = str(name)
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in UNPRINTABLE and c not in JOINERS else c
-        for c in text
-    )
 
 
 def short(name: Any, longest: int = LONGEST_NAME) -> str:

@@ -1,6 +1,6 @@
 """What cross-validation found."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +12,15 @@ Results = dict[str, np.ndarray]
 
 MOST_FAMILIES = len(canvas.COLOURS)
 OPENING = 4  # standard errors of the chosen score that are always in view
+
+
+class Tuning(NamedTuple):
+    """What a search found."""
+
+    results: Results  # as in `cv_results_`
+    best: int
+    score_name: str = "minus held-out loss"
+    max_overlap: float | None = None
 
 
 def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
@@ -27,8 +36,13 @@ def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
     cv_model : any fitted sparsewise estimator whose name ends in CV
     ax : matplotlib Axes, optional
     """
-    model = _tuned(cv_model, "cross_validation", "alpha", "an estimator whose name ends in CV")
-    results, best, ax = model.cv_results_, model.best_index_, canvas.axes(ax)
+    tuning = _tuning(cv_model, "cross_validation", "alpha", "an estimator whose name ends in CV")
+    return draw_cross_validation(tuning, canvas.axes(ax))
+
+
+def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
+    """The picture of `cross_validation`."""
+    results, best = tuning.results, tuning.best
     alphas, errors = results["alpha"], results["sem_test_score"]
     scores = _finite_scores(results)
     families = _families(results, best)
@@ -42,7 +56,7 @@ def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
     ax.plot(alphas[best], scores[best], "o", color=colour)
     canvas.alpha_axis(ax, alphas)
     canvas.mark_chosen(ax, alphas[best])
-    _frame_scores(ax, model, min(scores[rows[0]], scores[best]), np.nanmedian(scores[rows]))
+    _frame_scores(ax, tuning, min(scores[rows[0]], scores[best]), np.nanmedian(scores[rows]))
     canvas.count_along_top(ax, alphas[rows], results["n_selected"][rows])
     return _with_legend(ax)
 
@@ -61,8 +75,12 @@ def tradeoff(cv_model: Any, /, ax: Axes | None = None) -> Axes:
     ax : matplotlib Axes, optional
     """
     wanted = "a NonoverlapClassifierCV or a NonoverlapRegressorCV"
-    model = _tuned(cv_model, "tradeoff", "overlap", wanted)
-    results, best, ax = model.cv_results_, model.best_index_, canvas.axes(ax)
+    return draw_tradeoff(_tuning(cv_model, "tradeoff", "overlap", wanted), canvas.axes(ax))
+
+
+def draw_tradeoff(tuning: Tuning, ax: Axes) -> Axes:
+    """The picture of `tradeoff`."""
+    results, best = tuning.results, tuning.best
     shared, scores = results["overlap"], _finite_scores(results)
     for k, (label, rows) in enumerate(_families(results, best)):
         style = {"color": canvas.COLOURS[k], "label": label} if k < MOST_FAMILIES else {"c": "0.7"}
@@ -72,11 +90,13 @@ def tradeoff(cv_model: Any, /, ax: Axes | None = None) -> Axes:
     ax.step(shared[order], frontier, where="post", c="0.5", zorder=1, label="best within the limit")
     error = results["sem_test_score"][best]
     ax.errorbar(shared[best], scores[best], error, fmt="k*", ms=11, elinewidth=1, label="chosen")
-    if model.max_overlap is not None:
-        ax.axvline(model.max_overlap, color="0.2", linestyle="--", linewidth=1, label="max_overlap")
+    if tuning.max_overlap is not None:
+        ax.axvline(
+            tuning.max_overlap, color="0.2", linestyle="--", linewidth=1, label="max_overlap"
+        )
     ax.set_xlabel("overlap (mean share of variables in common)")
     ax.set_xlim(left=-0.03 * ax.get_xlim()[1])
-    _frame_scores(ax, model, np.fmin(frontier[0], scores[best]), np.nanquantile(scores, 0.7))
+    _frame_scores(ax, tuning, np.fmin(frontier[0], scores[best]), np.nanquantile(scores, 0.7))
     return _with_legend(ax)
 
 
@@ -85,13 +105,14 @@ def _with_legend(ax: Axes) -> Axes:
     return canvas.with_labels_in_view(ax)
 
 
-def _tuned(thing: Any, function: str, column: str, wanted: str) -> Any:
+def _tuning(thing: Any, function: str, column: str, wanted: str) -> Tuning:
     model = fitted(thing)[0]
     if column not in getattr(model, "cv_results_", ()):
         model = getattr(model, "estimator_", model)  # a StabilitySelector's
     if column not in getattr(model, "cv_results_", ()):
         raise refusal(function, wanted, model)
-    return model
+    limit = getattr(model, "max_overlap", None)
+    return Tuning(model.cv_results_, model.best_index_, _score_name(model), limit)
 
 
 def _finite_scores(results: Results) -> np.ndarray:
@@ -120,14 +141,13 @@ def _score_name(model: Any) -> str:
     return f"{'minus ' * name.startswith('neg_')}held-out {name.removeprefix('neg_')}"
 
 
-def _frame_scores(ax: Axes, model: Any, lowest: float, typical: float) -> None:
+def _frame_scores(ax: Axes, tuning: Tuning, lowest: float, typical: float) -> None:
     """Label the scores. Show `typical`, and as far below `lowest` as the best is above it."""
-    results = model.cv_results_
+    results, name = tuning.results, tuning.score_name
     highest, error = np.nanmax(results["mean_test_score"]), results["sem_test_score"]
-    depth = max(highest - lowest, OPENING * error[model.best_index_], 1.1 * (lowest - typical))
+    depth = max(highest - lowest, OPENING * error[tuning.best], 1.1 * (lowest - typical))
     if depth > 0 and lowest - depth > ax.get_ylim()[0] and np.isfinite(depth):
-        ax.set_ylim(lowest - depth, highest + max(depth / 8, 1.5 * error[model.best_index_]))
-    name = _score_name(model)
+        ax.set_ylim(lowest - depth, highest + max(depth / 8, 1.5 * error[tuning.best]))
     ax.set_ylabel((" " if len(name) < 20 else "\n").join([name, "(higher is better)"]))
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.spines[["top", "right"]].set_visible(False)

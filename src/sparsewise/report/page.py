@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -15,13 +14,14 @@ from matplotlib.figure import Figure
 
 from sparsewise._version import __version__
 from sparsewise.path.result import Path
-from sparsewise.plot import canvas, tuning
-from sparsewise.plot.frequencies import draw_stability, stability_size
+from sparsewise.plot import canvas
+from sparsewise.plot.frequencies import Stability, draw_stability, stability_size
 from sparsewise.plot.inputs import Weights
-from sparsewise.plot.lettering import visible
 from sparsewise.plot.paths import draw_path
 from sparsewise.plot.responses import draw_overlap, draw_supports, overlap_size, supports_size
+from sparsewise.plot.tuning import Tuning, draw_cross_validation, draw_tradeoff
 from sparsewise.report import slider
+from sparsewise.report.listing import Listing, template
 
 PER_DEVIATION = "coefficient per standard deviation"
 # Letters stay text, which the reader's browser draws in its own fonts, whatever the script.
@@ -30,12 +30,23 @@ SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sparsewise", "font.size": 
 Drawing = tuple[str, canvas.Size, Callable[[Axes], Any]]  # the first is the template's name for it
 
 
-class Listing(NamedTuple):
-    """A table. The first cell of a row is a name, and the rest are formatted numbers."""
+class Fit(NamedTuple):
+    """A tuned model, as plain data."""
 
-    heading: str
-    header: list[str]
-    rows: list[list[str]]
+    coef: np.ndarray  # (responses, variables)
+    responses: list[str]
+    names: list[str]  # of the variables
+    scales: np.ndarray  # their standard deviations
+    for_classes: bool
+    tuning: Tuning
+    paths: list[Path]  # for each response
+    own_paths: bool  # or else lasso paths, which stand in where the model has none
+    units: Any = 1.0  # what each response was divided by before the fit
+    stability: Stability | None = None
+
+    @property
+    def alpha(self) -> float:
+        return float(self.tuning.results["alpha"][self.tuning.best])
 
 
 def render(
@@ -45,71 +56,49 @@ def render(
     caveats: list[str],
     listings: list[Listing],
     notes: list[str],
-    model: Any,
-    names: list[str],
-    scales: np.ndarray,
-    responses: list[str],
-    units: Any = 1.0,
-    stability: Any = None,
-    paths: dict[str, Path] | None = None,
+    fit: Fit,
 ) -> str:
-    """The page for a cross-validated `model`. `paths` are companions for one that has no path.
-
-    `names` and `scales` are the names and standard deviations of the columns of X, and `responses`
-    label the rows of `coef_`. Each response was divided by its entry in `units` before the fit.
-    """
-    scales, own = np.asarray(scales, dtype=float), getattr(model, "path_", None)
-    units = np.broadcast_to(units, len(responses))
-    meaning = PER_DEVIATION if np.all(units == 1) else "standardized coefficient"
-    weights = Weights(np.atleast_2d(model.coef_) * scales, responses, names, meaning)
-    if own is not None:
-        each = own.values() if isinstance(own, dict) else [own]
-        paths = dict(zip(responses, each, strict=True))
     with style.context(["default", SVG_STYLE]):
-        drawings = _drawings(model, weights, scales, stability)
-        pictures = {name: _as_image(size, draw) for name, size, draw in drawings}
-    return _template().render(
+        pictures = {name: _as_image(size, draw) for name, size, draw in _drawings(fit)}
+    return template("report.html").render(
         title=title,
         findings=findings,
         caveats=caveats,
         listings=listings,
         notes=notes,
         pictures=pictures,
-        model=model,
-        stability=stability,
-        companions=own is None,
-        labels=list(paths or ()),
-        paths=list(_packed(paths, model, names, scales, units)) if paths else [],
+        fit=fit,
+        stability=fit.stability,
+        labels=fit.responses,
+        paths=list(_packed(fit)),
         version=__version__,
     )
 
 
-def _packed(
-    paths: dict[str, Path], model: Any, names: list[str], scales: np.ndarray, units: np.ndarray
-) -> Iterator[dict]:
-    """The slider's data. A companion's alpha is not the model's, so it opens at the same size."""
-    own, budget = getattr(model, "path_", None) is not None, slider.BUDGET // len(paths)
-    sizes = np.count_nonzero(np.atleast_2d(model.coef_), axis=1)
-    for path, size, unit in zip(paths.values(), sizes, units.tolist(), strict=True):
-        start = model.alpha_ if own else slider.alpha_for_size(path, size)
-        yield slider.pack(path, start, names, scales, unit, budget)
+def _packed(fit: Fit) -> Iterator[dict]:
+    """The slider's data. A stand-in's alpha is not the model's, so it opens at the same size."""
+    units, sizes = np.broadcast_to(fit.units, len(fit.coef)), np.count_nonzero(fit.coef, axis=1)
+    for path, size, unit in zip(fit.paths, sizes, units.tolist(), strict=False):
+        start = fit.alpha if fit.own_paths else slider.alpha_for_size(path, size)
+        yield slider.pack(path, start, fit.names, fit.scales, unit, slider.BUDGET // len(fit.paths))
 
 
-def _drawings(model: Any, weights: Weights, scales: np.ndarray, selector: Any) -> Iterator[Drawing]:
+def _drawings(fit: Fit) -> Iterator[Drawing]:
     """The pictures that apply to this model."""
-    if selector is not None:
-        frequencies = weights._replace(values=np.atleast_2d(selector.frequencies_))
-        yield "stability", stability_size(selector), partial(draw_stability, selector, frequencies)
+    meaning = PER_DEVIATION if np.all(np.equal(fit.units, 1)) else "standardized coefficient"
+    weights = Weights(fit.coef * fit.scales, fit.responses, fit.names, meaning)
+    if fit.stability is not None:
+        yield "stability", stability_size(fit.stability), partial(draw_stability, fit.stability)
     if len(weights.values) > 1 and weights.values.any():
         yield "supports", supports_size(weights), partial(draw_supports, weights)
         yield "overlap", overlap_size(weights), partial(draw_overlap, weights)
-    yield "cross_validation", canvas.SIZE, partial(tuning.cross_validation, model)
-    if weights.values.any() and np.any(model.cv_results_.get("overlap", 0)):
-        yield "tradeoff", canvas.SIZE, partial(tuning.tradeoff, model)
-    if isinstance(getattr(model, "path_", None), Path):
+    yield "cross_validation", canvas.SIZE, partial(draw_cross_validation, fit.tuning)
+    if weights.values.any() and np.any(fit.tuning.results.get("overlap", 0)):
+        yield "tradeoff", canvas.SIZE, partial(draw_tradeoff, fit.tuning)
+    if fit.own_paths and len(fit.paths) == 1:
 
         def draw(ax: Axes) -> None:
-            draw_path(model.path_, ax, names=weights.names, scales=scales, chosen=model.alpha_)
+            draw_path(fit.paths[0], ax, names=fit.names, scales=fit.scales, chosen=fit.alpha)
             ax.set_ylabel(PER_DEVIATION)
 
         yield "path", canvas.SIZE, draw
@@ -123,16 +112,3 @@ def _as_image(size: canvas.Size, draw: Callable[[Axes], Any]) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(file.getvalue()).decode()}"
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sparsewise.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["visible"] = visible
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("report.html")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sparsewise._text import visible
 from sparsewise.path.result import Path
 from sparsewise.plot.canvas import COLOURS
-from sparsewise.plot.lettering import visible
 from sparsewise.plot.paths import mixture_at, ranked
 
 # What a page may spend on paths, counted in coefficients, each of which takes 5.3 bytes.

@@ -1,4 +1,4 @@
-"""Deal the rows of Dask data to folds: those of an in-memory fit, wherever size allows."""
+"""Assign the rows of Dask data to folds: those of an in-memory fit, wherever size allows."""
 
 from collections import Counter
 from functools import partial
@@ -10,7 +10,9 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.utils import check_random_state
 
-from sparsewise._checks import as_count
+from sparsewise.selection.folds import is_consecutive, warn_if_sorted
+from sparsewise.selection.splitters import count_folds, is_number, shuffled_folds
+from sparsewise.solvers.partitioned.moments import Moments
 from sparsewise.solvers.partitioned.partition import FoldAssigner
 
 if TYPE_CHECKING:
@@ -19,10 +21,10 @@ if TYPE_CHECKING:
 MOST_SHUFFLED_ROWS = 5_000_000  # KFold's shuffle holds every row number in this process
 
 
-def count_folds(cv: Any, grouped: bool) -> int:
+def check_splitter(cv: Any, grouped: bool) -> int:
     """How many folds `cv` asks for, if they can be served."""
-    if cv is None or np.isscalar(cv):
-        return as_count(5 if cv is None else cv, "cv", low=2)
+    if is_number(cv):
+        return count_folds(cv)
     if type(cv) is (GroupKFold if grouped else KFold):
         return int(cv.n_splits)
     raise ValueError(
@@ -31,21 +33,29 @@ def count_folds(cv: Any, grouped: bool) -> int:
     )
 
 
-def assigners(rows: "DaskRows", cv: Any) -> list[FoldAssigner]:
+def moments_by_fold(rows: "DaskRows", cv: Any, seed: int | None) -> list[Moments]:
+    by_fold = rows.summarize(assigners(rows, cv, seed))
+    if not rows.grouped and (seed is None if is_number(cv) else is_consecutive(cv)):
+        warn_if_sorted([moments.select(np.empty(0, int)) for moments in by_fold])
+    return by_fold
+
+
+def assigners(rows: "DaskRows", cv: Any, seed: int | None = None) -> list[FoldAssigner]:
     """For each partition, the function that gives the folds of its rows."""
-    count = count_folds(cv, rows.grouped)
+    count = check_splitter(cv, rows.grouped)
     if rows.grouped:
         return [_group_assigner(rows.group_sizes, count, cv)] * rows.n_partitions
     edges = np.cumsum([0, *rows.lengths])
-    if count > (n := int(edges[-1])):
-        raise ValueError(f"cv={count} exceeds the rows (n_samples={n}); lower it.")
-    if not getattr(cv, "shuffle", False):
+    count = count_folds(count, n := int(edges[-1]))
+    if seed is None if is_number(cv) else is_consecutive(cv):
         ends = np.cumsum(n // count + (np.arange(count) < n % count))
         return [partial(_consecutive, ends - start) for start in edges[:-1]]
     if n > MOST_SHUFFLED_ROWS:
-        seed = _seed(cv)
+        seed = seed if is_number(cv) else _seed(cv)
         return [partial(_at_random, count, [seed, k]) for k in range(rows.n_partitions)]
-    folds = _test_folds(cv, n)
+    folds = (
+        shuffled_folds(np.ones(n), None, count, seed or 0) if is_number(cv) else _test_folds(cv, n)
+    )
     return [partial(_listed, folds[start:stop]) for start, stop in pairwise(edges)]
 
 
@@ -64,8 +74,7 @@ def _group_assigner(sizes: Counter | None, count: int, cv: Any) -> FoldAssigner:
     shuffled = getattr(cv, "shuffle", False)
     if sizes is None:
         return partial(_by_hash, count, _seed(cv) if shuffled else 0)
-    if count > len(sizes):
-        raise ValueError(f"cv={count} exceeds the number of groups, {len(sizes)}; lower it.")
+    count_folds(count, len(sizes), grouped=True)
     if shuffled:  # which takes no account of the sizes
         drawn = _test_folds(cv, len(sizes), np.array(list(sizes), object))
         return partial(_by_group, dict(zip(sizes, drawn.tolist(), strict=True)))
@@ -81,7 +90,7 @@ def _consecutive(ends: np.ndarray, n: int, groups: None) -> np.ndarray:
     return np.searchsorted(ends, np.arange(n), side="right")
 
 
-def _at_random(count: int, seed: list[int], n: int, groups: None) -> np.ndarray:
+def _at_random(count: int, seed: list[Any], n: int, groups: None) -> np.ndarray:
     return np.random.default_rng(seed).integers(count, size=n)
 
 

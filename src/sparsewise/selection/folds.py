@@ -1,76 +1,164 @@
-"""Cross-validation's common steps: split, run the folds, average, and choose."""
+"""Sources of training and test pairs: rows in memory, or the moments of Dask data."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from scipy import sparse, stats
+from sklearn.model_selection import KFold, check_cv
 
-from sparsewise._checks import Matrix
-from sparsewise._progress import progress_bar
-from sparsewise.data.checks import check_in_memory
-from sparsewise.selection.runner import Runner
+from sparsewise.data.dataset import Dataset
+from sparsewise.selection.splitters import as_splitter
+from sparsewise.solvers.partitioned.moments import Moments, pool
 
-RULES = ("min", "1se")
+Split = tuple[np.ndarray, np.ndarray]
+Fill = Callable[[Moments, Moments], Moments]  # of some rows' moments and the training rows'
 
-Fold = tuple[np.ndarray, np.ndarray]
-Result = TypeVar("Result")
+FEWEST_ROWS_TO_WARN = 5  # a smaller class cannot be expected to reach two folds
+
+# Rows seem sorted if their folds explain this share of y's variance, at this significance.
+SORTED_SHARE, SORTED_LEVEL = 0.3, 1e-4
 
 
-def split(cv: Any, X: Matrix, y: np.ndarray, groups: Any, weights: np.ndarray) -> list[Fold]:
-    """Training and test rows of each fold, less the rows of weight 0. `cv` is a splitter."""
-    check_in_memory(groups, "groups")
-    if groups is not None and len(groups) != len(y):
-        raise ValueError(
-            f"groups must have one value for each row of X, {len(y)} in all, not {len(groups)}."
-        )
-    rows = np.arange(len(y))
-    folds = []
-    for train, test in check_cv(cv).split(X, y, groups):
-        train, test = (rows[part][weights[part] > 0] for part in (train, test))
+class Folds(Protocol):
+    """Pairs are made when asked for, so that only the running folds hold a copy of X."""
+
+    def __len__(self) -> int: ...
+
+    def pair(self, index: int) -> tuple[Any, Any]:
+        """A fold's training part, and its test part."""
+
+
+@dataclass(frozen=True)
+class IndexFolds:
+    """For work that takes its own rows."""
+
+    splits: list[Split]
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def pair(self, index: int) -> Split:
+        return self.splits[index]
+
+
+@dataclass(frozen=True)
+class RowFolds:
+    data: Dataset
+    splits: list[Split]
+    scored_share: float = 1.0  # of the held-out weight; the rest is of classes unseen in training
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def pair(self, index: int) -> tuple[Dataset, Dataset]:
+        return self.data.split(*self.splits[index])
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.array([self.data.weights[test].sum() for _, test in self.splits])
+
+
+@dataclass(frozen=True)
+class MomentFolds:
+    by_fold: list[Moments]
+    fill: Fill = lambda moments, training: moments
+    scored_share: float = 1.0
+
+    def __post_init__(self) -> None:
+        if len(self.by_fold) < 2:
+            raise ValueError("Only one fold has rows of positive weight; use other folds.")
+
+    def __len__(self) -> int:
+        return len(self.by_fold)
+
+    def pair(self, index: int) -> tuple[Moments, Moments]:
+        training = pool(self.by_fold[:index] + self.by_fold[index + 1 :])
+        return self.fill(training, training), self.fill(self.by_fold[index], training)
+
+    @property
+    def whole(self) -> Moments:
+        unfilled = pool(self.by_fold)
+        return self.fill(unfilled, unfilled)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.array([moments.weight for moments in self.by_fold])
+
+
+def row_folds(cv: Any, data: Dataset, for_classes: bool, seed: int | None) -> RowFolds:
+    """The folds that `cv` stands for, less the rows of weight 0."""
+    if sparse.issparse(data.X):
+        data = replace(data, X=sparse.csr_array(data.X))
+    splitter = as_splitter(cv, data, for_classes, seed)
+    rows, splits = np.arange(len(data.y), dtype=np.min_scalar_type(-len(data.y))), []
+    for split in check_cv(splitter).split(data.X, data.y, data.groups):
+        train, test = (rows[part][data.weights[part] > 0] for part in split)
         if len(train) and len(test):
-            folds.append((train, test))
-    if not folds:
+            splits.append((train, test))
+    if not splits:
         raise ValueError(
             "cv gave no fold with training and test rows of positive weight; use other folds."
         )
-    return folds
+    if for_classes:
+        return _scorable(data, splits)
+    if is_consecutive(splitter):
+        for ranks in stats.rankdata(data.y.reshape(len(rows), -1), axis=0).T:
+            parts = [ranks[test, None] for _, test in splits]
+            warn_if_sorted([Moments.of(part, np.ones(len(part))) for part in parts])
+    return RowFolds(data, splits)
 
 
-def run_folds(
-    work: Callable[..., Result],
-    folds: Sequence[tuple],
-    n_jobs: Any,
-    *,
-    progress: str | None = None,
-) -> list[Result]:
-    """`work(*fold)` for each fold, perhaps in other processes: see `Runner`.
-
-    `progress` labels a bar, which shows on a terminal once the work proves long.
-    """
-    runner = Runner(partial(_work_on, work, folds), n_jobs)
-    results = runner.run([(index,) for index in range(len(folds))])
-    return list(progress_bar(results, progress, total=len(folds)) if progress else results)
+def is_consecutive(splitter: Any) -> bool:
+    return isinstance(splitter, KFold) and not splitter.shuffle
 
 
-def _work_on(work: Callable[..., Result], folds: Sequence[tuple], index: int) -> Result:
-    return work(*folds[index])
+def warn_if_sorted(by_fold: list[Moments]) -> None:
+    """Warn if consecutive folds differ in y, which is last, far more than chance allows."""
+    whole, count = pool(by_fold), len(by_fold)
+    total = whole.covariance[-1, -1] * whole.weight
+    within = sum(part.covariance[-1, -1] * part.weight for part in by_fold)
+    if not (total > 0 and 1 < count < whole.n_rows):
+        return
+    share = 1 - within / total
+    p_value = stats.beta.sf(share, (count - 1) / 2, (whole.n_rows - count) / 2)
+    if share > SORTED_SHARE and p_value < SORTED_LEVEL:
+        warnings.warn(
+            "The rows seem sorted by y, or y has a trend, and the folds are consecutive rows. Each "
+            "is then unlike its training rows, and too little may be selected. To shuffle them, "
+            "give cv a number and set random_state; for a time series, use TimeSeriesSplit.",
+            stacklevel=2,
+        )
 
 
-def average(scores: np.ndarray, fold_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of (folds, candidates) scores, and its standard error.
+def _scorable(data: Dataset, every: list[Split]) -> RowFolds:
+    """A class that a fold never saw would cost every candidate the same infinite loss."""
+    codes, weights = data.y, data.weights
+    usable = [split for split in every if np.ptp(codes[split[0]])]
+    known = [(train, test[np.isin(codes[test], codes[train])]) for train, test in usable]
+    scored, held_out = (sum(weights[test].sum() for _, test in each) for each in (known, usable))
+    # A fold that trains on one class would guess it, and miss its test rows of any other.
+    for train, test in every:
+        if not np.ptp(codes[train]):
+            held_out += weights[test][codes[test] != codes[train[0]]].sum()
+    if not scored:
+        raise ValueError(
+            "cv gave no fold that trains on two classes and tests on one of them. Use other "
+            "folds or more rows for each class, or fit the model with a fixed alpha."
+        )
+    _warn_of_unscored_classes(data, known)
+    return RowFolds(data, [split for split in known if len(split[1])], scored / held_out)
 
-    A fold counts by the weight of its test rows, so the mean is that over all held-out rows.
-    """
-    mean = np.average(scores, axis=0, weights=fold_weights)
-    variance = np.average((scores - mean) ** 2, axis=0, weights=fold_weights)
-    return mean, np.sqrt(variance / max(len(scores) - 1, 1))
 
-
-def choose(mean: np.ndarray, error: np.ndarray, rule: str) -> int:
-    """The index that `rule` picks among scores ordered from the simplest model; high is good."""
-    if np.isnan(mean).all():
-        raise ValueError("scoring gave NaN for every model; use another scoring or fewer folds.")
-    best = int(np.nanargmax(mean))
-    return best if rule == "min" else int(np.argmax(mean >= mean[best] - error[best]))
+def _warn_of_unscored_classes(data: Dataset, splits: list[Split]) -> None:
+    sizes = np.bincount(data.y[data.weights > 0])
+    sizes[np.concatenate([data.y[test] for _, test in splits])] = 0
+    if sizes.max() >= FEWEST_ROWS_TO_WARN:
+        warnings.warn(
+            f"No fold both trains and tests on class {data.labels.tolist()[sizes.argmax()]!r}, so "
+            "the score ignores it and noise may be selected. Its rows lie in one group or one "
+            "fold: use folds that part them, or leave the class out.",
+            stacklevel=2,
+        )

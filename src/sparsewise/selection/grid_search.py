@@ -1,23 +1,36 @@
-"""Score paths down alpha in every fold, each only as far as is useful."""
+"""The nonoverlap models' search: paths down alpha in every fold, each only as far as is useful."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.imputation import Refill
 from sparsewise.penalties.overlap import overlap
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.selection.folds import Fold, average, choose
+from sparsewise.selection.alphas import Scales
+from sparsewise.selection.folds import RowFolds
+from sparsewise.selection.rules import average, choose
 from sparsewise.selection.runner import Runner
-from sparsewise.solvers.nonoverlap.grid import Scales, WarmStartPath
+from sparsewise.selection.scores import (
+    NEGATED_LOSS,
+    SCORE,
+    OneFit,
+    RowScoring,
+    extended_bic,
+    most_for_bic,
+)
+from sparsewise.selection.search import Results, Search
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.solver import Solution
+from sparsewise.solvers.nonoverlap.warm_start import WarmStartPath
 
-# What is recorded for each fold and candidate.
-SCORE, FIT, READABLE, RESIDUAL, SATURATED = range(5)
+# What is recorded for each fold and alpha, after the scoring's three measures.
+RESIDUAL, SATURATED = 3, 4
+
+MakeProblem = Callable[[Dataset], MultiResponseProblem]
 
 
 @dataclass(frozen=True)
@@ -25,77 +38,59 @@ class Candidate:
     """A point of a path: its results in the folds, and its fit to all the rows."""
 
     penalty: Penalty
-    records: np.ndarray
-    score: float
-    error: float
-    readable: float
+    scores: dict[str, float]  # its entries in `cv_results_`
+    fold_residuals: np.ndarray
     solution: Solution
     overlap: float
     n_selected: int
     complexity: int
 
-
-@dataclass(frozen=True)
-class Trial:
-    """What a fold needs, and no more, since it may be sent to another process."""
-
-    sample: Dataset
-    folds: list[Fold]
-    pose: Callable[[Dataset], MultiResponseProblem]
-    scorer: Callable[[MultiResponseProblem, Solution, Dataset], float] | None
-    refill: Refill
-
-    def __call__(
-        self, fold: int, path: WarmStartPath, alphas: np.ndarray
-    ) -> tuple[list[list[float]], WarmStartPath]:
-        """A record for each alpha, and the path as it then stands."""
-        train, held_out = self.folds[fold]
-        # Posed afresh each time, so that only the running folds hold a copy of X.
-        sample = replace(self.sample, X=self.refill(self.sample.X, train))
-        problem, test = self.pose(sample.take(train)), sample.take(held_out)
-        records = []
-        for alpha in alphas.tolist():
-            solution = path.advance(problem.solver, alpha)
-            fit, readable = problem.assess(solution, test)
-            score = self.scorer(problem, solution, test) if self.scorer else fit
-            saturated = alpha == alphas[-1] and problem.is_saturated(solution)
-            records.append([score, fit, readable, solution.stationarity, saturated])
-        return records, path
+    @property
+    def score(self) -> float:
+        return self.scores["mean_test_score"]
 
 
 @dataclass
-class Search:
+class GridSearch:
     """`candidates` grows by a path at a time. With `prune`, a path ends once it stops helping."""
 
-    trial: Trial
-    problem: MultiResponseProblem
+    search: Search
+    data: Dataset
+    make_problem: MakeProblem
+    problem: MultiResponseProblem  # of all the rows
     scales: Scales
     alphas: np.ndarray
     prune: bool
-    n_jobs: int | None
     tick: Callable[[int], Any]
 
     def __post_init__(self) -> None:
         self.candidates: list[Candidate] = []
-        weights = self.trial.sample.weights
-        self._weights = np.array([weights[test].sum() for _, test in self.trial.folds])
-        self._runner = Runner(self.trial, self.n_jobs)
+        folds, scoring = self.search.folds, self.search.scoring
+        if folds is None:  # the criterion is a score of the training rows
+            every = np.arange(len(self.data.y))
+            folds, scoring = RowFolds(self.data, [(every, every)]), partial(_criterion, scoring)
+        self._weights = folds.weights
+        work = partial(_advance_fold, self.make_problem, scoring)
+        self._runner = Runner(work, folds, self.search.n_jobs)
         # A score needs half the digits that a selection does.
         self.rough_tol = self.problem.solver.settings.tol**0.5
 
     def follow(self, penalty: Penalty) -> list[Candidate]:
         """Add the path with these strengths, and return its candidates."""
         records = self._score_path(penalty)
-        score, error = self._summary(records[..., SCORE])
-        readable = self._summary(records[..., READABLE])[0]
-        path, added, complexity = WarmStartPath(penalty, self.scales, self.rough_tol), [], 0
-        for k, alpha in enumerate(self.alphas[: len(score)].tolist()):
+        results = self.search.tabulate(records, penalty.factors)
+        path, added, complexity = self._start(penalty), [], 0
+        for k, alpha in enumerate(self.alphas[: records.shape[2]].tolist()):
             solution = path.advance(self.problem.solver, alpha)
+            shared, count = _describe(solution)
             # A larger alpha is the simpler model, even where a variable later drops out.
-            complexity = max(complexity, describe(solution)[1])
-            results = records[:, k], score[k], error[k], readable[k]
+            complexity = max(complexity, count)
+            in_folds = (
+                {name: values[k] for name, values in results.items()},
+                records[:, RESIDUAL, k],
+            )
             point = replace(penalty, alpha=alpha)
-            added.append(Candidate(point, *results, solution, *describe(solution), complexity))
+            added.append(Candidate(point, *in_folds, solution, shared, count, complexity))
             self.tick(1)
         self.candidates += added
         return added
@@ -106,64 +101,107 @@ class Search:
         if not allowed:
             return None
         allowed.sort(key=lambda k: (self.candidates[k].complexity, -self.candidates[k].score))
-        scores = np.array([[self.candidates[k].score, self.candidates[k].error] for k in allowed])
-        return allowed[choose(scores[:, 0], scores[:, 1], rule)]
+        mean = np.array([self.candidates[k].score for k in allowed])
+        error = np.array([self.candidates[k].scores["sem_test_score"] for k in allowed])
+        return allowed[choose(mean, error, rule)]
 
-    def polish(self, index: int) -> Candidate:
-        """Bring a candidate's fit to the full tolerance, which may change its support a little."""
-        candidate = self.candidates[index]
-        solution = self.problem.solver.solve(candidate.penalty, [candidate.solution])
-        solution = replace(solution, n_iter=solution.n_iter + candidate.solution.n_iter)
-        shared, count = describe(solution)
-        polished = replace(candidate, solution=solution, overlap=shared, n_selected=count)
-        self.candidates[index] = polished
-        return polished
+    def choose(self, max_overlap: float) -> int:
+        """The best candidate's index, once it is fitted to the full tolerance.
+
+        That may change its support a little, and so move it past the bound.
+        """
+        while (index := self.best(self.search.rule, max_overlap)) is not None:
+            candidate = self.candidates[index]
+            solution = self.problem.solver.solve(candidate.penalty, [candidate.solution])
+            solution = replace(solution, n_iter=solution.n_iter + candidate.solution.n_iter)
+            shared, count = _describe(solution)
+            self.candidates[index] = replace(
+                candidate, solution=solution, overlap=shared, n_selected=count
+            )
+            if shared <= max_overlap:
+                return index
+        least = min(candidate.overlap for candidate in self.candidates)
+        raise ValueError(
+            f"No candidate is within max_overlap={max_overlap:g}; the least overlap is "
+            f"{least:.3g}. Leave alphas and exclusives at None, list larger values, or set "
+            "disjoint=True."
+        )
+
+    def results(self) -> Results:
+        """`cv_results_`."""
+        rows = [
+            {name: getattr(c.penalty, name) for name in ("alpha", "ldd", "exclusive")}
+            | {"overlap": c.overlap, "n_selected": c.n_selected}
+            | c.scores
+            for c in self.candidates
+        ]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
     def residuals(self) -> np.ndarray:
         """The stationarity of every fit so far."""
-        return np.ravel(
-            [[*c.records[:, RESIDUAL], c.solution.stationarity] for c in self.candidates]
-        )
+        return np.ravel([[*c.fold_residuals, c.solution.stationarity] for c in self.candidates])
+
+    def _start(self, penalty: Penalty) -> WarmStartPath:
+        return WarmStartPath(penalty, self.scales.exclusive, self.rough_tol)
 
     def _score_path(self, penalty: Penalty) -> np.ndarray:
-        """Records of shape (folds, alphas tried, 5)."""
-        paths = [WarmStartPath(penalty, self.scales, self.rough_tol) for _ in self.trial.folds]
-        records = np.empty((len(paths), 0, 5))
+        """Records of shape (folds, 5, alphas tried)."""
+        paths = [self._start(penalty) for _ in self._weights]
+        records = np.empty((len(paths), 5, 0))
         # The score can stall until the columns in small units have had their turn.
         count = int(np.sum(self.alphas > self.scales.typical / 20)) if self.prune else None
-        while len(alphas := self.alphas[records.shape[1] :][:count]):
-            records = np.hstack([records, self._advance(paths, alphas)])
-            if not self.prune or records[:, -1, SATURATED].all() or self._is_past_best(records):
+        while len(alphas := self.alphas[records.shape[2] :][:count]):
+            found = []
+            for fold, (record, path) in enumerate(self._runner.run(paths, [alphas] * len(paths))):
+                paths[fold] = path
+                found.append(record)
+                self.tick(len(alphas))
+            records = np.dstack([records, found])
+            if not self.prune or records[:, SATURATED, -1].all() or self._is_past_best(records):
                 break
             count = 1
         return records
 
     def _is_past_best(self, records: np.ndarray) -> bool:
         """Whether the last two alphas are worse than the best, and the last one clearly so."""
-        for measure in (FIT, SCORE):
-            values = records[..., measure]
-            best = self._summary(values)[0].argmax()
-            change, error = self._summary(values - values[:, [best]])
+        for measure in (NEGATED_LOSS, SCORE):
+            values = records[:, measure]
+            best = average(values, self._weights)[0].argmax()
+            change, error = average(values - values[:, [best]], self._weights)
             if not (best < len(change) - 2 and change[-1] <= -error[-1]):
                 return False
         return True
 
-    def _summary(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each candidate's mean and its standard error, over the folds that can be scored."""
-        defined = ~np.isnan(values).all(axis=1) | np.isnan(values).all()
-        return average(values[defined], self._weights[defined])
 
-    def _advance(self, paths: list[WarmStartPath], alphas: np.ndarray) -> list[list[list[float]]]:
-        """Take each fold's path down these alphas, and return its records."""
-        tasks, records = [(fold, path, alphas) for fold, path in enumerate(paths)], []
-        for fold, (found, path) in enumerate(self._runner.run(tasks)):
-            paths[fold] = path
-            records.append(found)
-            self.tick(len(alphas))
-        return records
+def _advance_fold(
+    make_problem: MakeProblem,
+    scoring: Callable[[OneFit, Dataset], np.ndarray],
+    train: Dataset,
+    test: Dataset,
+    path: WarmStartPath,
+    alphas: np.ndarray,
+) -> tuple[np.ndarray, WarmStartPath]:
+    """A record for each alpha, and the path as it then stands."""
+    problem = make_problem(train)
+    test, records = problem.aligned(test), []
+    for alpha in alphas.tolist():
+        solution = path.advance(problem.solver, alpha)
+        measures = scoring(OneFit(*problem.coefficients(solution)), test)[:, 0]
+        saturated = alpha == alphas[-1] and problem.is_saturated(solution)
+        records.append([*measures, solution.stationarity, saturated])
+    return np.transpose(records), path
 
 
-def describe(solution: Solution) -> tuple[float, int]:
+def _criterion(scoring: RowScoring, fit: OneFit, data: Dataset) -> np.ndarray:
+    """The negated extended BIC, in the place of all three measures."""
+    shape, size, n_responses = scoring.shape(data), np.count_nonzero(fit.coef), len(fit.coef)
+    if size > most_for_bic(shape[0], n_responses):
+        return np.full((3, 1), -np.inf)
+    loss = scoring.training_loss(fit, data)
+    return -np.tile(extended_bic(scoring.loss, loss, np.array([size]), shape, n_responses), (3, 1))
+
+
+def _describe(solution: Solution) -> tuple[float, int]:
     """A solution's overlap, and its number of nonzero coefficients."""
     used = solution.params[:, :-1] != 0
     return overlap(used) if used.any() else 0.0, int(used.sum())

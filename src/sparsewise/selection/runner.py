@@ -1,4 +1,4 @@
-"""Run one function on many tasks: here, in threads, or wherever joblib's backend says."""
+"""The one loop over folds. It runs here, in threads, or wherever joblib's backend says."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -10,7 +10,16 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from sparsewise._progress import progress_bar
+from sparsewise.selection.folds import Folds
 from sparsewise.selection.worker_warnings import recording, replaying
+
+
+def run_folds(
+    work: Callable[..., Any], folds: Folds, n_jobs: Any, label: str = "folds"
+) -> list[Any]:
+    """`work(train, test)` for each fold. A bar shows on a terminal once the work proves long."""
+    return list(progress_bar(Runner(work, folds, n_jobs).run(), label, total=len(folds)))
 
 
 def check_jobs(n_jobs: Any) -> None:
@@ -19,18 +28,19 @@ def check_jobs(n_jobs: Any) -> None:
 
 
 class Runner:
-    """A cluster is sent `work`, and the data that it holds, once for any number of runs.
+    """A cluster is sent `work` and the folds' data once for any number of runs.
 
     `work` may run in another process, so what it changes must be in what it returns.
     """
 
-    def __init__(self, work: Callable[..., Any], n_jobs: Any) -> None:
+    def __init__(self, work: Callable[..., Any], folds: Folds, n_jobs: Any) -> None:
         check_jobs(n_jobs)
-        self.work, self.n_jobs = work, n_jobs
+        self.work, self.count, self.n_jobs = partial(_on_fold, work, folds), len(folds), n_jobs
         self.backend = get_active_backend(prefer="threads")[0]
 
-    def run(self, tasks: Sequence[tuple]) -> Iterator[Any]:
-        """Yield `work(*task)` for each task, in order."""
+    def run(self, *arguments: Sequence[Any]) -> Iterator[Any]:
+        """Yield `work(train, test, ...)` for each fold in order, with its item of each argument."""
+        tasks = list(zip(range(self.count), *arguments, strict=True))
         on_dask = type(self.backend).__name__ == "DaskDistributedBackend"
         if on_dask and not _inside_a_worker():
             yield from replaying(self._on_cluster(tasks))
@@ -72,6 +82,10 @@ class Runner:
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         options = self.backend.submit_kwargs | {"pure": False}
         return self.backend.client.submit(function, *arguments, **options)
+
+
+def _on_fold(work: Callable[..., Any], folds: Folds, index: int, *arguments: Any) -> Any:
+    return work(*folds.pair(index), *arguments)
 
 
 def _unchanged(work: Any) -> Any:

@@ -42,10 +42,10 @@ def certify(
         for j in range(len(norms)):
             value, correlation = coefs[k, j], correlations[k, j]
             bound, slack = alphas[k] * factors[j], allowance[k] * norms[j]
-            pull = correlation if one_sided[j] else abs(correlation)
-            if shrink * pull > bound + slack:
-                shrink = (bound + slack) / pull
-            error = pull - bound if value == 0 else abs(correlation - np.copysign(bound, value))
+            size = correlation if one_sided[j] else abs(correlation)
+            if shrink * size > bound + slack:
+                shrink = (bound + slack) / size
+            error = size - bound if value == 0 else abs(correlation - np.copysign(bound, value))
             sound &= error <= TOLERANCE * bound + slack
             penalty += bound * abs(value)
             product += correlation * value

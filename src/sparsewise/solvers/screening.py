@@ -15,7 +15,7 @@ SLACK = 0.3  # how loose a bound on a typical correlation may be, as a share of 
 
 
 class Screen:
-    """Stands guard over the variables outside the working set."""
+    """Checks the optimality conditions of the variables outside the working set."""
 
     def __init__(self, design: Design, factors: np.ndarray, positive: bool) -> None:
         self.design, self.factors, self.positive = design, factors, positive
@@ -31,8 +31,8 @@ class Screen:
         """A few variables, among them the first to enter from this residual."""
         values = self.design.weights * residual / (self._lengths(residual[None]) or 1.0)
         low, high, _ = self.design.bound_products(values[None], values, 0.0)
-        self.scores = self._pull(low, high)
-        surely = self._pull(high, low).max()
+        self.scores = self._largest_correlation(low, high)
+        surely = self._largest_correlation(high, low).max()
         return np.flatnonzero(self.penalized & (self.scores >= surely))
 
     def candidates(self, width: int, taken: np.ndarray) -> np.ndarray:
@@ -69,7 +69,9 @@ class Screen:
         ahead = values[-1] + LOOK_AHEAD * (values[-1] - earlier)
         tolerance = SLACK / (longest * self.sensitivity or 1.0)
         low, high, forecast = self.design.bound_products(values, ahead, tolerance)
-        return longest * self._pull(low, high), self._pull(forecast, forecast)
+        return longest * self._largest_correlation(low, high), self._largest_correlation(
+            forecast, forecast
+        )
 
     def _check_exactly(
         self, suspects: np.ndarray, residuals: np.ndarray, alphas: np.ndarray, allowance: np.ndarray
@@ -78,11 +80,11 @@ class Screen:
         weighted, step = residuals * self.design.weights, self.design.columns_at_once
         for start in range(0, len(suspects), step):
             columns = suspects[start : start + step]
-            pulls = self.design.take(columns).correlate(weighted)
+            correlations = self.design.take(columns).correlate(weighted)
             limits = np.column_stack([alphas, 0.5 * allowance]) @ np.vstack(
                 [self.factors[columns], self.design.norms[columns]]
             )
-            broken = (pulls if self.positive else np.abs(pulls)) > limits
+            broken = (correlations if self.positive else np.abs(correlations)) > limits
             first = np.where(broken.any(axis=0), broken.argmax(axis=0), len(alphas))
             first_failure[start : start + step] = first
         count = int(first_failure.min(initial=len(alphas)))
@@ -92,6 +94,6 @@ class Screen:
     def _lengths(self, residuals: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(residuals) @ self.design.weights)
 
-    def _pull(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The strongest pull into the model from correlations in a range, over the factor."""
+    def _largest_correlation(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Among correlations in a range, the largest that could enter, over the factor."""
         return (high if self.positive else np.maximum(high, -low)) * self.per_factor

@@ -4,35 +4,34 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.model_selection import GroupKFold, KFold
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsewise._checks import as_count, as_flag, as_number
-from sparsewise.data.checks import as_vector, as_weights, check_in_memory, is_dask
-from sparsewise.data.dataset import Dataset
-from sparsewise.estimators.l1.base import L1Model
-from sparsewise.path.from_moments import check_traceable
-from sparsewise.path.tasks import Paths
-from sparsewise.selection import dask_folds, folds, moment_search
-from sparsewise.selection.runner import check_jobs
+from sparsewise._checks import as_number, as_seed
+from sparsewise.data.checks import check_in_memory, is_dask
+from sparsewise.data.frames import is_frame
+from sparsewise.data.header import check_header
+from sparsewise.data.responses import as_amounts
+from sparsewise.estimators.l1.base import L1Model, TunedL1Model
+from sparsewise.losses.catalogue import implementation
+from sparsewise.path.from_moments import MomentPaths, check_traceable
+from sparsewise.selection.dask_folds import check_splitter, moments_by_fold
+from sparsewise.selection.folds import MomentFolds
+from sparsewise.selection.scores import MomentScoring, r_squared
+from sparsewise.selection.search import Search
 from sparsewise.solvers.partitioned import dask_rows
 from sparsewise.solvers.partitioned.columns import check_width, header_of, predict_on_dask
-from sparsewise.solvers.partitioned.moments import Moments, pool
 
 
 class _Regressor(RegressorMixin, L1Model):
-    @property
-    def selected_(self) -> list[str]:
-        """The names of the variables in the model, in the order of the columns."""
-        return self._names_of(self.support_)
-
     def predict(self, X: Any) -> Any:
         """The fitted value for each row of X: an array, or for Dask data a Dask array or series."""
-        if not is_dask(X):
-            return self._linear_predictor(X)
         check_is_fitted(self)
-        validate_data(self, header_of(X), reset=False, skip_check_array=True)
-        return predict_on_dask(X, self.coef_, self.intercept_)
+        if is_dask(X) and not self._has_indicators:
+            self._check_dask_header(X, reset=False)
+            predictor = predict_on_dask(X, self.coef_, self.intercept_)
+        else:
+            predictor = self._linear_predictor(X)
+        return implementation(self.loss_).inverse_link(predictor)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R^2 of `predict`."""
@@ -44,29 +43,27 @@ class _Regressor(RegressorMixin, L1Model):
         column = fitted.to_frame() if hasattr(X, "columns") else fitted[:, None]
         (both,) = dask_rows(column, y, sample_weight).summarize()
         error = both.squared_errors(np.ones((1, 1)), np.zeros(1))
-        return float(moment_search.r_squared(error, both.covariance[-1, -1])[0])
+        return float(r_squared(error, both.covariance[-1, -1])[0])
 
     def _set_coefficients(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_, self.intercept_ = coef[0], float(intercept[0])
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any) -> tuple[Paths, Dataset]:
-        if y is None:
-            raise ValueError("fit requires y to be passed, but the target y is None.")
-        X = self._check_X(X, reset=True)
-        check_in_memory(y, "y")
-        y = as_vector(column_or_1d(y, warn=True), "y", X.shape[0])
-        rows = Dataset(X, y, as_weights(sample_weight, len(y)))
-        return Paths(self._check_options(rows, on_margin=False)), rows
+    def _check_response(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        return as_amounts(y, len(weights)), np.empty(0), weights
 
-    def _pose_lazily(self, header: Any) -> Paths:
-        """Check the options before any pass over the data. `header` is X without its rows."""
+    def _check_dask_header(self, X: Any, *, reset: bool) -> None:
+        if is_frame(header := header_of(X)):
+            check_header(self, header, reset=reset)
+        else:
+            validate_data(self, header, reset=reset, skip_check_array=True)
+
+    def _dask_task(self, X: Any) -> MomentPaths:
+        """Check the options before any pass over the data."""
         check_traceable(self.loss, self.max_features)
-        check_width(header.shape[1])
-        self._check_ratio()
-        as_flag(self.relax, "relax")
-        validate_data(self, header, reset=True, skip_check_array=True)
-        no_rows = Dataset(header, np.empty(0), np.empty(0))
-        return moment_search.MomentPaths(self._check_options(no_rows, on_margin=False))
+        check_width(header_of(X).shape[1])
+        self._check_dask_header(X, reset=True)
+        self.encoder_, names = None, self._column_names
+        return MomentPaths(self._check_options(), None if names is None else tuple(names))
 
 
 class L1Regressor(_Regressor):
@@ -79,7 +76,8 @@ class L1Regressor(_Regressor):
     alpha : float
         The strength of the L1 penalty, as in scikit-learn's `Lasso`.
     loss, penalty_factor, l2, positive, fit_intercept, standardize
-        As in `l1_path`; any loss on the residual.
+        As in `l1_path`; any loss on the residual. A categorical column takes one penalty factor,
+        or one for each of its variables.
     alpha_min_ratio, max_features : optional
         If given, these may end the path above `alpha`; the model is then the path's last.
         So `alpha=0, max_features=5` gives a model of five variables, or of fewer if the fifth
@@ -90,6 +88,7 @@ class L1Regressor(_Regressor):
     Attributes
     ----------
     coef_ : ndarray (p,)
+        One for each variable: a column of numbers, or a level of a categorical column.
     intercept_ : float
     alpha_ : float
         The alpha at which the variables were selected.
@@ -97,6 +96,9 @@ class L1Regressor(_Regressor):
         With any parameter that was worked out from the data.
     support_ : boolean ndarray (p,)
     selected_ : list of str
+        The columns of X that have a variable in the model.
+    encoder_ : TableEncoder or None
+        What made the variables, if X was a data frame. `get_feature_names_out` names them.
     """
 
     def __init__(
@@ -129,18 +131,19 @@ class L1Regressor(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Follow the path down to `alpha`. For squared loss the data may be Dask's."""
         if is_dask(X):
-            task, _ = self._pose_lazily(header_of(X)), as_number(self.alpha, "alpha")
+            task, _ = self._dask_task(X), as_number(self.alpha, "alpha")
             self._fit_at_alpha(task, dask_rows(X, y, sample_weight).summarize()[0])
         else:
-            self._fit_at_alpha(*self._pose(X, y, sample_weight))
+            data = self._check_data(X, y, sample_weight)
+            self._fit_at_alpha(self._task(data), data)
         return self
 
 
-class L1RegressorCV(_Regressor):
+class L1RegressorCV(_Regressor, TunedL1Model):
     """`L1Regressor`, with alpha chosen by cross-validation along each fold's exact path.
 
     The candidates are the knots of the path on all rows (at most 200), and 100 alphas between its
-    ends. Standardizing and refitting are done inside each fold.
+    ends. Encoding, standardizing and refitting are done inside each fold.
 
     Parameters
     ----------
@@ -150,8 +153,8 @@ class L1RegressorCV(_Regressor):
         Where the search ends. By default at 0.001 of the largest alpha; further down if the
         columns differ in scale, or the score is still improving there.
     cv : int, splitter or list of (train, test) indices
-        A number means that many folds of consecutive rows, or of whole groups if `fit` is given
-        `groups`. If the rows are sorted, pass `KFold(shuffle=True)`.
+        A number means that many folds of rows, or of whole groups if `fit` is given `groups`.
+        With fewer rows than that, each is a fold.
     scoring : str or callable, optional
         A scikit-learn scorer. By default, the held-out mean of `loss`, negated.
     rule : "min", "1se" or "ebic"
@@ -159,20 +162,25 @@ class L1RegressorCV(_Regressor):
         folds: its score is the negated extended BIC, among models of at most n / 2 variables.
     n_jobs : int, optional
         How many folds to run at once; -1 for one on each core.
+    random_state : int, RandomState or Generator, optional
+        Shuffles the rows when `cv` is a number. None keeps them in order, with a warning if they
+        seem sorted by y.
 
     Attributes
     ----------
-    coef_, intercept_, alpha_, loss_, support_, selected_
+    coef_, intercept_, alpha_, loss_, support_, selected_, encoder_
         As in `L1Regressor`.
     path_ : Path
         The path on all rows.
     cv_results_ : dict of arrays
         For each candidate: `alpha`, `n_selected`, `mean_test_score`, its standard error
-        `sem_test_score`, and `split0_test_score` and so on. For a loss that resists outliers,
-        the standard error is that of the gain over the first candidate.
+        `sem_test_score`, `mean_test_squared_error`, and `split0_test_score` and so on. For a loss
+        that resists outliers, the standard error is that of the gain over the first candidate.
     best_index_ : int
         The chosen candidate's place in `cv_results_`.
     """
+
+    _plain = L1Regressor
 
     def __init__(
         self,
@@ -190,6 +198,7 @@ class L1RegressorCV(_Regressor):
         scoring: Any = None,
         rule: str = "min",
         n_jobs: int | None = None,
+        random_state: Any = None,
     ) -> None:
         super().__init__(
             loss,
@@ -206,49 +215,29 @@ class L1RegressorCV(_Regressor):
         self.scoring = scoring
         self.rule = rule
         self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha, and take the model there from the path on all rows.
 
         For squared loss the data may be Dask's, and is then read twice at most.
         """
+        seed = None if self.random_state is None else as_seed(self.random_state)
         if is_dask(X):
-            return self._fit_lazily(X, y, sample_weight, groups)
-        task, rows = self._pose(X, y, sample_weight)
-
-        def split() -> list[folds.Fold]:
-            cv = self.cv
-            if cv is None or np.isscalar(cv):
-                count = as_count(5 if cv is None else cv, "cv", low=2)
-                if count > len(rows.y):
-                    raise ValueError(
-                        f"cv={count} exceeds the rows (n_samples={len(rows.y)}); lower it."
-                    )
-                cv = KFold(count) if groups is None else GroupKFold(count)
-            return folds.split(cv, rows.X, rows.y, groups, rows.weights)
-
-        (self.path_,) = self._tune(task, rows, split, weighted=sample_weight is not None)
+            (self.path_,) = self._run(*self._dask_search(X, y, sample_weight, groups, seed))
+        else:
+            data = self._check_data(X, y, sample_weight, groups)
+            (self.path_,) = self._tune(data, seed, sample_weight)
         return self
 
-    def _fit_lazily(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        header = header_of(X)
-        task = self._pose_lazily(header)
-        check_jobs(self.n_jobs)
-        if self._check_rule() == "ebic":
-            return self._tune_on_moments(task, dask_rows(X, y, sample_weight).summarize())
-        moment_search.check_scoring(self.scoring)
-        check_width(header.shape[1], dask_folds.count_folds(self.cv, groups is not None))
-        rows = dask_rows(X, y, sample_weight, groups)
-        return self._tune_on_moments(task, rows.summarize(dask_folds.assigners(rows, self.cv)))
-
-    def _tune_on_moments(
-        self, task: Paths, by_fold: list[Moments], fill: moment_search.Fill = moment_search.complete
-    ) -> Self:
-        splits = [] if self.rule == "ebic" else moment_search.leaving_each_out(len(by_fold))
-        whole = pool(by_fold)
-        common = task, fill(whole, whole), splits, None, self.relax, self.n_jobs
-        search = moment_search.MomentSearch(
-            *common, by_fold=by_fold, scoring=self.scoring, fill=fill
-        )
-        (self.path_,) = self._choose(search)
-        return self
+    def _dask_search(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, seed: int | None
+    ) -> tuple[MomentPaths, Any, Search]:
+        task, rule = self._dask_task(X), self._check_rule()
+        if rule == "ebic":
+            (whole,) = dask_rows(X, y, sample_weight).summarize()
+            return task, whole, Search(None, MomentScoring(), rule, self.n_jobs)
+        scoring = MomentScoring(self.scoring)
+        check_width(self.n_features_in_, check_splitter(self.cv, groups is not None))
+        folds = MomentFolds(moments_by_fold(dask_rows(X, y, sample_weight, groups), self.cv, seed))
+        return task, folds.whole, Search(folds, scoring, rule, self.n_jobs)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any
 
-import numpy as np
+from sklearn.base import clone
 
-from sparsewise._checks import as_count, as_flag, as_number, warn_not_optimal
+from sparsewise._checks import as_count, as_flag, as_number, as_seed, warn_not_optimal
 from sparsewise._progress import progress_bar
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.penalties.overlap import overlap
@@ -29,17 +28,11 @@ class NonoverlapModel(SparseLinearModel):
     verbose: bool | None
 
     @property
-    def selected_(self) -> dict[Any, list[str]]:
-        """For each response, the names of the columns that it uses."""
-        lists = [self._names_of(row) for row in self.support_]
-        return dict(zip(self._responses(), lists, strict=True))
-
-    @property
     def overlap_(self) -> float:
         """The `overlap` of the responses' variables."""
         return overlap(self.support_)
 
-    def _responses(self) -> list[Any]:
+    def _responses(self) -> list[Any] | None:
         return list(range(len(self.coef_)))
 
     def _check_penalty(self, alpha: Any, ldd: Any, exclusive: Any) -> Penalty:
@@ -64,6 +57,9 @@ class NonoverlapModel(SparseLinearModel):
         with progress_bar(None, type(self).__name__, shown, unit=f" {unit}") as bar:
             yield bar.update
 
+    def _repeated(self) -> Any:
+        return clone(self)
+
     def _record(self, n_iter: int, stationarity: float) -> None:
         self.n_iter_ = max(n_iter, 1)  # finding the start stationary counts as one
         self.stationarity_ = stationarity
@@ -80,16 +76,3 @@ class NonoverlapModel(SparseLinearModel):
 def as_strength(value: Any, name: str) -> float:
     """Return a penalty's strength."""
     return as_number(as_number(value, name), name, high=STRONGEST)
-
-
-def as_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(4), "little")
-    if random_state is None:
-        return 0
-    if not isinstance(random_state, Integral):
-        raise ValueError(
-            "random_state must be None, a whole number or a NumPy random generator, "
-            f"not {random_state!r}."
-        )
-    return as_count(random_state, "random_state", low=0)

@@ -3,14 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sparsewise._checks import warn_not_optimal
-from sparsewise.data.checks import as_weights
-from sparsewise.data.dataset import Dataset
-from sparsewise.data.labels import encode_labels
+from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.nonoverlap.supervised import SingleFit, SupervisedModel
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.classification import Classification
@@ -18,7 +14,7 @@ from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.solver import Solution
 
 
-class SoftmaxModel(ClassifierMixin, SupervisedModel):
+class SoftmaxModel(LinearClassifier, SupervisedModel):
     """What the classifier and its cross-validated form share."""
 
     _problem = Classification
@@ -28,32 +24,6 @@ class SoftmaxModel(ClassifierMixin, SupervisedModel):
         """The labels that have positive weight, sorted."""
         check_is_fitted(self, "coef_")
         return self._labels
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Scores, (rows, classes). For two classes, the log odds of `classes_[1]`, (rows,)."""
-        scores = self._linear_predictor(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities, (rows, classes), in the order of `classes_`."""
-        return softmax(self._linear_predictor(X), axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
-        best = self._linear_predictor(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def _check_sample(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        X = self._check_X(X, reset=True)
-        labels, codes = encode_labels(y, X.shape[0])
-        weights = as_weights(sample_weight, X.shape[0])
-        present = labels[np.unique(codes[weights > 0])]
-        if len(present) < 2:
-            where = "" if len(labels) < 2 else " among the rows of positive sample_weight"
-            raise ValueError(
-                f"y has only one class{where}, {present.tolist()[0]!r}; pass two or more."
-            )
-        return Dataset(X, codes, weights, self._names, labels)
 
 
 class NonoverlapClassifier(SoftmaxModel, SingleFit):
@@ -82,9 +52,15 @@ class NonoverlapClassifier(SoftmaxModel, SingleFit):
         Strength of the ridge penalty.
     disjoint : bool, default=False
         Let each variable serve at most one class, so that `overlap_` is exactly 0.
+    penalty_factor : array, optional
+        Multiplies alpha for each column, as in `L1Regressor`. The other terms act on all columns.
+    positive : bool, default=False
+        Whether every coefficient must be at least 0, so that variables only speak for a class.
     fit_intercept : bool, default=True
     standardize : bool, default=False
         Penalize the coefficients of columns scaled to variance 1. `coef_` stays in the units of X.
+    class_weight : dict or "balanced", optional
+        Multiplies the rows' weights. "balanced" gives each class the same total.
     tol : float, default=1e-4
         Stop once `stationarity_` is at most this.
     max_iter : int, default=10000
@@ -97,14 +73,50 @@ class NonoverlapClassifier(SoftmaxModel, SingleFit):
     Attributes
     ----------
     classes_ : the labels that have positive weight, sorted.
-    coef_ : (classes, columns). Two classes have two rows.
+    coef_ : (classes, variables). Two classes have two rows.
     intercept_ : (classes,), summing to zero.
     support_ : where `coef_` is not zero.
     selected_ : for each label, the names of its columns; x0, x1, ... if X had none.
     overlap_ : the `overlap` of `coef_`.
+    encoder_ : as in `L1Regressor`.
     n_iter_ : the steps taken.
     stationarity_ : the largest violation of the optimality conditions, as a share of alpha.
     """
+
+    def __init__(
+        self,
+        alpha: float = 0.01,
+        *,
+        ldd: float = 0.01,
+        exclusive: float = 0.0,
+        l2: float = 0.0,
+        disjoint: bool = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            ldd=ldd,
+            exclusive=exclusive,
+            l2=l2,
+            disjoint=disjoint,
+            penalty_factor=penalty_factor,
+            positive=positive,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            tol=tol,
+            max_iter=max_iter,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
 
     def _review(self, problem: MultiResponseProblem, penalty: Penalty, solution: Solution) -> None:
         if not (penalty.alpha or penalty.ldd or penalty.l2) and problem.is_saturated(solution):

@@ -1,20 +1,14 @@
 """The nonoverlap classifier, with its strengths chosen by cross-validation."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier, SoftmaxModel
-from sparsewise.estimators.nonoverlap.tuning import Tuned
-from sparsewise.selection.class_folds import class_folds
-from sparsewise.selection.folds import Fold
-from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
-from sparsewise.solvers.nonoverlap.solver import Solution
+from sparsewise.estimators.nonoverlap.tuning import TunedFit
+from sparsewise.losses.catalogue import Logistic
+from sparsewise.losses.multinomial import LogLoss
 
 
-class NonoverlapClassifierCV(SoftmaxModel, Tuned):
+class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
     """`NonoverlapClassifier`, with alpha, ldd and exclusive chosen by cross-validation.
 
     With one row of W for each of m classes and `G = W @ W.T`, the objective is
@@ -41,16 +35,17 @@ class NonoverlapClassifierCV(SoftmaxModel, Tuned):
         Let each variable serve at most one class. `exclusives` then has no effect.
     max_overlap : float or None, default=None
         Choose only among the models whose `overlap_` is at most this.
-    l2, fit_intercept, standardize, max_iter, verbose
-        As in `NonoverlapClassifier`. Each fold is standardized by its own training rows.
+    l2, penalty_factor, positive, fit_intercept, standardize, class_weight, max_iter, verbose
+        As in `NonoverlapClassifier`. Each fold is encoded and standardized by its training rows.
     tol : float, default=1e-4
         The `stationarity_` of the final model. Candidates are fitted to its square root.
     cv : int, splitter or iterable of (train, test), default=5
-        A number gives shuffled folds stratified by class, or `GroupKFold` if `fit` gets groups.
+        A number gives folds that share out each class: of shuffled rows, or of whole `groups`.
     scoring : str, callable or None, default=None
         A scikit-learn scorer. None is the held-out log loss, negated so that high is good.
-    rule : "min" or "1se", default="min"
-        The best score, or the smallest model within one standard error of it.
+    rule : "min", "1se" or "ebic", default="min"
+        The best score, the smallest model within one standard error of it, or without folds the
+        least extended BIC.
     n_jobs : int or None, default=None
         How many folds run at once.
     random_state : int, RandomState, Generator or None, default=None
@@ -61,22 +56,56 @@ class NonoverlapClassifierCV(SoftmaxModel, Tuned):
     alpha_, ldd_, exclusive_ : the chosen strengths.
     best_index_ : their position in `cv_results_`.
     cv_results_ : dict of arrays with one entry for each candidate: `alpha`, `ldd`, `exclusive`,
-        `mean_test_score`, `sem_test_score`, `mean_test_accuracy`, and the `overlap` and the
-        number of nonzero coefficients, `n_selected`, of its fit to all the rows.
-    classes_, coef_, intercept_, support_, selected_, overlap_, n_iter_, stationarity_
+        `mean_test_score`, `sem_test_score`, `mean_test_accuracy`, `split0_test_score` and so on,
+        and the `overlap` and the number of nonzero coefficients, `n_selected`, of its fit to all
+        the rows.
+    classes_, coef_, intercept_, support_, selected_, overlap_, encoder_, n_iter_, stationarity_
         As in `NonoverlapClassifier`. `n_iter_` counts from the previous point of the path.
     """
 
-    _single = NonoverlapClassifier
-    _readable = "mean_test_accuracy"
-    _fewest_rivals = 3  # of two classes, a variable for one is a variable against the other
+    _plain, _loss, _named_loss = NonoverlapClassifier, LogLoss(), Logistic()
 
-    def _folds(self, sample: Dataset, groups: Any, seed: int) -> tuple[list[Fold], float]:
-        return class_folds(self.cv, sample.X, sample.y, groups, sample.weights, seed)
-
-    def _truth(self, sample: Dataset) -> np.ndarray:
-        return sample.labels[sample.y]
-
-    def _check_scoring(self) -> Callable[[MultiResponseProblem, Solution, Dataset], float] | None:
-        # scikit-learn's own log loss fails on a fold that lacks a class.
-        return None if self.scoring == "neg_log_loss" else super()._check_scoring()
+    def __init__(
+        self,
+        *,
+        alphas: Any = None,
+        ldds: Any = None,
+        exclusives: Any = None,
+        l2: float = 0.0,
+        disjoint: bool = False,
+        max_overlap: float | None = None,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        cv: Any = 5,
+        scoring: Any = None,
+        rule: str = "min",
+        n_jobs: int | None = None,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        super().__init__(
+            alphas=alphas,
+            ldds=ldds,
+            exclusives=exclusives,
+            l2=l2,
+            disjoint=disjoint,
+            max_overlap=max_overlap,
+            penalty_factor=penalty_factor,
+            positive=positive,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            cv=cv,
+            scoring=scoring,
+            rule=rule,
+            n_jobs=n_jobs,
+            tol=tol,
+            max_iter=max_iter,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from sparsewise._checks import Matrix, as_count, check_finite
+from sparsewise._checks import as_count
 from sparsewise.estimators.nonoverlap.base import NonoverlapModel
 
 
@@ -28,9 +28,5 @@ class ComponentsModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Nonover
     def _count(self, default: int) -> int:
         return default if self.n_components is None else as_count(self.n_components, "n_components")
 
-    def _check_rows(self, X: Any) -> Matrix:
-        """Rows to transform."""
-        check_is_fitted(self)
-        X = self._check_X(X, reset=False)
-        check_finite(X, self._names)
-        return X
+    def _repeated(self) -> Any:
+        return clone(self).set_params(n_components=len(self.coef_))

@@ -112,8 +112,8 @@ class NonoverlapDictionary(ComponentsModel):
         penalty = self._check_penalty(given[0], self.ldd, given[1])
         penalty = replace(penalty, positive=as_flag(self.positive, "positive"))
         settings, step = self._check_settings(), SOLVERS[as_choice(self.solver, "solver", SOLVERS)]
-        X = self._check_X(X, reset=True)
-        check_finite(X, self._names)
+        X, self.encoder_ = self._check_numbers(X, reset=True), None
+        check_finite(X, self._column_names)
         X, count = _arrange(X), self._count(min(COMPONENTS, *X.shape))
         # The LDD barrier would otherwise give an empty column an atom of its own.
         used = np.flatnonzero(abs(X).sum(axis=0))
@@ -150,7 +150,7 @@ class NonoverlapDictionary(ComponentsModel):
 
     def transform(self, X: Any) -> np.ndarray:
         """The codes, (rows, atoms): each row's lasso on the atoms, at `code_alpha_`."""
-        X = _arrange(self._check_rows(X))
+        X = _arrange(self._new_rows(X))
         codes = np.zeros((X.shape[0], len(self.coef_)))
         lasso = self.code_alpha_, bool(self.positive), CODE_TOL, MOST_SWEEPS
         if unfinished := improve_codes(X, self.coef_, codes, *lasso):

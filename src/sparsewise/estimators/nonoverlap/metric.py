@@ -9,7 +9,9 @@ from sklearn.utils import Tags
 
 from sparsewise._checks import Matrix, as_count, as_flag, check_finite, warn_not_optimal
 from sparsewise.data.checks import as_vector, as_weights
-from sparsewise.data.labels import encode_labels
+from sparsewise.data.frames import as_pandas, is_frame, stack_frames
+from sparsewise.data.header import check_header
+from sparsewise.data.responses import encode_labels
 from sparsewise.design import make_design
 from sparsewise.estimators.nonoverlap.components import ComponentsModel
 from sparsewise.losses.pairs import PairLoss
@@ -54,7 +56,7 @@ class NonoverlapMetric(ComponentsModel):
     components_ : W, (components, columns).
     threshold_ : the squared distance at which a pair is as likely similar as not.
     alpha_ : the strength used.
-    support_, selected_, overlap_, n_iter_, stationarity_
+    support_, selected_, overlap_, n_iter_, stationarity_, encoder_
         As in `NonoverlapClassifier`, with components numbered from 0.
     """
 
@@ -97,24 +99,32 @@ class NonoverlapMetric(ComponentsModel):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from rows and their class labels: rows of one class are similar."""
         settings, per_row = self._check_settings(), as_count(self.pairs_per_row, "pairs_per_row")
-        X = self._check_X(X, reset=True)
-        labels, codes = encode_labels(y, X.shape[0])
-        if len(labels) < 2:
+        data = self._check_data(X, y, None)
+        if len(data.labels) < 2:
             raise ValueError("y has only one class, so no pair is dissimilar; pass two or more.")
-        if len(labels) == len(codes):
+        if len(data.labels) == len(data.y):
             raise ValueError("y gives each row its own class, so no pair is similar; merge some.")
-        return self._fit(X, *draw_pairs(codes, per_row, settings.seed), settings)
+        return self._fit(data.X, *draw_pairs(data.y, per_row, settings.seed), settings)
 
     def fit_pairs(self, A: Any, B: Any, similar: Any) -> Self:
         """Learn from the pairs `A[k]`, `B[k]`. `similar[k]` is true or 1 for a similar pair."""
         settings = self._check_settings()
-        A, B = self._check_X(A, reset=True), self._check_X(B, reset=False)
+        if is_frame(A) and is_frame(B):  # one encoder learns from both
+            first, second = as_pandas(A, "A"), as_pandas(B, "B")
+            check_header(self, first, reset=True)
+            check_header(self, second, reset=False)
+            X, count = self._check_table(stack_frames(first, second))[0], len(first)
+            X = sparse.csr_array(X) if sparse.issparse(X) else X
+            A, B = X[:count], X[count:]
+        else:
+            self.encoder_ = None
+            A, B = self._check_numbers(A, reset=True), self._check_numbers(B, reset=False)
         if A.shape != B.shape:
             raise ValueError(
                 f"A and B must have one row for each pair, not {A.shape[0]} and {B.shape[0]}."
             )
-        check_finite(A, self._names, "A")
-        check_finite(B, self._names, "B")
+        check_finite(A, self._variable_names, "A")
+        check_finite(B, self._variable_names, "B")
         marks = as_vector(similar, "similar", A.shape[0])
         if set(np.unique(marks)) not in ({0, 1}, {-1, 1}):
             raise ValueError(
@@ -131,7 +141,11 @@ class NonoverlapMetric(ComponentsModel):
 
     def transform(self, X: Any) -> np.ndarray:
         """`X @ components_.T`, in which the learned distance is the Euclidean one."""
-        return self._check_rows(X) @ self.coef_.T
+        return self._new_rows(X) @ self.coef_.T
+
+    def _check_response(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        labels, codes = encode_labels(y, len(weights))
+        return codes, labels, weights
 
     def _fit(self, X: Matrix, ends: np.ndarray, similar: np.ndarray, settings: Settings) -> Self:
         loss = PairLoss(ends, similar, as_flag(self.fit_threshold, "fit_threshold"))
@@ -139,7 +153,9 @@ class NonoverlapMetric(ComponentsModel):
             as_weights(None, X.shape[0]),
             as_flag(self.standardize, "standardize"),
         )
-        design = make_design(X, weights, centre=True, standardize=standardize, names=self._names)
+        design = make_design(
+            X, weights, centre=True, standardize=standardize, names=self._variable_names
+        )
         alpha = default_alpha(design) if self.alpha is None else self.alpha
         penalty = self._check_penalty(alpha, self.ldd, self.exclusive)
         count = self._count(int(np.clip(np.count_nonzero(design.norms), 1, COMPONENTS)))

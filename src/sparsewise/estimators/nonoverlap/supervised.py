@@ -1,42 +1,49 @@
-"""What the nonoverlap classifier and regressor share: posing a problem, and fitting it once."""
+"""What the nonoverlap classifier and regressor share: their problem, and fitting it once."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
+
 from sparsewise._checks import as_flag
-from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.nonoverlap.base import NonoverlapModel
 from sparsewise.penalties.penalty import Penalty
+from sparsewise.selection.grid_search import MakeProblem
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.solver import Settings, Solution
 
 
 class SupervisedModel(NonoverlapModel):
-    """Subclasses name their kind of `MultiResponseProblem`, and say how `y` is checked."""
+    """Subclasses name their kind of problem, and say how `y` is checked."""
 
     _problem: Any
+    penalty_factor: Any
+    positive: bool
     fit_intercept: bool
     standardize: bool
 
-    def _check_sample(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        raise NotImplementedError
-
-    def _pose(self, sample: Dataset, settings: Settings) -> MultiResponseProblem:
-        return self._problem(
-            sample,
-            settings,
+    def _problem_maker(self, settings: Settings) -> MakeProblem:
+        return partial(
+            self._problem,
+            settings=settings,
             fit_intercept=as_flag(self.fit_intercept, "fit_intercept"),
             standardize=as_flag(self.standardize, "standardize"),
         )
 
-    def _adopt(self, problem: MultiResponseProblem, solution: Solution) -> Self:
+    def _on_columns(self, penalty: Penalty) -> Penalty:
+        """With the settings that can be checked only once the columns are known."""
+        factors = None if self.penalty_factor is None else self._check_factors(self.penalty_factor)
+        return replace(penalty, positive=as_flag(self.positive, "positive"), factors=factors)
+
+    def _set_fit(self, problem: MultiResponseProblem, solution: Solution) -> Self:
         self._labels = problem.labels
         self.coef_, self.intercept_ = problem.coefficients(solution)
         self._record(solution.n_iter, solution.stationarity)
         return self
 
-    def _responses(self) -> list[Any]:
-        return [v.item() if hasattr(v, "item") else v for v in self._labels]
+    def _responses(self) -> list[Any] | None:
+        return [v.item() if isinstance(v, np.generic) else v for v in self._labels]
 
 
 class SingleFit(SupervisedModel):
@@ -50,6 +57,8 @@ class SingleFit(SupervisedModel):
         exclusive: float = 0.0,
         l2: float = 0.0,
         disjoint: bool = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-4,
@@ -62,6 +71,8 @@ class SingleFit(SupervisedModel):
         self.exclusive = exclusive
         self.l2 = l2
         self.disjoint = disjoint
+        self.penalty_factor = penalty_factor
+        self.positive = positive
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.tol = tol
@@ -73,15 +84,16 @@ class SingleFit(SupervisedModel):
         """Fit to an array, sparse matrix or data frame `X` and the responses `y`."""
         penalty = self._check_penalty(self.alpha, self.ldd, self.exclusive)
         settings = self._check_settings()
-        sample = self._check_sample(X, y, sample_weight)
+        data = self._check_data(X, y, sample_weight)
+        penalty = self._on_columns(penalty)
         with self._progress("steps") as tick:
-            problem = self._pose(sample, replace(settings, tick=tick))
+            problem = self._problem_maker(replace(settings, tick=tick))(data)
             solution = problem.solver.solve(penalty)
         if solution.stationarity <= settings.tol:
             self._review(problem, penalty, solution)
         else:
             self._warn_unconverged("The fit", solution.stationarity)
-        return self._adopt(problem, solution)
+        return self._set_fit(problem, solution)
 
     def _review(self, problem: MultiResponseProblem, penalty: Penalty, solution: Solution) -> None:
         """Warn of anything that makes a stationary point misleading."""

@@ -1,33 +1,25 @@
-"""The command's regression on a folder of Parquet files, in two passes. Needs Dask."""
+"""A folder of Parquet files as a table for regression, read in two passes. Needs Dask."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from dask import delayed
-from sklearn.model_selection import GroupKFold, KFold
 
-from sparsewise.data.variables import Levels, levels_of, variables_of
-from sparsewise.estimators.l1.regressor import L1RegressorCV
+from sparsewise.data.checks import as_weights
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoding import Encoding
+from sparsewise.data.variables import Levels, in_order, variables_of
 from sparsewise.io.folders import survey
-from sparsewise.io.folders.gaps import Encoder
+from sparsewise.io.folders.encoding import MarkedEncoding
 from sparsewise.io.folders.parquet_folder import NUMBERS, TEXT, Folder
 from sparsewise.io.tables.triage import IDENTIFIER_NAME, IDENTIFIERS
 from sparsewise.io.tables.triage import TEXT as FREE_TEXT
 from sparsewise.selection.dask_folds import assigners
+from sparsewise.selection.folds import MomentFolds
 from sparsewise.solvers.partitioned.columns import MOST_COLUMNS, check_width
 from sparsewise.solvers.partitioned.graphs import reduction
-from sparsewise.solvers.partitioned.moments import pool
 from sparsewise.solvers.partitioned.rows import DaskRows
-
-
-class PartitionedFit(NamedTuple):
-    """Means and deviations are weighted, and follow the order of the table's `variables`."""
-
-    model: L1RegressorCV  # as if fitted to an array of the variables
-    fills: np.ndarray  # each variable's mean, which stands in for a value that is not known
-    scales: np.ndarray  # its standard deviation, once filled
-    target_scale: float
 
 
 class PartitionedTable:
@@ -41,6 +33,7 @@ class PartitionedTable:
     missing : the number of gaps in each usable numeric column that has any.
     set_aside : for each reason, the columns.
     identifier : the first of those that names the rows.
+    effective_rows : as many unweighted rows as give a mean the same variance.
     n_groups : the number of groups, or None if there are none or too many to count.
     notes : on spellings that were taken as one.
     """
@@ -63,6 +56,7 @@ class PartitionedTable:
         self.n_rows, self.target_values = found[target].present, np.sort(found[target].sample)
         self.n_dropped = folder.n_rows - self.n_rows
         _check_values(found, target, weights, group)
+        self.effective_rows = self.n_rows if weights is None else found[weights].effective_count
         self.set_aside: dict[str, list[str]] = {}
         self.notes: list[str] = []
         usable = {name: found[name] for name in names if self._admit(name, found, folder)}
@@ -83,7 +77,8 @@ class PartitionedTable:
         if len(read) > MOST_COLUMNS:
             check_width(len(read))
         read += filter(None, [target, weights, group])
-        frame = folder.frame(read, as_text | {group or ""}, target)
+        self._roles = target, weights, group
+        self._frame = frame = folder.frame(read, as_text | {group or ""}, target)
         self._rows = DaskRows(frame, *(name and frame[name] for name in (target, weights, group)))
         parts = map(delayed(survey.survey), frame.to_delayed(optimize_graph=False))
         (found,) = self._rows.measure(reduction(survey.combine, list(parts)))
@@ -113,35 +108,32 @@ class PartitionedTable:
         levels = {name: usable[name].levels(name, self.notes) for name in usable if name in text}
         self.columns: Levels = dict.fromkeys(usable)
         for name, spellings in levels.items():
-            self.columns[name] = levels_of(np.array([*spellings.values()], object))
+            self.columns[name] = in_order(spellings.values())
         self.variables = variables_of(self.columns)
         gaps = {name: self.n_rows - usable[name].present for name in usable if name not in text}
         self.missing = {name: count for name, count in gaps.items() if count}
-        holed = np.flatnonzero([variable.column in self.missing for variable in self.variables])
-        typical = np.array([np.median(usable[name].sample) for name in self.missing])
-        self._encoder = Encoder(self.variables, levels, holed, typical)
+        with_gaps = np.flatnonzero([variable.column in self.missing for variable in self.variables])
+        provisional = np.zeros(len(self.variables))
+        provisional[with_gaps] = [np.median(usable[name].sample) for name in self.missing]
+        self._encoding = MarkedEncoding(Encoding(self.columns, provisional), levels, with_gaps)
 
-    def fit(self, folds: int, seed: int, n_jobs: int | None = None) -> PartitionedFit:
-        """The second pass, and the lasso that cross-validation picks by the 1se rule."""
-        check_width(self._encoder.width, folds)
-        factors = [float(variable.column not in self._keep) for variable in self.variables]
-        splitter = GroupKFold if self._rows.grouped else KFold
-        model = L1RegressorCV(
-            penalty_factor=np.array(factors) if self._keep else None,
-            standardize=True,
-            cv=splitter(folds, shuffle=True, random_state=seed),
-            rule="1se",
-            n_jobs=n_jobs,
-        )
-        task = model._pose_lazily(np.empty((0, len(self.variables))))
-        names = [str(self.variables[j]) for j in [*range(len(factors)), *self._encoder.holed]]
-        by_fold = self._rows.summarize(assigners(self._rows, model.cv), self._encoder, names)
-        model._tune_on_moments(task, by_fold, self._encoder.fill)
-        unfilled = pool(by_fold)
-        whole = self._encoder.fill(unfilled, unfilled)
-        if not whole.deviation[-1]:
-            raise ValueError("The target has one value in all rows of positive weight.")
-        return PartitionedFit(model, whole.mean[:-1], whole.deviation[:-1], whole.deviation[-1])
+    def folds(self, splitter: Any) -> MomentFolds:
+        """The second pass. Each fold's gaps are filled with the means of its training rows."""
+        check_width(self._encoding.width, splitter.n_splits)
+        places = [*range(len(self.variables)), *self._encoding.with_gaps]
+        names = [str(self.variables[j]) for j in places]
+        by_fold = self._rows.summarize(assigners(self._rows, splitter), self._encoding, names)
+        return MomentFolds(by_fold, self._encoding.fill)
+
+    def in_memory(self, fills: np.ndarray) -> Dataset:
+        """All the rows, by a third pass."""
+        frame, (target, weights, group) = self._frame.compute(), self._roles
+        marked, count = self._encoding(frame), len(self.variables)
+        X, places = marked[:, :count], self._encoding.with_gaps
+        X[:, places] = np.where(marked[:, count:], fills[places], X[:, places])
+        given = None if weights is None else frame[weights].to_numpy()
+        groups = None if group is None else frame[group].to_numpy(object)
+        return Dataset(X, frame[target].to_numpy(), as_weights(given, len(X)), groups=groups)
 
 
 def _check_roles(folder: Folder, target: str, weights: str | None) -> None:

@@ -1,6 +1,6 @@
 """Apply a saved model to a folder of Parquet files, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,10 @@ LEAST_WIDTH = 32  # a row of output takes as much memory as this many cells of i
 
 
 def predict_folder(
-    saved: Any, folder: Path, reading: Reading, notes: list[str]
+    saved: Any, folder: Path, reading: Reading, drop: Sequence[str], notes: list[str]
 ) -> Iterator[Columns]:
     """The output for each piece, in order. `notes` is complete once the last is taken."""
-    if reading != Reading(missing=reading.missing):
+    if drop or reading != Reading(missing=reading.missing):
         raise ValueError("Of the flags on how to read a file, a folder takes only --missing.")
     model, files = as_table_model(saved), Folder(folder)
     names = _needed(model, list(files.kinds))

@@ -22,6 +22,12 @@ class Numbers(NamedTuple):
     low: float
     high: float
     sample: np.ndarray  # its first distinct values
+    sums: np.ndarray  # of the values, and of their squares
+
+    @property
+    def effective_count(self) -> float:
+        """Kish's effective sample size, were these weights."""
+        return float(self.sums[0] ** 2 / self.sums[1])
 
     def unusable_because(self, name: str, first: bool) -> str | None:
         like_it = np.resize(self.sample, min(self.present, SAMPLE)) if self.present else [np.nan]
@@ -81,7 +87,9 @@ def _numbers(name: str, column: np.ndarray) -> Numbers:
     sample = pd.unique(present[: 10 * SAMPLE])
     sample = sample if len(sample) >= SAMPLE else pd.unique(present)
     ends = present.min(initial=np.inf), present.max(initial=-np.inf)
-    return Numbers(len(present), *ends, sample[:SAMPLE].copy())
+    with np.errstate(over="ignore"):  # extreme columns are named later
+        sums = np.array([present.sum(), present @ present])
+    return Numbers(len(present), *ends, sample[:SAMPLE].copy(), sums)
 
 
 def _labels(column: pd.Series) -> Labels:
@@ -100,5 +108,6 @@ def _combine(parts: list[Any]) -> Numbers | Labels:
         counts: Counter[str] = sum((part.counts for part in parts), Counter())
         first = Counter(dict(islice(counts.items(), MOST_LEVELS + 1)))
         return Labels(first, sum(part.blanks for part in parts))
-    present, low, high, samples = zip(*parts, strict=True)
-    return Numbers(sum(present), min(low), max(high), pd.unique(np.concatenate(samples))[:SAMPLE])
+    present, low, high, samples, sums = zip(*parts, strict=True)
+    sample = pd.unique(np.concatenate(samples))[:SAMPLE]
+    return Numbers(sum(present), min(low), max(high), sample, np.sum(sums, axis=0))

@@ -14,39 +14,36 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-import sparsewise
 from sparsewise import losses
-from sparsewise.io.table_model import TableModel
+from sparsewise.io.models.field_types import require
+from sparsewise.io.models.schema import KEYS, SCHEMAS, SETTINGS, Schema
 from sparsewise.path.refiner import Refiner
 
-ESTIMATORS = ["L1Classifier", "L1ClassifierCV", "L1Regressor", "L1RegressorCV"]
-ESTIMATORS += ["NonoverlapClassifier", "NonoverlapClassifierCV", "NonoverlapDictionary"]
-ESTIMATORS += ["NonoverlapMetric", "NonoverlapRegressor", "NonoverlapRegressorCV"]
-ESTIMATORS += ["StabilitySelector"]
 SPLITTERS = ["GroupKFold", "GroupShuffleSplit", "KFold", "LeaveOneGroupOut", "LeaveOneOut"]
 SPLITTERS += ["LeavePGroupsOut", "LeavePOut", "PredefinedSplit", "RepeatedKFold", "ShuffleSplit"]
 SPLITTERS += ["RepeatedStratifiedKFold", "StratifiedGroupKFold", "StratifiedKFold"]
 SPLITTERS += ["StratifiedShuffleSplit", "TimeSeriesSplit"]
 
-# The keys are part of the format: a class may move or be renamed, but its key stays.
+# Objects that their constructors' arguments describe, and check.
 CLASSES: dict[str, type] = {
-    **{name: getattr(sparsewise, name) for name in [*ESTIMATORS, "Path"]},
     **{name: getattr(losses, name) for name in losses.__all__},
     **{name: getattr(model_selection, name) for name in SPLITTERS},
-    "Refiner": Refiner,
-    "TableModel": TableModel,
 }
-KEYS = {kind: key for key, kind in CLASSES.items()}
+CLASS_KEYS = {kind: key for key, kind in CLASSES.items()}
+
+# scikit-learn takes the mere presence of these for a value.
+ABSENT_IF_NONE = {"feature_names_in_", "_sklearn_output_config"}
 
 
 class UnstorableError(ValueError):
     """A value that the format has no form for."""
 
 
-class Encoder:
+class Writer:
     """Turns a value into JSON, and collects the arrays that the JSON names."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_rows: bool) -> None:
+        self.keep_rows = keep_rows
         self.arrays: dict[str, np.ndarray] = {}
 
     def __call__(self, value: Any) -> Any:
@@ -62,8 +59,11 @@ class Encoder:
             return {"tuple": self(list(value))}
         if isinstance(value, Mapping):
             return {"dict": [self(list(item)) for item in value.items()]}
+        if type(value) in CLASS_KEYS:
+            arguments = {name: self(item) for name, item in _arguments(value).items()}
+            return {"class": CLASS_KEYS[type(value)], "arguments": arguments}
         if type(value) in KEYS:
-            return self._instance(value)
+            return None if isinstance(value, Refiner) and not self.keep_rows else self._model(value)
         return self._numeric(value)
 
     def _numeric(self, value: Any) -> Any:
@@ -80,18 +80,22 @@ class Encoder:
         self.arrays[name] = value
         return {"array": name}
 
-    def _instance(self, value: Any) -> Any:
-        record: dict[str, Any] = {"class": KEYS[type(value)]}
-        if not isinstance(value, BaseEstimator):
-            arguments = {name: self(item) for name, item in _arguments(value).items()}
-            return record | {"arguments": arguments}
-        settings = value.get_params(deep=False)
-        state = {name: item for name, item in vars(value).items() if name not in settings}
-        state.pop("_metadata_request", None)  # routing belongs to the program, not the model
-        return record | {
-            "arguments": {name: self._setting(name, item) for name, item in settings.items()},
-            "attributes": {name: self(item) for name, item in state.items()},
-        }
+    def _model(self, model: Any) -> dict[str, Any]:
+        schema, record = SCHEMAS[KEYS[type(model)]], dict[str, Any](model=KEYS[type(model)])
+        if isinstance(model, BaseEstimator):
+            settings = model.get_params(deep=False)
+            record["settings"] = {
+                name: self._setting(name, item) for name, item in settings.items()
+            }
+            if not is_fitted(model):
+                return record
+            # Routing belongs to the program, not the model.
+            known = {*settings, *(name for name, _ in schema.fields.values()), "_metadata_request"}
+            record["extras"] = {
+                name: self(v) for name, v in vars(model).items() if name not in known
+            }
+        stored = {key: self(getattr(model, name, None)) for key, (name, _) in schema.fields.items()}
+        return record | {"fields": stored}
 
     def _setting(self, name: str, value: Any) -> Any:
         """A setting is needed only to fit again, so one that is code is left out, with a word."""
@@ -108,6 +112,10 @@ class Encoder:
             return self._setting(name, stand_in)
 
 
+def is_fitted(estimator: Any) -> bool:
+    return any(hasattr(estimator, name) for name in ("coef_", "frequencies_", "encoding_"))
+
+
 def _arguments(value: Any) -> dict[str, Any]:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
@@ -116,27 +124,50 @@ def _arguments(value: Any) -> dict[str, Any]:
 
 
 def decode(record: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The value that `Encoder` described."""
+    """The value that `Writer` described."""
     if isinstance(record, list):
         return [decode(item, arrays) for item in record]
     if not isinstance(record, dict):
         return record
     if "class" in record:
-        return _decode_instance(record, arrays)
+        return CLASSES[record["class"]](**_decode_each(record["arguments"], arrays))
+    if "model" in record:
+        return _decode_model(SCHEMAS[record["model"]], record, arrays)
     ((form, content),) = record.items()
     if form == "array":
         return arrays[content]
     return _FORMS[form](decode(content, arrays))
 
 
-def _decode_instance(record: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
-    arguments, attributes = (
-        {name: decode(item, arrays) for name, item in record.get(part, {}).items()}
-        for part in ("arguments", "attributes")
+def _decode_each(records: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    return {name: decode(item, arrays) for name, item in records.items()}
+
+
+def _decode_model(schema: Schema, record: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
+    """Its fields are left for `Schema.check`."""
+    attributes = {}
+    if "fields" in record:
+        require(
+            record["fields"].keys() == schema.fields.keys(), f"the fields {list(schema.fields)}"
+        )
+        values = _decode_each(record["fields"], arrays)
+        attributes = {schema.fields[key][0]: value for key, value in values.items()}
+    if not issubclass(schema.kind, BaseEstimator):
+        return schema.kind(**attributes)
+    settings = _decode_each(record["settings"], arrays)
+    for name, value in settings.items():
+        try:
+            SETTINGS[name](value, {})
+        except ValueError as error:
+            raise ValueError(f"in the setting {name}, {error}") from None
+    model, extras = schema.kind(**settings), _decode_each(record.get("extras", {}), arrays)
+    require(
+        not any(hasattr(schema.kind, name) or name in settings for name in extras),
+        "extras with names of their own",
     )
-    instance = CLASSES[record["class"]](**arguments)
-    vars(instance).update(attributes)
-    return instance
+    absent = {name for name in ABSENT_IF_NONE if attributes.get(name) is None}
+    vars(model).update({name: v for name, v in (extras | attributes).items() if name not in absent})
+    return model
 
 
 def _csr(parts: list[Any]) -> sparse.csr_array:

@@ -9,15 +9,23 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import IO, Any
 
+from sparsewise.data.frames import as_pandas
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.delimited import as_text, read_delimited
-from sparsewise.io.reading.frames import read_parquet
+from sparsewise.io.reading.frames import cells_of, read_parquet
 from sparsewise.io.reading.svmlight import SparseRows, is_svmlight, read_svmlight
 from sparsewise.io.reading.workbook import read_workbook
 
 MOST_BYTES = 2 * 10**9
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
+
+
+def read_source(data: Any, wanted: Collection[str], reading: Reading) -> Cells | SparseRows:
+    """The table in a file or a data frame."""
+    if isinstance(data, Path):
+        return read_file(data, wanted, reading)
+    return cells_of(as_pandas(data), reading.transpose)
 
 
 def read_file(file: Path, wanted: Collection[str], reading: Reading) -> Cells | SparseRows:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.data.names import counted, distinct, find_column, key, listed
-from sparsewise.data.variables import Levels, levels_of
+from sparsewise.data.variables import Levels, in_order
 from sparsewise.io.reading.cells import Cells, Reading
-from sparsewise.io.reading.files import read_file
+from sparsewise.io.reading.files import read_source
 from sparsewise.io.reading.svmlight import SparseRows
 from sparsewise.io.reading.values import Parser, is_missing
 from sparsewise.io.tables import summary_rows
@@ -30,7 +30,7 @@ MOST_NOTES_OF_A_KIND = 5
 
 def read_table(file: Path, roles: Roles, reading: Reading) -> Table:
     """Read a file, with all its usable columns that have no other role as X."""
-    source = read_file(file, roles.targets, reading)
+    source = read_source(file, roles.targets, reading)
     if isinstance(source, SparseRows):
         return _sparse_table(source, roles)
     if not roles.targets:
@@ -185,7 +185,7 @@ def _usable(
             raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
         insisted = name in roles.categorical and reason not in ("empty", "constant")
         if reason is None or insisted or name in roles.keep:
-            columns[name] = levels_of(column)
+            columns[name] = in_order(column) if column.dtype == object else None
         elif not (reason == "empty" and name.startswith("(unnamed)")):
             set_aside.setdefault(reason, []).append(name)
     notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]

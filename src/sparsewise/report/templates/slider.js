@@ -4,7 +4,7 @@
   const MOST_CURVES = 300;
   const GREY = "#b8b8b8";
   const byId = (id) => document.getElementById(id);
-  const { companions, paths } = JSON.parse(byId("paths").textContent);
+  const { ownPaths, paths } = JSON.parse(byId("paths").textContent);
 
   // The place on the path is a number of vertices: 2.5 is halfway from the third to the fourth.
   let path, place;
@@ -118,7 +118,7 @@
   function describe(count) {
     const size = count === 1 ? "1 variable" : `${count || "No"} variables`;
     const where =
-      place === path.start && !companions ? "The chosen model. " : place === path.last ? "The end of the path. " : "";
+      place === path.start && ownPaths ? "The chosen model. " : place === path.last ? "The end of the path. " : "";
     const alpha = format(valueAt(path.alphas, place), 6);
     return `${where}${size} at alpha ${alpha}; intercept ${format(valueAt(path.intercepts, place))}.`;
   }

@@ -63,28 +63,34 @@ def _sweep(
     """Minimize the augmented Lagrangian over each row of W in turn, in place."""
     barrier = Barrier(W) if penalty.ldd else None
     for j in range(len(W)):
-        pull = moments.pull(W, j) + offsets[j]
+        correlation = moments.correlation(W, j) + offsets[j]
         bend = moments.gram[j, j] + penalty.l2 + 2 * penalty.ldd + rho
         if barrier is None:
-            W[j] = pull / (max(bend, np.linalg.norm(pull)) if is_bounded(penalty) else bend)
+            W[j] = correlation / (
+                max(bend, np.linalg.norm(correlation)) if is_bounded(penalty) else bend
+            )
         elif barrier.wide:
-            barrier.replace(j, best_column(W, barrier, j, pull, bend, penalty.ldd))
+            barrier.replace(j, best_column(W, barrier, j, correlation, bend, penalty.ldd))
         else:  # the other rows span everything, and the closed form does not apply
             terms = barrier.dual(j), W[j], bend, penalty.ldd, False
-            barrier.replace(j, best_atom_at_barrier(pull, np.zeros_like(pull), *terms))
+            barrier.replace(
+                j, best_atom_at_barrier(correlation, np.zeros_like(correlation), *terms)
+            )
 
 
 def best_column(
-    W: np.ndarray, barrier: Barrier, j: int, pull: np.ndarray, bend: float, ldd: float
+    W: np.ndarray, barrier: Barrier, j: int, correlation: np.ndarray, bend: float, ldd: float
 ) -> np.ndarray:
-    """The row j that minimizes `bend |w|^2 / 2 - pull . w - ldd log det G`.
+    """The row j that minimizes `bend |w|^2 / 2 - correlation . w - ldd log det G`.
 
     The determinant depends only on the part of w outside the span of the other rows.
     """
     own = barrier.dual(j)
     own /= np.linalg.norm(own)
-    outside = pull - np.linalg.solve(barrier.gram, W @ pull) @ W + (own @ pull) * own
+    outside = (
+        correlation - np.linalg.solve(barrier.gram, W @ correlation) @ W + (own @ correlation) * own
+    )
     size = float(np.linalg.norm(outside))
-    direction = outside / size if size > 1e-10 * np.linalg.norm(pull) else own
+    direction = outside / size if size > 1e-10 * np.linalg.norm(correlation) else own
     length = (size + np.sqrt(size**2 + 8 * bend * ldd)) / (2 * bend)
-    return (pull - outside) / bend + length * direction
+    return (correlation - outside) / bend + length * direction

@@ -20,7 +20,7 @@ class Moments:
         fit = float(np.vdot(W, self.gram @ W / 2 - self.products))
         return fit + penalty.smooth_part(W).value + penalty.nonsmooth_value(W)
 
-    def pull(self, W: np.ndarray, j: int) -> np.ndarray:
+    def correlation(self, W: np.ndarray, j: int) -> np.ndarray:
         """The product of atom j's codes with what the other atoms leave unexplained."""
         return self.products[j] - self.gram[j] @ W + self.gram[j, j] * W[j]
 
@@ -64,12 +64,15 @@ def sweep_atoms(moments: Moments, W: np.ndarray, penalty: Penalty) -> np.ndarray
     for j in range(len(W)):
         totals, users = np.maximum(totals - np.abs(W[j]), 0.0), users - (W[j] != 0)
         limits = penalty.thresholds_beside(totals * (users > 0))
-        pull, bend = moments.pull(W, j), moments.gram[j, j] + penalty.l2 + 2 * penalty.ldd
+        correlation, bend = (
+            moments.correlation(W, j),
+            moments.gram[j, j] + penalty.l2 + 2 * penalty.ldd,
+        )
         if barrier:
             terms = barrier.dual(j), W[j], bend, penalty.ldd, penalty.positive
-            barrier.replace(j, best_atom_at_barrier(pull, limits, *terms))
+            barrier.replace(j, best_atom_at_barrier(correlation, limits, *terms))
         else:
-            atom = _soft_threshold(pull, limits, penalty.positive)
+            atom = _soft_threshold(correlation, limits, penalty.positive)
             divisor = max(bend, np.linalg.norm(atom)) if is_bounded(penalty) else bend
             W[j] = atom / (divisor or 1.0)
         totals, users = totals + np.abs(W[j]), users + (W[j] != 0)
@@ -87,7 +90,7 @@ def _soft_threshold(values: np.ndarray, limits: np.ndarray, positive: bool) -> n
 
 @vector_kernel
 def best_atom_at_barrier(
-    pull: np.ndarray,
+    correlation: np.ndarray,
     limits: np.ndarray,
     dual: np.ndarray,
     start: np.ndarray,
@@ -95,15 +98,17 @@ def best_atom_at_barrier(
     ldd: float,
     positive: bool,
 ) -> np.ndarray:
-    """Minimize `bend |w|^2 / 2 - pull . w + limits . |w| - 2 ldd log(1 + dual . (w - start))`.
+    """Minimize over w
+
+        bend |w|^2 / 2 - correlation . w + limits . |w| - 2 ldd log(1 + dual . (w - start))
 
     The last term bounds `-ldd log det G` from above and touches it at `start`, so this is a
-    descent step. The answer is a soft threshold of `pull + t dual`, at the t for which t times
-    the logarithm's argument is `2 ldd`. That argument is piecewise linear in t.
+    descent step. The answer is a soft threshold of `correlation + t dual`, at the t for which
+    t times the logarithm's argument is `2 ldd`. That argument is piecewise linear in t.
     """
     low, high, t = 0.0, np.inf, 2 * ldd
     for _ in range(200):
-        atom = _soft_threshold(pull + t * dual, limits, positive) / bend
+        atom = _soft_threshold(correlation + t * dual, limits, positive) / bend
         level, slope = 1.0, 0.0
         for k in range(len(atom)):
             level += dual[k] * (atom[k] - start[k])

@@ -35,22 +35,22 @@ def _descend(
     most_sweeps: int,
 ) -> int:
     m, unfinished = len(gram), 0
-    inverse, pull = np.zeros(m), np.empty(m)
+    inverse, correlation = np.zeros(m), np.empty(m)
     for j in range(m):
         inverse[j] = 1 / gram[j, j] if gram[j, j] > 0 else 0.0
     for i in range(len(codes)):
         code, size = codes[i], 0.0
         for j in range(m):
-            pull[j] = products[i, j]
-            size = max(size, pull[j] ** 2 * inverse[j])
+            correlation[j] = products[i, j]
+            size = max(size, correlation[j] ** 2 * inverse[j])
         if size == 0:
             code[:] = 0.0
         for j in range(m):
             if code[j] != 0:
-                _withdraw(pull, gram, j, code[j])
+                _update_correlations(correlation, gram, j, code[j])
         unfinished += 1
         for _ in range(most_sweeps):
-            if _sweep(code, pull, gram, inverse, code_alpha, positive) <= tol**2 * size:
+            if _sweep(code, correlation, gram, inverse, code_alpha, positive) <= tol**2 * size:
                 unfinished -= 1
                 break
     return unfinished
@@ -59,7 +59,7 @@ def _descend(
 @vector_kernel
 def _sweep(
     code: np.ndarray,
-    pull: np.ndarray,
+    correlation: np.ndarray,
     gram: np.ndarray,
     inverse: np.ndarray,
     code_alpha: float,
@@ -68,18 +68,18 @@ def _sweep(
     """One pass of coordinate descent. Returns the largest squared move of the fit."""
     largest = 0.0
     for j in range(len(code)):
-        wish = pull[j] + gram[j, j] * code[j]
+        wish = correlation[j] + gram[j, j] * code[j]
         below = 0.0 if positive else min(wish + code_alpha, 0.0)
         value = (max(wish - code_alpha, 0.0) + below) * inverse[j]
         change = value - code[j]
         if change != 0:
             code[j] = value
             largest = max(largest, change * change * gram[j, j])
-            _withdraw(pull, gram, j, change)
+            _update_correlations(correlation, gram, j, change)
     return largest
 
 
 @vector_kernel
-def _withdraw(pull: np.ndarray, gram: np.ndarray, j: int, amount: float) -> None:
-    for k in range(len(pull)):
-        pull[k] -= amount * gram[j, k]
+def _update_correlations(correlation: np.ndarray, gram: np.ndarray, j: int, amount: float) -> None:
+    for k in range(len(correlation)):
+        correlation[k] -= amount * gram[j, k]

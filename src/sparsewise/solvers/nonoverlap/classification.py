@@ -1,5 +1,7 @@
 """Multiclass logistic regression as a problem for the solver."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparsewise.data.dataset import Dataset
@@ -12,36 +14,32 @@ SATURATED = 0.03
 
 
 class Classification(MultiResponseProblem):
-    """The softmax model of the classes that have weight in `sample`; `present` lists them.
+    """The softmax model of the classes that have weight in `data`; `present` lists them.
 
     Any other class would have an intercept of minus infinity.
     """
 
     def __init__(
-        self, sample: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
+        self, data: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
     ) -> None:
-        shares = np.bincount(sample.y, sample.weights)
-        self.present = np.flatnonzero(shares)
-        codes = np.where(sample.weights > 0, np.searchsorted(self.present, sample.y), 0)
-        design = sample.design(centre=fit_intercept, standardize=standardize)
-        self.labels = sample.labels[self.present]
-        log_shares = np.log(shares[self.present])
-        self._entropy = float(-shares[self.present] @ log_shares)
-        self._loss = Multinomial(codes, sample.weights)
-        self.solver = Solver(design, self._loss, log_shares * fit_intercept, settings)
+        frequencies = np.bincount(data.y, data.weights)
+        self.present = np.flatnonzero(frequencies)
+        codes = np.where(data.weights > 0, np.searchsorted(self.present, data.y), 0)
+        design = data.design(centre=fit_intercept, standardize=standardize)
+        self.labels = data.labels[self.present]
+        log_frequencies = np.log(frequencies[self.present])
+        self._entropy = float(-frequencies[self.present] @ log_frequencies)
+        self._loss = Multinomial(codes, data.weights)
+        self.solver = Solver(design, self._loss, log_frequencies * fit_intercept, settings)
 
     def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
         """W for every column of X and in its units, and intercepts that sum to zero."""
         coef, intercept = super().coefficients(solution)
         return coef, intercept - intercept.mean()
 
-    def assess(self, solution: Solution, test: Dataset) -> tuple[float, float]:
-        """The mean log likelihood and the accuracy on rows whose classes are all `present`."""
-        coef, intercept = self.coefficients(solution)
-        scores = (test.X @ coef.T + intercept).T
-        codes = np.searchsorted(self.present, test.y)
-        loss = Multinomial(codes, test.weights).at(scores).value
-        return -loss, 1 - float(test.weights @ (scores.argmax(axis=0) != codes))
+    def aligned(self, test: Dataset) -> Dataset:
+        """Its classes must all be `present`."""
+        return replace(test, y=np.searchsorted(self.present, test.y), labels=self.labels)
 
     def is_saturated(self, solution: Solution) -> bool:
         """Whether the training rows are all classified correctly, and nearly all with certainty."""

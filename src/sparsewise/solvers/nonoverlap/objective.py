@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sparsewise.design import Design
-from sparsewise.losses.protocol import Loss
+from sparsewise.losses.smooth import SmoothLoss
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.stationarity import column_units, intercept_unit, violations
 from sparsewise.solvers.nonoverlap.working_columns import working_columns
@@ -20,7 +20,9 @@ NOISE = 1e-12
 class Objective:
     """The objective as a function of the columns `indices`, the others being zero."""
 
-    def __init__(self, design: Design, indices: np.ndarray, loss: Loss, penalty: Penalty) -> None:
+    def __init__(
+        self, design: Design, indices: np.ndarray, loss: SmoothLoss, penalty: Penalty
+    ) -> None:
         self.indices, self.loss, self.penalty = indices, loss, penalty
         self.columns = working_columns(design, indices)
         norms = design.norms[indices]
@@ -55,7 +57,7 @@ class Point:
 
     @cached_property
     def gradient(self) -> np.ndarray:
-        gradient = self.objective.columns.correlate(self.loss.slope)
+        gradient = self.objective.columns.correlate(self.loss.gradient)
         gradient[:, :-1] += self.smooth_penalty.gradient()
         return gradient
 

@@ -36,15 +36,17 @@ class MultinomialL1:
         standardize: bool = False,
         names: Names = None,
     ) -> None:
-        sample = Dataset(X, codes, weights, names, np.arange(codes.max() + 1))
+        data = Dataset(X, codes, weights, names, np.arange(codes.max() + 1))
         self._problem = Classification(
-            sample, SETTINGS, fit_intercept=fit_intercept, standardize=standardize
+            data, SETTINGS, fit_intercept=fit_intercept, standardize=standardize
         )
         factors = np.ones(X.shape[1]) if factors is None else factors
         self._penalty = Penalty(0.0, l2=l2, positive=positive, factors=factors)
         self._free = factors == 0
-        self._null = self._fit_unpenalized(factors)
-        entry = self._problem.solver.pulls(self._null, positive)[~self._free]
+        self._null = self._problem.solver.fit_unpenalized(self._penalty)
+        if self._free.any():
+            self._review(self._null, np.inf)
+        entry = self._problem.solver.entry_thresholds(self._null, positive)[~self._free]
         self.largest_alpha = float((entry / factors[~self._free]).max(initial=0.0))
         self._last = self.largest_alpha, self._null
 
@@ -55,22 +57,14 @@ class MultinomialL1:
             solution = self._null
         else:
             starts = [solution] if alpha >= LONGEST_JUMP * last_alpha else []
-            solution = self._solve(alpha, starts, SETTINGS.tol)
+            solution = self._problem.solver.solve(replace(self._penalty, alpha=alpha), starts)
+            self._review(solution, alpha)
             self._last = alpha, solution
         if not (self._penalty.l2 or self._penalty.positive):
             solution = self._centred(solution)
         return self._problem.coefficients(solution)
 
-    def _fit_unpenalized(self, factors: np.ndarray) -> Solution:
-        solver = self._problem.solver
-        if not self._free.any():
-            return solver.null
-        # No gradient of the softmax loss exceeds its column's root mean square.
-        beyond = 2 * (solver.design.norms[~self._free] / factors[~self._free]).max(initial=0.0)
-        return self._solve(float(beyond), [solver.null], SETTINGS.tol / 1000)
-
-    def _solve(self, alpha: float, starts: list[Solution], tol: float) -> Solution:
-        solution = self._problem.solver.solve(replace(self._penalty, alpha=alpha), starts, tol)
+    def _review(self, solution: Solution, alpha: float) -> None:
         unchecked = alpha == 0 or self._free[solution.indices].all()
         if not solution.stationarity <= SETTINGS.tol:
             warn_not_optimal(
@@ -82,7 +76,6 @@ class MultinomialL1:
                 "The unpenalized columns separate the classes, so no finite coefficients are "
                 "best and the size of these is arbitrary. Penalize them, or make l2 positive."
             )
-        return solution
 
     def _centred(self, solution: Solution) -> Solution:
         """Nothing fixes what all classes share of an unpenalized column: let it sum to zero."""

@@ -25,9 +25,9 @@ class MultiResponseProblem(ABC):
         coef = solution.coefficients(self.solver.design)
         return coef, solution.params[:, -1] - coef @ self.solver.design.mean
 
-    @abstractmethod
-    def assess(self, solution: Solution, test: Dataset) -> tuple[float, float]:
-        """On other rows: the negated loss, and a figure that is easier to read."""
+    def aligned(self, test: Dataset) -> Dataset:
+        """Other rows, with y in terms of the rows of W."""
+        return test
 
     @abstractmethod
     def is_saturated(self, solution: Solution) -> bool:

@@ -29,11 +29,11 @@ def proximal_steps(
         if reached.value > point.value + point.noise:
             previous, momentum = point, 1.0
             continue
-        pull = metric.times(reached.params - ahead.params)
-        overshot = np.vdot(pull, reached.params - point.params) < 0
+        scaled_step = metric.times(reached.params - ahead.params)
+        overshot = np.vdot(scaled_step, reached.params - point.params) < 0
         previous, point, momentum = point, reached, 1.0 if overshot else next_momentum
         # The step's size estimates the residual, and saves a gradient until the end is near.
-        estimate = np.max(np.abs(pull) / point.objective.units) / length
+        estimate = np.max(np.abs(scaled_step) / point.objective.units) / length
         if estimate <= target and point.residual <= target:
             return point, step
     return point, most_steps
@@ -67,6 +67,6 @@ def _is_bounded(start: Point, trial: Point, change: np.ndarray, allowance: float
     if abs(rise) > start.noise:  # infinite across the barrier
         return bool(rise <= allowance)
     # Differences of gradients keep the digits that differences of values have lost.
-    bend = np.vdot(trial.loss.slope - start.loss.slope, trial.scores - start.scores)
+    bend = np.vdot(trial.loss.gradient - start.loss.gradient, trial.scores - start.scores)
     turn = trial.smooth_penalty.gradient() - start.smooth_penalty.gradient()
     return allowance == 0 or bool(bend + np.vdot(turn, change[:, :-1]) <= 2 * allowance)

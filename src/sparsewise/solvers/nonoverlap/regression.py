@@ -12,28 +12,22 @@ SATURATED = 1e-4
 
 
 class Regression(MultiResponseProblem):
-    """The linear model of every column of `sample.y`."""
+    """The linear model of every column of `data.y`."""
 
     def __init__(
-        self, sample: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
+        self, data: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
     ) -> None:
-        design = sample.design(centre=fit_intercept, standardize=standardize)
+        design = data.design(centre=fit_intercept, standardize=standardize)
         # Centring the outputs keeps a large mean out of every sum, and a constant one exact.
-        origin = sample.y[sample.weights.argmax()]
-        self._mean = (origin + sample.weights @ (sample.y - origin)) * fit_intercept
-        self._loss = Squares((sample.y - self._mean).T, sample.weights)
+        origin = data.y[data.weights.argmax()]
+        self._mean = (origin + data.weights @ (data.y - origin)) * fit_intercept
+        self._loss = Squares((data.y - self._mean).T, data.weights)
         self.solver = Solver(design, self._loss, np.zeros(len(self._mean)), settings)
-        self.labels = sample.labels
+        self.labels = data.labels
 
     def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
         coef, intercept = super().coefficients(solution)
         return coef, intercept + self._mean
-
-    def assess(self, solution: Solution, test: Dataset) -> tuple[float, float]:
-        """The negated loss, and the squared error averaged over rows and outputs."""
-        coef, intercept = self.coefficients(solution)
-        errors = test.weights @ (test.X @ coef.T + intercept - test.y) ** 2
-        return -float(errors.sum()) / 2, float(errors.mean())
 
     def is_saturated(self, solution: Solution) -> bool:
         targets, weights = self._loss.targets, self._loss.weights

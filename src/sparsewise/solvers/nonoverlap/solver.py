@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparsewise.design import Design
-from sparsewise.losses.protocol import Loss
+from sparsewise.losses.smooth import SmoothLoss
 from sparsewise.penalties.exclusive import is_disjoint, strongest
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.descent import descend
@@ -23,7 +23,7 @@ NEARLY_ENTERING = 0.8
 STRIDE, MOST_STRIDES, ROUGH = 0.25, 8, 0.1
 
 # It then raises the exclusive term likewise, from where that adds this share to the thresholds.
-FIRST_RIVALRY = 0.5
+FIRST_EXCLUSIVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,25 @@ class Solver:
     """
 
     def __init__(
-        self, design: Design, loss: Loss, intercepts: np.ndarray, settings: Settings
+        self, design: Design, loss: SmoothLoss, intercepts: np.ndarray, settings: Settings
     ) -> None:
         self.design, self.loss, self.settings = design, loss, settings
         self.null = Solution(np.arange(0), intercepts[:, None])
         self._columns = design.take(np.arange(design.n_columns))
 
-    def pulls(self, solution: Solution, positive: bool = False) -> np.ndarray:
+    def entry_thresholds(self, solution: Solution, positive: bool = False) -> np.ndarray:
         """For each column outside `solution`, the threshold below which it would enter."""
-        return self._pulls(self._point(Penalty(0.0, positive=positive), solution))
+        return self._entry_thresholds(self._point(Penalty(0.0, positive=positive), solution))
+
+    def fit_unpenalized(self, penalty: Penalty) -> Solution:
+        """The model of the columns whose factor is 0, which a large enough alpha gives."""
+        if penalty.factors is None or penalty.factors.all():
+            return self.null
+        penalized = penalty.factors > 0
+        # No gradient exceeds its column's root mean square, times the loss's scale.
+        largest = (self.design.norms[penalized] / penalty.factors[penalized]).max(initial=0.0)
+        beyond = replace(penalty, alpha=float(2 * largest * self.loss.scale))
+        return self.solve(beyond, [self.null], self.settings.tol / 1000)
 
     def solve(
         self, penalty: Penalty, starts: Sequence[Solution] = (), tol: float | None = None
@@ -98,7 +108,7 @@ class Solver:
         threshold = (
             penalty.alpha or STRIDE**MOST_STRIDES * self.loss.scale * self.design.norms.max()
         )
-        strength = FIRST_RIVALRY * threshold / np.abs(solution.params[:, :-1]).max()
+        strength = FIRST_EXCLUSIVE_SHARE * threshold / np.abs(solution.params[:, :-1]).max()
         for _ in range(2 * MOST_STRIDES):
             reached = not penalty.disjoint and strength >= penalty.exclusive
             if reached or is_disjoint(solution.params[:, :-1]):
@@ -111,7 +121,7 @@ class Solver:
     def _cold_start(self, penalty: Penalty) -> Solution:
         """Approach the solution of the convex problem, and then of that without the barrier."""
         solution, convex = self.null, replace(penalty, ldd=0.0, exclusive=0.0, disjoint=False)
-        alphas = self.pulls(self.null).max() * STRIDE ** np.arange(1, MOST_STRIDES + 1)
+        alphas = self.entry_thresholds(self.null).max() * STRIDE ** np.arange(1, MOST_STRIDES + 1)
         alphas = alphas[alphas > penalty.alpha].tolist()
         for alpha in [*alphas, penalty.alpha] if convex != penalty and penalty.alpha else alphas:
             start = self._point(replace(convex, alpha=alpha), solution)
@@ -160,8 +170,8 @@ class Solver:
         params[:, :-1] = self.loss.sparsest_equivalent(point.W, point.objective.penalty.positive)
         if np.array_equal(params, point.params):
             return point
-        settled = point.objective.at(params)
-        return settled if settled.value <= point.value + point.noise else point
+        sparsest = point.objective.at(params)
+        return sparsest if sparsest.value <= point.value + point.noise else point
 
     def _point(
         self, penalty: Penalty, solution: Solution, indices: np.ndarray | None = None
@@ -175,19 +185,19 @@ class Solver:
         """The next working set, the whole problem's residual, and the worst that is left out."""
         penalty = point.objective.penalty
         support = point.objective.indices[point.W.any(axis=0)]
-        pull = self._pulls(point)
-        pull[support] = 0.0
-        near = np.flatnonzero(pull > NEARLY_ENTERING * penalty.alphas)
+        entry = self._entry_thresholds(point)
+        entry[support] = 0.0
+        near = np.flatnonzero(entry > NEARLY_ENTERING * penalty.alphas)
         local, sizes = penalty.on(near), self.design.norms[near] * self.loss.scale
-        excess = (pull[near] - local.alphas) / column_units(sizes, local)
+        excess = (entry[near] - local.alphas) / column_units(sizes, local)
         order = np.argsort(-excess, kind="stable")
         count = max(len(support), FEWEST_NEWCOMERS)
         working = np.sort(np.concatenate([support, near[order[:count]]]))
         left_out = float(excess[order[count:]].max(initial=0.0))
         return working, float(excess.max(initial=point.residual)), left_out
 
-    def _pulls(self, point: Point) -> np.ndarray:
-        gradient = self._columns.correlate(point.loss.slope)
+    def _entry_thresholds(self, point: Point) -> np.ndarray:
+        gradient = self._columns.correlate(point.loss.gradient)
         return (-gradient if point.objective.penalty.positive else np.abs(gradient)).max(axis=0)
 
 

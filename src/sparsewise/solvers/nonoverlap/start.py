@@ -22,9 +22,10 @@ def lift_to_full_rank(point: Point, penalty: Penalty, seed: int) -> np.ndarray:
     params, curvature = point.params.copy(), point.curvature()[:, :-1]
     W = params[:, :-1]
     jitter = 1 + JITTER * np.random.default_rng(seed).random(W.shape)
-    pull = curvature * W - point.gradient[:, :-1]
+    correlation = curvature * W - point.gradient[:, :-1]
     # What each entry would become if it alone held its row away from the barrier.
-    bend, push = curvature + 2 * penalty.ldd, np.abs(pull) - penalty.alpha
+    signs = np.ones(W.shape) if penalty.positive else np.copysign(1.0, correlation)
+    bend, push = curvature + 2 * penalty.ldd, signs * correlation - point.objective.local.alphas
     size = _positive_root(bend, push, 2 * penalty.ldd) * jitter
     gain = size * (push - bend * size / 2) + 2 * penalty.ldd * np.log(size)
     # Measured from what the entry achieves without the barrier.
@@ -35,7 +36,7 @@ def lift_to_full_rank(point: Point, penalty: Penalty, seed: int) -> np.ndarray:
     if penalty.disjoint:
         W[:, chosen[1]] = 0.0
     largest = np.append(np.abs(W), size[chosen]).max(initial=0.0)
-    W[chosen] = np.copysign(np.maximum(size[chosen], SMALLEST_SHARE * largest), pull[chosen])
+    W[chosen] = signs[chosen] * np.maximum(size[chosen], SMALLEST_SHARE * largest)
     return params
 
 

@@ -25,7 +25,7 @@ def column_units(sizes: np.ndarray, penalty: Penalty) -> np.ndarray:
 
     It is alpha, which decides what is selected, kept within the range of the column's gradient.
     """
-    # The barrier holds rows near length 1, where each smooth term pulls with its full strength.
+    # The barrier holds rows near length 1, where each smooth term acts with its full strength.
     sizes = sizes + (penalty.ldd + penalty.l2 if penalty.ldd else 0.0)
     if not penalty.alpha:
         return WITHOUT_L1 * sizes

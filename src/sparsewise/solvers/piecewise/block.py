@@ -116,19 +116,19 @@ def _apply(block: Block, basis: Basis) -> float:
     combine_rows(members.hessian, indices, values, count if len(members.hessian) else 0, stiff, 0)
     for k in range(count):
         stiff[indices[k]] += members.ridge[indices[k]] * values[k]
-    count, pull = 0, abs(direction[basis.middle]) * steepest
+    count, psi_size = 0, abs(direction[basis.middle]) * steepest
     for i in range(len(watched.t)):
         rate = block.curve.curvature[watched.segments[i]] * watched.t_rates[i]
         if watched.slots[i] >= 0:
             rate = direction[watched.slots[i]] / watched.weights[i]
         watched.psi_rates[i] = rate
         indices[count], values[count] = i, rate * watched.weights[i]
-        pull += abs(values[count])
+        psi_size += abs(values[count])
         count += rate != 0
     combine_rows(watched.rows, indices, values, count, members.rates, 0)
     for j in range(len(stiff)):
         members.rates[j] += stiff[j]
-    return max(size + pull / block.stiffness, 1e-300)
+    return max(size + psi_size / block.stiffness, 1e-300)
 
 
 @part

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsewise import losses
 from sparsewise._jit import kernel
+from sparsewise.losses.piecewise import KnotTable, slope_jump
 
 
 class Curve(NamedTuple):
@@ -24,14 +24,14 @@ class Curve(NamedTuple):
     kink: np.ndarray
 
 
-def curve_of(loss: losses._Piecewise) -> Curve:
-    knots, pieces = loss._table()
+def curve_of(loss: KnotTable) -> Curve:
+    knots, pieces = loss.knots, loss.pieces
     ends = [-np.inf, *knots, np.inf]
     segments: list[tuple] = []
     for index, (a, b, c) in enumerate(pieces):
         low, high = ends[index : index + 2]
         psi_low, psi_high = (2 * a * low + b, 2 * a * high + b) if a else (b, b)
-        if index and losses._slope_jump(low, pieces[index - 1], pieces[index]):
+        if index and slope_jump(low, pieces[index - 1], pieces[index]):
             value = (a * low + b) * low + c
             segments.append((low, low, segments[-1][3], psi_low, 0.0, 0.0, value, True))
         segments.append((low, high, psi_low, psi_high, 2 * a, b, c, False))

@@ -108,13 +108,13 @@ def _measure(
     for slot in range(basis.span[0], basis.middle):
         terms += abs(members.coef[basis.owners[slot]])
     t_tolerance = TIE * terms
-    pull_tolerance = TIE * (block.typical_psi + 0.1 * block.mean_curvature * terms)
-    _measure_members(block, basis, limits, alpha, t_tolerance, pull_tolerance)
-    _measure_samples(block, limits, t_tolerance, pull_tolerance)
+    psi_tolerance = TIE * (block.typical_psi + 0.1 * block.mean_curvature * terms)
+    _measure_members(block, basis, limits, alpha, t_tolerance, psi_tolerance)
+    _measure_samples(block, limits, t_tolerance, psi_tolerance)
     still = STILL * accuracy(block) * size
     for k in range(len(limits.speeds)):
         limits.speeds[k] *= abs(limits.speeds[k]) > still
-    return t_tolerance, 50 * pull_tolerance / block.steepest + TIE * alpha
+    return t_tolerance, 50 * psi_tolerance / block.steepest + TIE * alpha
 
 
 @part
@@ -126,7 +126,7 @@ def _set(limits: Limits, item: int, below: float, above: float, rate: float, tie
 
 @part
 def _measure_members(
-    block: Block, basis: Basis, limits: Limits, alpha: float, t_tie: float, pull_tie: float
+    block: Block, basis: Basis, limits: Limits, alpha: float, t_tie: float, psi_tie: float
 ) -> None:
     members, give = block.members, 1 / block.stiffness
     for j in range(len(members.coef)):
@@ -136,16 +136,16 @@ def _measure_members(
             above = -members.coef[j] if members.signs[j] < 0 and not free else np.inf
             _set(limits, j, below, above, basis.direction[members.slots[j]], t_tie)
             continue
-        bound, pull = alpha * members.factors[j] * give, members.correlations[j] * give
-        below = np.inf if members.one_sided[j] else bound + pull
-        _set(limits, j, below, bound - pull, members.rates[j] * give, pull_tie * give)
+        bound, correlation = alpha * members.factors[j] * give, members.correlations[j] * give
+        below = np.inf if members.one_sided[j] else bound + correlation
+        _set(limits, j, below, bound - correlation, members.rates[j] * give, psi_tie * give)
         narrowing = -basis.direction[basis.middle] * members.factors[j] * give
         limits.speeds[2 * j] += narrowing
         limits.speeds[2 * j + 1] += narrowing
 
 
 @part
-def _measure_samples(block: Block, limits: Limits, t_tie: float, pull_tie: float) -> None:
+def _measure_samples(block: Block, limits: Limits, t_tie: float, psi_tie: float) -> None:
     watched, curve, first = block.watched, block.curve, len(block.members.coef)
     for i in range(len(watched.t)):
         g, t, psi = watched.segments[i], watched.t[i], watched.psi[i]
@@ -156,7 +156,7 @@ def _measure_samples(block: Block, limits: Limits, t_tie: float, pull_tie: float
             scale = watched.weights[i] / block.stiffness
             below, above = scale * (psi - curve.psi_low[g]), scale * (curve.psi_high[g] - psi)
             rate = scale * watched.psi_rates[i]
-            _set(limits, first + i, below, above, rate, pull_tie / block.stiffness)
+            _set(limits, first + i, below, above, rate, psi_tie / block.stiffness)
 
 
 @part

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsewise import losses
 from sparsewise.design import Design
 from sparsewise.design.affine import AffineColumns
+from sparsewise.losses.piecewise import KnotTable
 from sparsewise.solvers.piecewise.curve import curve_of, least_value, locate, slopes
 
 
@@ -14,19 +14,19 @@ class PiecewiseProblem:
     """Sample i has the argument t = base - orientation * fit. The intercept is variable p."""
 
     def __init__(
-        self, design: Design, y: np.ndarray, loss: losses._Piecewise, l2: float, positive: bool
+        self, design: Design, y: np.ndarray, loss: KnotTable, l2: float, positive: bool
     ) -> None:
         self.design, self.weights, self.positive = design, design.weights, positive
         self.curve = curve = curve_of(loss)
-        self.orientation = -y if loss._on_margin else np.ones(len(y))
-        self.base = np.zeros(len(y)) if loss._on_margin else y
+        self.orientation = -y if loss.for_classes else np.ones(len(y))
+        self.base = np.zeros(len(y)) if loss.for_classes else y
         self.baseline = self._near_best_intercept() if design.centred else 0.0
         self.base = self.base - self.orientation * self.baseline
         self.loss, self.least_loss = loss, least_value(curve)
         self.null_objective = self.mean_loss(self.base)
         # The median, so that a gross outlier cannot coarsen the tolerances for the other rows.
         sizes = np.abs(self.base[(self.weights > 0) & (self.base != 0)])
-        self.typical_t = float(np.median(sizes)) if len(sizes) and not loss._on_margin else 1.0
+        self.typical_t = float(np.median(sizes)) if len(sizes) and not loss.for_classes else 1.0
         psi = slopes(curve, locate(curve, self.base), self.base)
         jumps = curve.psi_high[curve.kink] - curve.psi_low[curve.kink]
         self.typical_psi = float(self.weights @ np.abs(psi) + jumps.max(initial=0.0))
@@ -44,15 +44,17 @@ class PiecewiseProblem:
         while low < high:
             middle = (low + high) // 2
             t = self.base - self.orientation * options[middle : middle + 2].mean()
-            pull = self.weights @ (self.orientation * slopes(self.curve, locate(self.curve, t), t))
-            low, high = (middle + 1, high) if pull > 0 else (low, middle)
+            descent = self.weights @ (
+                self.orientation * slopes(self.curve, locate(self.curve, t), t)
+            )
+            low, high = (middle + 1, high) if descent > 0 else (low, middle)
         # A knot far beyond the data would cost the residuals their digits.
         span = self.base[rows].min(), self.base[rows].max()
         return float(options[low] if np.ptp(self.orientation) else np.clip(options[low], *span))
 
     def mean_loss(self, t: np.ndarray) -> float:
         """Measured from the least value that the loss takes."""
-        return float(self.weights @ self.loss._at(t)) - self.least_loss
+        return float(self.weights @ self.loss.at(t)) - self.least_loss
 
     def take(self, variables: np.ndarray) -> AffineColumns:
         return AffineColumns(self.design, variables, self.norms[variables])

@@ -65,8 +65,8 @@ class Tracer:
         self.factors, self.usable = factors, usable
         if len(usable) > UNSCREENED:
             self.screen = Screen(self.problem.design, self.given_factors, self.problem.positive)
-            pulls = self._evaluate(free).psi * self.problem.orientation
-            usable = np.union1d(free, self.screen.strongest(pulls))
+            residuals = self._evaluate(free).psi * self.problem.orientation
+            usable = np.union1d(free, self.screen.strongest(residuals))
         first = self._restart(usable)
         # Where the slopes are not unique, the null model may stay optimal below this alpha.
         self.counted = factors > 0
@@ -182,7 +182,7 @@ class Tracer:
         if self.screen is None or not len(work.alphas):
             return False
         members = work.members[:-1]
-        count = self.screen.count_optimal(members, work.pulls(), work.alphas, work.allowance())
+        count = self.screen.count_optimal(members, work.residuals(), work.alphas, work.allowance())
         return count < len(work.alphas)
 
     def _vertices(

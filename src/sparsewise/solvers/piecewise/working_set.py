@@ -77,9 +77,9 @@ class WorkingSet:
         self.mean_curvature = float(curvatures.sum())
         curvatures[watched] = 0.0
         self.hessian = hessians.of(columns, curvatures)
-        pulls = problem.weights * problem.orientation * point.psi
-        pulls[watched] = 0.0
-        self.unwatched_pull = columns.correlate(pulls[None])[0]
+        weighted = problem.weights * problem.orientation * point.psi
+        weighted[watched] = 0.0
+        self.unwatched_correlations = columns.correlate(weighted[None])[0]
         self.start = state.coef[self.members]
         self.one_sided = problem.positive & (self.members < problem.design.n_columns)
 
@@ -113,14 +113,14 @@ class WorkingSet:
         """Log the state as a vertex: at `alpha`, or the least that holds the penalized at 0."""
         self.coefs, self.psi = self.start[None].copy(), self.point.psi[None, self.watched]
         self.crossed, self.factors = np.zeros(self.psi.shape, bool), factors[self.members]
-        pulls = self._correlations(self.coefs, self.psi)[0]
-        pulls = np.where(self.one_sided, pulls, np.abs(pulls))
-        entering = (self.factors > 0) & (pulls > self.allowance())
-        least = (pulls[entering] / self.factors[entering]).max(initial=0.0)
+        sizes = self._correlations(self.coefs, self.psi)[0]
+        sizes = np.where(self.one_sided, sizes, np.abs(sizes))
+        entering = (self.factors > 0) & (sizes > self.allowance())
+        least = (sizes[entering] / self.factors[entering]).max(initial=0.0)
         self.alphas = np.array([least if alpha is None else alpha])
 
     def _correlations(self, coefs: np.ndarray, psi: np.ndarray) -> np.ndarray:
-        result = psi * self.problem.weights[self.watched] @ self.rows + self.unwatched_pull
+        result = psi * self.problem.weights[self.watched] @ self.rows + self.unwatched_correlations
         if len(self.hessian):
             result -= (coefs - self.start) @ self.hessian
         return result - self.problem.ridge[self.members] * coefs
@@ -244,7 +244,7 @@ class WorkingSet:
         )
         return 20 * ROUNDING_ALLOWANCE * rounding
 
-    def pulls(self) -> np.ndarray:
+    def residuals(self) -> np.ndarray:
         """(vertices, samples): what the correlations of other variables are formed from."""
         problem, psi = self.problem, np.tile(self.point.psi, (len(self.alphas), 1))
         if len(self.hessian):

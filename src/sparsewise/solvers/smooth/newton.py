@@ -1,24 +1,23 @@
-"""Minimize a smooth margin loss plus the penalties, on a working set of variables."""
+"""Minimize a smooth loss plus the penalties, on a working set of variables."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from sparsewise import losses
 from sparsewise.design import Design
 from sparsewise.design.affine import AffineColumns
+from sparsewise.losses.smooth import ConvexLoss
 from sparsewise.solvers.certificate import TOLERANCE
 from sparsewise.solvers.smooth.direction import DAMPING, Model, find_direction
 
 STEPS_PER_HESSIAN, MOST_HESSIANS = 16, 100
-ROUNDING = 1e-12  # in the correlation of a column of norm 1
+ROUNDING = 1e-12  # in the correlation of a column of norm 1, as a share of the loss's scale
 
 
 @dataclass(frozen=True)
 class SmoothProblem:
     design: Design
-    y: np.ndarray
-    loss: losses._Smooth
+    loss: ConvexLoss
     factors: np.ndarray
     l2: float
     positive: bool
@@ -29,8 +28,8 @@ class Newton:
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
         design = problem.design
-        self.loss, self.y, self.weights = problem.loss, problem.y, design.weights
-        self.signed_weights = design.weights * problem.y
+        self.loss, self.weights = problem.loss, design.weights
+        self.rounding = ROUNDING * problem.loss.scale
         self.norms = np.append(np.sqrt(design.norms[members] ** 2 + problem.l2), 1.0)
         self.columns = AffineColumns(design, members, self.norms[:-1])
         self.factors = np.append(problem.factors[members], 0.0) / self.norms
@@ -44,17 +43,16 @@ class Newton:
 
     def move_to(self, coef: np.ndarray) -> None:
         self.coef = coef
-        self._set_margins(self.y * self.columns.combine(coef[None])[0])
+        self._set_predictor(self.columns.combine(coef[None])[0])
 
-    def _set_margins(self, margins: np.ndarray) -> None:
-        self.margins = margins
-        self.pulls, self.curvatures = self.loss._pull_and_curvature(margins)
-        products = self.columns.correlate((self.signed_weights * self.pulls)[None])[0]
-        self.correlations = products - self.ridge * self.coef
+    def _set_predictor(self, predictor: np.ndarray) -> None:
+        self.predictor, self.derivatives = predictor, self.loss.at(predictor)
+        gradient = self.columns.correlate(self.derivatives.gradient[None])[0]
+        self.correlations = -(gradient + self.ridge * self.coef)
 
     def solve(self, alpha: float) -> bool:
         """Move to the solution at `alpha`; return whether it was reached."""
-        bounds, tolerances = alpha * self.factors, alpha * self.precision + ROUNDING
+        bounds, tolerances = alpha * self.factors, alpha * self.precision + self.rounding
         direction = np.empty(len(bounds))
         for _ in range(MOST_HESSIANS):
             model = self.model = self.model or self._model()
@@ -72,21 +70,21 @@ class Newton:
     def is_separable(self) -> bool:
         """Whether a point that passes for the unpenalized solution is on its way to infinity.
 
-        Then some direction moves only margins that are already so large as to have no curvature.
+        Then some direction moves only predictors that are too extreme to have any curvature.
         """
         used = np.flatnonzero(self.coef)
         if self.ridge.any() or not len(used):
             return False
         plain, curved = (
             self.columns.gram(weights)[np.ix_(used, used)]
-            for weights in (self.weights, self.weights * self.curvatures)
+            for weights in (self.weights, self.derivatives.curvature() / self.loss.scale)
         )
         sizes, directions = np.linalg.eigh(plain)
         directions = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
         return bool(np.linalg.eigvalsh(directions.T @ curved @ directions).min() < 1e-8)
 
     def _model(self) -> Model:
-        hessian, count = self.columns.gram(self.weights * self.curvatures), len(self.coef)
+        hessian, count = self.columns.gram(self.derivatives.curvature()), len(self.coef)
         hessian[np.diag_indices(count)] += self.ridge + 1e-30
         active = np.flatnonzero(self.coef)
         R, block = np.empty((count, count | 8)), hessian[active].take(active, axis=1)
@@ -104,22 +102,24 @@ class Newton:
     def _step(
         self, direction: np.ndarray, slope: float, longest: float, bounds: np.ndarray
     ) -> None:
-        change = self.y * self.columns.combine(direction[None])[0]
-        bend = (self.weights * self.curvatures) @ change**2 + self.ridge @ direction**2
+        change = self.columns.combine(direction[None])[0]
+        bend = self.derivatives.hessian_product(change) @ change + self.ridge @ direction**2
         step = min(-slope / max(bend, 1e-300), longest, 1e6)
-        # Both losses' curvatures change by at most e per unit of margin, so a short step is safe.
+        # The curvature changes by at most e per unit of the predictor, so a short step is safe.
         reach = np.abs(change).max()
         if step * reach > 1:
-            before = self._objective(self.coef, self.margins, bounds)
+            before = self._objective(self.coef, self.predictor, bounds)
             while step * reach > 1 and not (
-                self._objective(self.coef + step * direction, self.margins + step * change, bounds)
+                self._objective(
+                    self.coef + step * direction, self.predictor + step * change, bounds
+                )
                 <= before + 0.1 * step * slope
             ):
                 step /= 2
         coef = self.coef + step * direction
         coef[np.abs(coef) <= 1e-14 * np.abs(self.coef)] = 0.0
         self.coef = coef
-        self._set_margins(self.margins + step * change)
+        self._set_predictor(self.predictor + step * change)
 
-    def _objective(self, coef: np.ndarray, margins: np.ndarray, bounds: np.ndarray) -> float:
-        return self.weights @ self.loss._at(margins) + bounds @ abs(coef) + self.ridge @ coef**2 / 2
+    def _objective(self, coef: np.ndarray, predictor: np.ndarray, bounds: np.ndarray) -> float:
+        return self.loss.at(predictor).value + bounds @ abs(coef) + self.ridge @ coef**2 / 2

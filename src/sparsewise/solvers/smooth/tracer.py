@@ -1,6 +1,7 @@
 """Solve along a grid of alphas in blocks, each on a working set that is then proved sufficient."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from sparsewise._checks import warn_not_optimal
 from sparsewise.solvers.bisection import largest_within
 from sparsewise.solvers.certificate import certify
 from sparsewise.solvers.screening import Screen
-from sparsewise.solvers.smooth.newton import ROUNDING, Newton, SmoothProblem
+from sparsewise.solvers.smooth.newton import Newton, SmoothProblem
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
 GRID_POINTS = 100
@@ -16,9 +17,30 @@ LAST_BEFORE_ZERO = 1e-4  # of the first alpha
 LENGTH = 8  # grid points in a block
 
 
+class Solved(NamedTuple):
+    """What the certificate needs of one grid point, or with a first axis added, of a block."""
+
+    coef: np.ndarray
+    predictor: np.ndarray
+    gradient: np.ndarray
+    correlations: np.ndarray
+    converged: np.ndarray
+
+    @classmethod
+    def of(cls, newton: Newton, converged: bool) -> "Solved":
+        found = newton.coef, newton.predictor, newton.derivatives.gradient, newton.correlations
+        return cls(*found, np.array(converged))
+
+    @classmethod
+    def stack(cls, points: list["Solved"]) -> "Solved":
+        return cls(*map(np.array, zip(*points, strict=True)))
+
+
 class Tracer:
-    def __init__(self, problem: SmoothProblem, grid: np.ndarray | None = None) -> None:
-        self.problem, self.grid = problem, grid
+    """Solves at the alphas in `grid`, or at so many of its own."""
+
+    def __init__(self, problem: SmoothProblem, grid: np.ndarray | int | None = None) -> None:
+        self.problem, self.grid = problem, GRID_POINTS if grid is None else grid
         self.screen = Screen(problem.design, problem.factors, problem.positive)
         self.point = np.zeros(problem.design.n_columns + 1)  # the intercept is last
         self.velocity = np.zeros_like(self.point)  # against log alpha
@@ -28,9 +50,10 @@ class Tracer:
     def start(self) -> Vertices:
         """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
         problem, free = self.problem, self.screen.unpenalized
+        self.point[-1] = problem.loss.null_fit() if problem.design.centred else 0.0
         newton = self._open(free[:0])
         newton.solve(0.0)
-        self.null_objective = float(problem.design.weights @ problem.loss._at(newton.margins))
+        self.null_objective = newton.derivatives.value or 1.0
         newton = self._open(free)
         solved = newton.solve(0.0)
         if len(free) and newton.is_separable():
@@ -39,12 +62,15 @@ class Tracer:
                 "coefficients are best. Give them a penalty_factor above 0, or set l2."
             )
         self.point[np.append(free, -1)] = newton.coef / newton.norms
-        members = np.union1d(free, self.screen.strongest(problem.y * newton.pulls))
+        members = np.union1d(
+            free, self.screen.strongest(self._residuals(newton.derivatives.gradient))
+        )
         newton = self._open(members)
-        pulls = newton.correlations if problem.positive else np.abs(newton.correlations)
-        entering = (newton.factors > 0) & (pulls > 10 * ROUNDING)
-        self.alpha = float((pulls[entering] / newton.factors[entering]).max(initial=0.0))
-        return self._certify(members, newton, np.array([self.alpha]), [_snapshot(newton, solved)])
+        sizes = newton.correlations if problem.positive else np.abs(newton.correlations)
+        entering = (newton.factors > 0) & (sizes > 10 * newton.rounding)
+        self.alpha = float((sizes[entering] / newton.factors[entering]).max(initial=0.0))
+        first = Solved.stack([Solved.of(newton, solved)])
+        return self._certify(members, newton, np.array([self.alpha]), first)
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:
         """Yield the grid down to `end`, or until more than `most` coefficients are nonzero."""
@@ -78,18 +104,23 @@ class Tracer:
     def _grid(self, end: float) -> np.ndarray:
         if end >= self.alpha:
             return np.empty(0)
-        if self.grid is not None:
+        if isinstance(self.grid, np.ndarray):
             return np.append(self.grid[(self.grid < self.alpha) & (self.grid > end)], end)
         if end > 0:
-            return np.geomspace(self.alpha, end, GRID_POINTS)[1:]
-        return np.append(self.alpha * np.geomspace(1, LAST_BEFORE_ZERO, GRID_POINTS - 1)[1:], 0.0)
+            return np.geomspace(self.alpha, end, self.grid)[1:]
+        return np.append(self.alpha * np.geomspace(1, LAST_BEFORE_ZERO, self.grid - 1)[1:], 0.0)
 
     def solve_from(self, point: np.ndarray, alpha: float) -> Vertices:
         """The solution at one alpha, from a point near it."""
         self.point, self.alpha = point, alpha
         newton = self._open(np.flatnonzero(point[:-1]))
-        self.screen.strongest(self.problem.y * newton.pulls)
+        self.screen.strongest(self._residuals(newton.derivatives.gradient))
         return self._solve(np.array([alpha]))[0]
+
+    def _residuals(self, gradient: np.ndarray) -> np.ndarray:
+        """What takes the place of least squares' residuals, for the screen to weight."""
+        weights = self.problem.design.weights
+        return gradient / np.where(weights > 0, -weights, 1.0)
 
     def _open(self, members: np.ndarray) -> Newton:
         return Newton(self.problem, members, self.point[np.append(members, -1)])
@@ -103,12 +134,10 @@ class Tracer:
             members = np.flatnonzero(taken)
             newton, where = self._open(members), np.append(members, -1)
             guesses = None if known is None else known[:, where] * newton.norms
-            snapshots = self._solve_each(newton, where, alphas, guesses)
-            coefs, pulls = (np.array([shot[k] for shot in snapshots]) for k in (0, 1))
-            allowance = np.full(len(alphas), ROUNDING)
-            if self.screen.count_optimal(members, pulls * newton.y, alphas, allowance) == len(
-                alphas
-            ):
+            block = self._solve_each(newton, where, alphas, guesses)
+            coefs, residuals = block.coef, self._residuals(block.gradient)
+            allowance = np.full(len(alphas), newton.rounding)
+            if self.screen.count_optimal(members, residuals, alphas, allowance) == len(alphas):
                 break
             self.n_candidates = max(2 * self.n_candidates, min(len(self.screen.violators), used))
             known = np.zeros((len(alphas), len(self.point)))
@@ -121,38 +150,33 @@ class Tracer:
             )
         self.n_candidates = 24 + 2 * max(int(np.count_nonzero(self.point)) - used, used // 12)
         separable = alphas[-1] == 0 and newton.is_separable()
-        return self._certify(members, newton, alphas, snapshots), separable
+        return self._certify(members, newton, alphas, block), separable
 
     def _solve_each(
         self, newton: Newton, where: np.ndarray, alphas: np.ndarray, guesses: np.ndarray | None
-    ) -> list[tuple]:
+    ) -> Solved:
         """Start each from its guess, or else by extrapolating the two before it."""
-        snapshots, velocity, last = [], self.velocity[where] * newton.norms, self.alpha
+        points, velocity, last = [], self.velocity[where] * newton.norms, self.alpha
         for index, alpha in enumerate(alphas):
             before, interval = newton.coef, np.log(alpha / last) if alpha else 0.0
             guess = before + max(interval, -0.5) * velocity
             newton.move_to(guess * (guess * before > 0) if guesses is None else guesses[index])
-            snapshots.append(_snapshot(newton, newton.solve(alpha)))
+            points.append(Solved.of(newton, newton.solve(alpha)))
             velocity, last = (newton.coef - before) / (interval or np.inf), alpha
-        return snapshots
+        return Solved.stack(points)
 
     def _certify(
-        self, members: np.ndarray, newton: Newton, alphas: np.ndarray, snapshots: list[tuple]
+        self, members: np.ndarray, newton: Newton, alphas: np.ndarray, block: Solved
     ) -> Vertices:
-        coefs, pulls, margins, correlations, solved = map(np.array, zip(*snapshots, strict=True))
+        coefs, predictors, gradients, correlations, solved = block
         # The dual point may miss an unpenalized variable's constraint by the solver's tolerance.
         factors = np.where(newton.factors > 0, newton.factors, newton.precision)
-        allowance, norms = np.full(len(alphas), 2 * ROUNDING), np.ones(len(factors))
+        allowance, norms = np.full(len(alphas), 2 * newton.rounding), np.ones(len(factors))
         shrink, mismatch, _ = certify(
             alphas, coefs, correlations, allowance, norms, factors, newton.one_sided
         )
-        loss, duals = self.problem.loss, np.minimum(shrink, 1.0)[:, None] * pulls
-        fenchel = (loss._at(margins) + duals * margins - loss._dual(duals)) @ newton.weights
+        fenchel = newton.loss.duality_gaps(predictors, np.minimum(shrink, 1.0)[:, None] * gradients)
         ridge = 0.5 * (1 - shrink) ** 2 * (coefs**2 @ newton.ridge)
         gaps = (np.abs(fenchel) + ridge + mismatch) / self.null_objective
         coefs /= newton.norms
         return Vertices(members, alphas, coefs[:, :-1], coefs[:, -1], gaps, solved)
-
-
-def _snapshot(newton: Newton, solved: bool) -> tuple:
-    return newton.coef, newton.pulls, newton.margins, newton.correlations, solved

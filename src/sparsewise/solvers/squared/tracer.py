@@ -57,10 +57,10 @@ class Tracer:
 
     def _begin_at_first_entry(self, members: np.ndarray) -> Fit:
         fit, norms = self._evaluate(members), self.problem.norms[members]
-        pulls = fit.correlations[0] if self.positive else np.abs(fit.correlations[0])
+        sizes = fit.correlations[0] if self.positive else np.abs(fit.correlations[0])
         noise = allowances(self.coef[members], norms, self.problem.response_norm) * norms
-        entering = (self.factors[members] > 0) & (pulls > noise)
-        self.alpha = float((pulls[entering] / self.factors[members[entering]]).max(initial=0.0))
+        entering = (self.factors[members] > 0) & (sizes > noise)
+        self.alpha = float((sizes[entering] / self.factors[members[entering]]).max(initial=0.0))
         return fit
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:

@@ -1,0 +1,134 @@
+"""`analyze`, the public door to the whole analysis. The command is a shell over it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sparsewise._checks import as_seed
+from sparsewise.analysis.in_memory import analyze_table
+from sparsewise.analysis.request import Request, as_source, require_dask
+from sparsewise.analysis.result import Analysis
+from sparsewise.io.atomic import check_outputs, replacing
+from sparsewise.io.models.files import save
+from sparsewise.io.reading.cells import Reading
+from sparsewise.io.reading.options import as_reading, as_texts
+from sparsewise.io.tables.preparation import read_table
+from sparsewise.io.tables.table import Roles
+
+File = str | os.PathLike[str] | None
+
+KEYWORDS = {"seed": "random_state", "jobs": "n_jobs"}  # where they differ from the flags
+
+
+def analyze(
+    data: Any,
+    target: Any = None,
+    *,
+    drop: Any = (),
+    keep: Any = (),
+    categorical: Any = (),
+    weights: Any = None,
+    group: Any = None,
+    task: str | None = None,
+    loss: str | None = None,
+    quantile: float | None = None,
+    max_overlap: float | None = None,
+    disjoint: bool = False,
+    stability: bool = False,
+    report: File = None,
+    out: File = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    transpose: bool = False,
+    sheet: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing: Any = (),
+) -> Analysis:
+    """Select the variables that explain a column of a table, as `sparsewise fit` does.
+
+    It works out the task, sets aside columns that cannot explain anything, encodes and fills the
+    others inside each fold, and takes the smallest model within one standard error of the best.
+    If a shuffled target matches the columns as well, nothing is selected.
+
+    The options are the command's flags, and a repeatable one takes a list. Messages name them as
+    flags: `--max-overlap` is `max_overlap`, `--seed` is `random_state` and `--jobs` is `n_jobs`.
+
+    Parameters
+    ----------
+    data : a pandas, Polars or Arrow frame, a file, or a folder of Parquet files
+    target : a column's name, or several
+        Only an svmlight file needs none.
+    drop, keep, categorical : a column's name, or several
+        Leave them out; always have them in the model; take their numbers as labels.
+    weights, group : a column's name
+        How much each row counts; which rows stay in one fold.
+    task : "regression" or "classification", optional
+    loss : str, optional
+        The name of a loss, which implies the task. `quantile` is for `loss="quantile"`.
+    max_overlap, disjoint
+        Limit what the lists of several classes or targets share.
+    stability : bool
+        Count selections over 100 halves of the rows.
+    report, out : file names, optional
+        Write the HTML report; save the model. Neither takes its place until both are complete.
+    random_state : int, RandomState or Generator
+        Shuffles the folds.
+    n_jobs, scheduler
+        How many folds run at once; the address of a Dask cluster to run them on.
+    transpose, sheet, separator, encoding, decimal, missing
+        How to read a file that could be read in more than one way.
+    """
+    with _naming_keywords():
+        data = as_source(data)
+        page, model = (None if file is None else Path(file) for file in (report, out))
+        check_outputs({".html": page, ".npz": model}, [data] if isinstance(data, Path) else [])
+        lists = as_texts(target), as_texts(drop), as_texts(keep), as_texts(categorical)
+        roles = Roles(*lists, _one_name(weights, "--weights"), _one_name(group, "--group"))
+        reading = as_reading(transpose, sheet, separator, encoding, decimal, missing)
+        choices = task, loss, quantile, max_overlap, disjoint, stability
+        request = Request(*choices, as_seed(random_state), n_jobs, scheduler)
+        with request.cluster():
+            analysis = _analyze(data, roles, reading, request)
+    with ExitStack() as drafts:
+        if page is not None:
+            drafts.enter_context(replacing(page)).write_text(analysis._page(), "utf-8")
+        if model is not None:
+            save(analysis.model, model)
+    return analysis
+
+
+def _analyze(data: Any, roles: Roles, reading: Reading, request: Request) -> Analysis:
+    if isinstance(data, Path) and data.is_dir():
+        require_dask("A folder of Parquet files")
+        from sparsewise.analysis.folder import analyze_folder
+
+        return Analysis(analyze_folder(data, roles, reading, request), request, None, roles.weights)
+    table = read_table(data, roles, reading)
+    index = data.index if isinstance(data, pd.DataFrame) and not reading.transpose else None
+    return Analysis(analyze_table(table, request), request, table, roles.weights, index)
+
+
+def _one_name(given: Any, flag: str) -> str | None:
+    if len(names := as_texts(given)) > 1:
+        raise ValueError(f"{flag} takes the name of one column; add the values to the table first.")
+    return names[0] if names else None
+
+
+@contextmanager
+def _naming_keywords() -> Iterator[None]:
+    """Add a line to the traceback, which the command does not show."""
+    try:
+        yield
+    except ValueError as error:
+        if flags := dict.fromkeys(re.findall(r"(?<![\w'-])--([a-z][a-z-]+)", str(error))):
+            pairs = (f"--{flag} is {KEYWORDS.get(flag, flag).replace('-', '_')}=" for flag in flags)
+            error.add_note(f"In Python, {' and '.join(pairs)}")
+        raise

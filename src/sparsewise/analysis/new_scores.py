@@ -1,0 +1,71 @@
+"""How well a model predicts another table, beside the null model."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.metrics import r2_score, roc_auc_score
+
+from sparsewise.analysis.findings import Findings
+from sparsewise.data.names import listed
+from sparsewise.data.variables import Levels
+from sparsewise.io.reading.cells import Reading
+from sparsewise.io.reading.svmlight import SparseRows
+from sparsewise.io.table_model import TableModel, source_scores
+from sparsewise.io.tables.matching import Source, column_values
+
+
+def score_source(
+    findings: Findings, source: Source, reading: Reading, weights: str | None, notes: list[str]
+) -> dict[str, dict[str, float]]:
+    """`weights` names their column."""
+    model = findings.model
+    scores = source_scores(model, source, reading, notes)
+    truth = _truth(model, source, reading, notes)
+    known, given = ~np.isnan(truth).any(axis=1), np.ones(len(truth))
+    if weights is not None:
+        given = column_values(source, {weights: None}, reading, model.missing, notes)[weights]
+    if not ((given[known] >= 0).all() and np.count_nonzero(given[known]) > 1):
+        raise ValueError(
+            f"A score needs two rows or more with a value for {listed(model.targets)}, and for "
+            "each such row any weight must be 0 or more."
+        )
+    null = np.broadcast_to(findings.null_prediction, scores.shape)
+    predictions = softmax(scores, axis=1) if model.classes else scores
+    ours, baseline = (
+        _metrics(model, truth[known], p[known], given[known]) for p in (predictions, null)
+    )
+    return {name: {"value": ours[name], "null": baseline[name]} for name in ours}
+
+
+def _truth(model: TableModel, source: Source, reading: Reading, notes: list[str]) -> np.ndarray:
+    """(rows, targets): numbers or class codes, and NaN where a target is missing."""
+    columns: list[Any]
+    if isinstance(source, SparseRows):
+        columns = [[f"{value:.15g}" for value in source.y] if model.classes else source.y]
+    else:
+        needed: Levels = dict.fromkeys(model.targets, model.classes)
+        columns = list(column_values(source, needed, reading, model.missing, notes).values())
+    if model.classes is None:
+        return np.column_stack(columns)
+    codes = {label: float(code) for code, label in enumerate(model.classes)} | {"": np.nan}
+    if unknown := sorted(set(columns[0]) - set(codes)):
+        raise ValueError(
+            f"{model.targets[0]!r} has {listed(unknown)}, but the model's classes are "
+            f"{listed(model.classes, 12)}. Respell those rows, or leave them out."
+        )
+    return np.array([codes[label] for label in columns[0]])[:, None]
+
+
+def _metrics(
+    model: TableModel, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    if model.classes is None:
+        return {"r2": float(r2_score(truth, predictions, sample_weight=weights))}
+    codes = truth[:, 0].astype(int)
+    found = {"accuracy": np.average(predictions.argmax(axis=1) == codes, weights=weights)}
+    if len(model.classes) == 2 and np.ptp(codes[weights > 0]):
+        found["auc"] = roc_auc_score(codes, predictions[:, 1], sample_weight=weights)
+    if len(model.classes) == 2 and model.logistic:
+        found["brier"] = np.average((predictions[:, 1] - codes) ** 2, weights=weights)
+    return {name: float(value) for name, value in found.items()}

@@ -1,0 +1,148 @@
+"""`Analysis`, the result of `analyze`."""
+
+import os
+import warnings
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sparsewise._text import printable
+from sparsewise.analysis import summary
+from sparsewise.analysis.findings import Findings
+from sparsewise.analysis.held_out import held_out_predictions
+from sparsewise.analysis.in_memory import lasso_paths
+from sparsewise.analysis.new_scores import score_source
+from sparsewise.analysis.request import Request, as_source
+from sparsewise.io.atomic import check_outputs, replacing
+from sparsewise.io.predictions import predicted, read_for
+from sparsewise.io.reading.options import as_reading, as_texts
+from sparsewise.io.tables.table import Table
+from sparsewise.report.listing import render_fragment
+
+
+class Analysis:
+    """What `analyze` found. Printing it gives the command's summary, and a notebook shows tables.
+
+    In memory it refers to the table, for `held_out`. A pickle of it leaves the table behind.
+    """
+
+    def __init__(
+        self,
+        _findings: Findings,
+        _request: Request,
+        _table: Table | None = None,
+        _weights: str | None = None,
+        _index: Any = None,
+    ) -> None:
+        self._findings, self._request, self._table = _findings, _request, _table
+        self._weights, self._index = _weights, _index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_table": None, "_index": None}
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, summary.as_text(self._findings)))
+
+    def _repr_html_(self) -> str:
+        findings = self._findings
+        paragraphs = [*summary.explanation(findings), *(f"Note: {note}" for note in self.notes)]
+        return render_fragment(summary.headline(findings), summary.listings(findings), paragraphs)
+
+    @property
+    def selected(self) -> list[str] | dict[str, list[str]]:
+        """The selected columns, strongest first; by class or target if there are several lists."""
+        return self.to_dict()["selected"]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, set aside or filled in."""
+        return list(self._findings.notes)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each term, indexed by its name, and by class or target if there are several.
+
+        `shrunk_coefficient` is in the table's units, and `shrunk_per_std` is for one standard
+        deviation of the term. The penalty has drawn both towards 0.
+        """
+        return summary.as_frame(self._findings)
+
+    @property
+    def model(self) -> Any:
+        """What `out` saves: the coefficients with the table's preprocessing, and no rows."""
+        return self._findings.model
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """Each row's prediction by an analysis of the other rows, in five outer folds.
+
+        Encoding, tuning and the verdict are all repeated, so its first use takes about five times
+        as long as `analyze` did. The index is that of a pandas frame, or else the row's position.
+        Rows without a target are left out.
+        """
+        if self._table is None:
+            raise ValueError(
+                "held_out needs the rows in memory, which a folder or a pickled Analysis does not "
+                "have. Analyze one file or a data frame."
+            )
+        frame = held_out_predictions(self._table, self._request, self._findings)
+        return frame if self._index is None else frame.set_axis(self._index[frame.index])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return deepcopy(summary.as_record(self._findings))
+
+    def predict(self, data: Any, *, drop: Any = (), **reading: Any) -> pd.DataFrame:
+        """The table that `sparsewise predict` writes, for a data frame, a file or a folder.
+
+        Columns are matched by name. `drop` and `reading` are that command's flags, such as
+        `sheet` or `transpose`. Whatever had to be assumed gives a warning.
+        """
+        data, options, notes = as_source(data), as_reading(**reading), list[str]()
+        if isinstance(data, Path) and data.is_dir():
+            from sparsewise.io.folders.predictions import predict_folder
+
+            parts = list(predict_folder(self.model, data, options, as_texts(drop), notes))
+        else:
+            source = read_for(self.model, data, options, as_texts(drop))
+            parts = [predicted(self.model, source, options, notes)]
+        _warn(notes)
+        frame = pd.concat([pd.DataFrame(dict(part)) for part in parts], ignore_index=True)
+        indexed = isinstance(data, pd.DataFrame) and not options.transpose
+        return frame.set_axis(data.index) if indexed else frame
+
+    def score(self, data: Any, *, drop: Any = (), **reading: Any) -> dict[str, dict[str, float]]:
+        """Scores on a data frame or file that has the target, and any column of weights.
+
+        The keys are `r2`; or `accuracy`, and for two classes `auc` and, with probabilities,
+        `brier`. Each has its `value`, and that of the training mean or class shares as `null`.
+        """
+        data, options, notes = as_source(data), as_reading(**reading), list[str]()
+        if isinstance(data, Path) and data.is_dir():
+            raise ValueError("A score needs the data in memory. Give one file, not a folder.")
+        source = read_for(self.model, data, options, as_texts(drop))
+        scores = score_source(self._findings, source, options, self._weights, notes)
+        _warn(notes)
+        return scores
+
+    def report(self, file: str | os.PathLike[str]) -> None:
+        """Write the page that `--report` does."""
+        check_outputs({".html": Path(file)}, [])
+        with replacing(Path(file)) as draft:
+            draft.write_text(self._page(), "utf-8")
+
+    def _page(self) -> str:
+        from sparsewise.analysis.page import as_page  # which loads Matplotlib
+
+        findings, table = self._findings, self._table
+        if table is None or findings.choice.paths:
+            return as_page(findings, [])
+        return as_page(findings, lasso_paths(table, findings))
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)

@@ -1,0 +1,46 @@
+"""The cross-validated score, in the form that is easiest to read."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from sparsewise.analysis.planning import Plan
+from sparsewise.analysis.verdict import Choice
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.catalogue import implementation
+from sparsewise.path.api import l1_path
+from sparsewise.path.pilot import median
+from sparsewise.selection.folds import row_folds
+from sparsewise.selection.runner import run_folds
+
+
+def tuning_score(choice: Choice, plan: Plan, plain: Any, data: Dataset) -> tuple[str, float]:
+    """Accuracy, or the share of a constant's error that is explained out of fold, and its name.
+
+    `plain` is the unfitted estimator at the chosen strengths.
+    """
+    if plan.classes:
+        return "accuracy", choice.result("mean_test_accuracy")
+    if data.y.ndim > 1:  # the targets have variance 1
+        return "r2", 1 - choice.result("mean_test_squared_error")
+    model, nothing = plan.model, np.zeros((len(data.y), 1))
+    constant = l1_path(nothing, data.y, model.loss_, sample_weight=data.weights).intercepts[0]
+    if model.loss in ("huber", "absolute") and (
+        typical := median(abs(data.y - constant), data.weights)
+    ):
+        # An outlier's own loss can be nearly all of the mean, whatever the model.
+        folds = row_folds(model.cv, data, False, model.random_state)
+        errors = np.concatenate(run_folds(partial(_errors, plain), folds, model.n_jobs))
+        weights = np.concatenate([data.weights[test] for _, test in folds.splits])
+        return "median_error_explained", float(1 - median(errors, weights) / typical)
+    (null_loss,) = implementation(model.loss_).mean_loss(
+        data, np.full((1, len(data.y), 1), constant)
+    )
+    metric = "r2" if model.loss == "squared" else "loss_explained"
+    return metric, float(1 + choice.result("mean_test_score") / null_loss)
+
+
+def _errors(plain: Any, train: Dataset, test: Dataset) -> np.ndarray:
+    return np.abs(test.y - clone(plain).fit(train.X, train.y, train.weights).predict(test.X))

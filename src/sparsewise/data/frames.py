@@ -1,0 +1,42 @@
+"""Data frames of any library, as pandas frames. Asking whether X is one imports nothing."""
+
+from typing import Any
+
+
+def is_frame(X: Any) -> bool:
+    # Polars warns when a lazy frame is asked for its columns.
+    return hasattr(X, "collect_schema") or hasattr(X, "columns")
+
+
+def as_pandas(frame: Any, name: str = "X") -> Any:
+    """The frame itself if it is pandas', and otherwise a copy with the same types."""
+    if hasattr(frame, "iloc"):
+        return frame
+    import narwhals as nw
+    import pyarrow as pa
+
+    if isinstance(frame, pa.RecordBatch):
+        frame = pa.Table.from_batches([frame])
+    try:
+        return nw.from_native(frame, eager_only=True).to_pandas()
+    except TypeError:
+        raise ValueError(
+            f"{name} is a {type(frame).__name__}, but this needs a pandas, Polars or Arrow frame "
+            f"in memory. For a lazy frame, pass {name}.collect()."
+        ) from None
+
+
+def take_columns(frame: Any, positions: list[int]) -> Any:
+    """Some columns, as a frame of the same library."""
+    if hasattr(frame, "iloc"):
+        return frame.iloc[:, positions]
+    return frame.select(positions) if hasattr(frame, "column_names") else frame[:, positions]
+
+
+def stack_frames(first: Any, second: Any) -> Any:
+    """Two pandas frames with the same columns as one. Categories stay so, even if they differ."""
+    import pandas as pd
+
+    coded = [name for name, dtype in first.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    both = pd.concat([first, second.set_axis(first.columns, axis=1)])
+    return both.astype(dict.fromkeys(coded, "category"))

@@ -1,0 +1,28 @@
+"""Record a model's columns when it is fitted, and compare them afterwards."""
+
+from typing import Any
+
+from sklearn.utils.validation import validate_data
+
+
+def check_header(model: Any, frame: Any, *, reset: bool) -> None:
+    """As scikit-learn does for text, but also for other labels, such as gene numbers.
+
+    The labels 0, 1, 2, ... in order are pandas' way of having none.
+    """
+    labels = frame.columns.tolist()
+    if not all(isinstance(label, str) for label in labels):
+        names, fitted = list(map(str, labels)), getattr(model, "feature_names_in_", ())
+        if labels != list(range(len(labels))) or (not reset and set(names) == set(fitted)):
+            frame = frame.iloc[:0].set_axis(names, axis=1)
+    validate_data(model, frame, reset=reset, skip_check_array=True)
+
+
+def refuse_reordered(frame: Any) -> None:
+    """For a model that was fitted on a frame with the labels 0, 1, 2, ..."""
+    labels, expected = frame.columns.tolist(), list(range(frame.shape[1]))
+    if labels != expected and set(labels) == set(expected):
+        raise ValueError(
+            "The columns must be in the same order as they were in fit: 0, 1, 2, ... "
+            "Pass X.sort_index(axis=1)."
+        )

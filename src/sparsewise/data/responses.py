@@ -1,0 +1,103 @@
+"""Checks of y: one column of numbers, several outputs, or class labels of any type."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from sparsewise._checks import as_choice, as_number, check_finite, check_size
+from sparsewise.data.checks import as_matrix, as_vector, check_in_memory
+from sparsewise.data.frames import is_frame
+
+
+def _check_given(y: Any) -> None:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    check_in_memory(y, "y")
+
+
+def as_amounts(y: Any, n_rows: int) -> np.ndarray:
+    _check_given(y)
+    return as_vector(column_or_1d(y, warn=True), "y", n_rows)
+
+
+def as_outputs(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Floats in the shape of y, (rows,) or (rows, outputs), and the outputs' names."""
+    _check_given(y)
+    name = getattr(y, "name", None)
+    if not is_frame(y):
+        y = y.toarray() if hasattr(y, "toarray") else y if hasattr(y, "ndim") else np.asarray(y)
+    flat = not is_frame(y) and y.ndim == 1
+    if flat:
+        y = pd.DataFrame({"y0" if name in (None, "") else name: y})
+    outputs, names = as_matrix(y, "y")
+    if len(outputs) != n_rows:
+        raise ValueError(
+            f"y must have one row for each row of X, {n_rows} in all, not {len(outputs)}."
+        )
+    check_finite(outputs, names, "y")
+    check_size(float(np.abs(outputs).max()), "y")
+    labels = [f"y{k}" for k in range(outputs.shape[1])] if names is None else names
+    if len(set(labels)) < len(labels):
+        raise ValueError("y has two columns of the same name; rename one.")
+    return (outputs[:, 0] if flat else outputs).astype(np.float64), np.fromiter(labels, object)
+
+
+def as_classes(
+    y: Any, weights: np.ndarray, class_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's code, the labels that have weight, and the rows' weights under `class_weight`."""
+    labels, codes = encode_labels(y, len(weights))
+    if class_weight is not None:
+        weights = weights * _class_factors(class_weight, labels, codes, weights)[codes]
+    present = np.unique(codes[weights > 0])
+    if len(present) < 2:
+        where = (
+            "" if len(labels) < 2 else " among the rows of positive sample_weight and class_weight"
+        )
+        which = "".join(f", {label!r}" for label in labels[present].tolist())
+        raise ValueError(f"y has only one class{where}{which}; pass two or more.")
+    # Rows of a class without weight count for nothing, so any code will do for them.
+    codes = np.minimum(np.searchsorted(present, codes), len(present) - 1)
+    return codes, labels[present], weights / weights.sum()
+
+
+def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted labels, and each row's index among them."""
+    _check_given(y)
+    # Left to scikit-learn, pandas' nullable integers and booleans would become floats.
+    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"y must have one label for each row of X, {n_rows} in all, not {len(y)}.")
+    missing = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
+    if missing.any():
+        raise ValueError(f"y contains NaN or infinity at row {missing.argmax()}. Drop that row.")
+    try:
+        labels, codes = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes labels of different types; convert them all to text.") from None
+    # Repeated, because scikit-learn warns about a target whose values are mostly unique.
+    kind = type_of_target(np.repeat(labels, 3), input_name="y")
+    if kind not in {"binary", "multiclass"}:
+        raise ValueError(
+            f"Unknown label type: {kind}. y must hold text, or whole numbers of a numeric dtype. "
+            "For a continuous response use L1Regressor."
+        )
+    return labels, codes
+
+
+def _class_factors(
+    class_weight: Any, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    if not isinstance(class_weight, Mapping):
+        as_choice(class_weight, "class_weight, unless a dict,", ["balanced"])
+        totals = np.bincount(codes, weights)
+        return 1 / np.where(totals > 0, totals, 1.0)
+    known = labels.tolist()
+    # A spare key is no mistake if every class has one: a fold may lack a class.
+    if (spare := set(class_weight) - set(known)) and set(known) - set(class_weight):
+        raise ValueError(f"class_weight names {spare.pop()!r}, which is not among {known}.")
+    return np.array([as_number(class_weight.get(key, 1), "class_weight") for key in known])

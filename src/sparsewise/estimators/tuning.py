@@ -1,0 +1,62 @@
+"""One meaning for `cv`, `scoring`, `rule`, `random_state` and `n_jobs` in every tuned model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sparsewise._checks import as_choice
+from sparsewise.data.dataset import Dataset
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.estimators.fold_models import FoldClassifier, FoldRegressor
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import Logistic
+from sparsewise.path.pilot import robust_scale
+from sparsewise.selection.folds import row_folds
+from sparsewise.selection.rules import RULES
+from sparsewise.selection.runner import check_jobs
+from sparsewise.selection.scores import RowScoring, Scorer, as_scorer
+from sparsewise.selection.search import Search
+
+
+class TunedModel(SparseLinearModel):
+    _plain: Any  # the estimator for one fit
+
+    cv: Any
+    scoring: Any
+    rule: str
+    n_jobs: int | None
+    random_state: Any
+
+    def with_best_params(self) -> Any:
+        """The plain, unfitted estimator with the same settings, at the chosen strengths."""
+        check_is_fitted(self, "cv_results_")
+        known = self._plain().get_params()
+        shared = {
+            name: value for name, value in self.get_params(deep=False).items() if name in known
+        }
+        return self._plain(**shared | self._best_params())
+
+    def _best_params(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _repeated(self) -> Any:
+        return self.with_best_params()
+
+    def _check_rule(self) -> str:
+        check_jobs(self.n_jobs)
+        return as_choice(self.rule, "rule", RULES)
+
+    def _search(
+        self, data: Dataset, loss: Loss, named_loss: Any, seed: int | None, sample_weight: Any
+    ) -> Search:
+        """`loss` scores the folds, and `named_loss` is the same as a user would give it."""
+        rule, scorer = self._check_rule(), None
+        if function := as_scorer(self.scoring, is_log_loss=named_loss == Logistic()):
+            as_model = partial(FoldClassifier if loss.for_classes else FoldRegressor, named_loss)
+            weighted = sample_weight is not None and bool(np.ptp(data.weights))
+            scorer = Scorer(function, as_model, loss.for_classes, weighted)
+        scale = 1.0 if loss.linear_beyond is None else robust_scale(data.y, data.weights)
+        folds = None if rule == "ebic" else row_folds(self.cv, data, loss.for_classes, seed)
+        return Search(folds, RowScoring(loss, scorer, scale), rule, self.n_jobs)

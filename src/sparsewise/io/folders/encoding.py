@@ -1,0 +1,57 @@
+"""Encode a partitioned table so that its missing numbers can be filled after the last pass.
+
+Each gap gets a provisional value, and each column with gaps an extra one that marks them. Any
+other fill adds a multiple of the mark to the column, which can be done to the moments alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sparsewise.data.encoding import Encoding
+from sparsewise.solvers.partitioned.moments import Moments
+
+# A variance that filling brings below this share of what it was is only rounding.
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class MarkedEncoding:
+    encoding: Encoding  # whose fills are provisional
+    spellings: dict[str, dict[str, str]]  # for each text column, the level of each spelling
+    with_gaps: np.ndarray  # the positions of the variables that have any
+
+    @property
+    def width(self) -> int:
+        return len(self.encoding.fills) + len(self.with_gaps)
+
+    def __call__(self, rows: pd.DataFrame) -> np.ndarray:
+        """The variables, and then the marks."""
+        frame = rows[list(self.encoding.columns)].copy(deep=False)
+        for name, levels in self.spellings.items():
+            frame[name] = frame[name].map(levels)
+        X, gaps, *_ = self.encoding.encode(frame)
+        marks = (
+            np.zeros((len(rows), len(self.with_gaps)))
+            if gaps is None
+            else gaps[:, self.with_gaps].toarray()
+        )
+        return np.hstack([X.toarray() if sparse.issparse(X) else X, marks])
+
+    def fill(self, moments: Moments, training: Moments) -> Moments:
+        """The moments of the variables and y, had gaps been filled with the training means."""
+        count, places = len(self.encoding.fills), self.with_gaps
+        marks = np.arange(count, self.width)
+        known = 1 - training.mean[marks]
+        excess = training.origin[places] - self.encoding.fills[places] + training.offset[places]
+        shift = np.divide(excess, known, out=np.zeros(len(places)), where=known > 0)
+        offset, covariance = moments.offset.copy(), moments.covariance.copy()
+        offset[places] += shift * moments.mean[marks]
+        covariance[places] += shift[:, None] * covariance[marks]
+        covariance[:, places] += shift * covariance[:, marks]
+        flat = places[covariance[places, places] <= ROUNDING * moments.covariance[places, places]]
+        covariance[flat] = covariance[:, flat] = 0.0
+        filled = moments._replace(offset=offset, covariance=covariance)
+        return filled.select(np.arange(count))

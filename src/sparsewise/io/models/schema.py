@@ -1,0 +1,343 @@
+"""What a file holds of each model: the format's names, and their types and shapes.
+
+The keys here are the format. An attribute may be renamed in the code, but its key stays.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoder import TableEncoder
+from sparsewise.data.encoding import Encoding
+from sparsewise.data.variables import OTHER
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
+from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
+from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
+from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
+from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
+from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
+from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressor, NonoverlapRegressorCV
+from sparsewise.estimators.stability import StabilitySelector
+from sparsewise.io.models.field_types import (
+    COUNT,
+    FLAG,
+    LABEL,
+    SHARE,
+    STRENGTH,
+    TEXT,
+    Check,
+    Sizes,
+    agree,
+    array,
+    choice,
+    distinct,
+    either,
+    index,
+    instance,
+    length,
+    mapping,
+    number,
+    optional,
+    require,
+    sequence,
+)
+from sparsewise.io.table_model import TableModel
+from sparsewise.losses.catalogue import BY_NAME, NamedLoss, implementation
+from sparsewise.losses.smooth import Family
+from sparsewise.path.options import Options
+from sparsewise.path.refiner import Refiner
+from sparsewise.path.result import STOP_REASONS, Path
+from sparsewise.selection.rules import RULES
+
+Fields = dict[str, tuple[str, Check]]  # for each key in the file, the attribute and its check
+
+
+@dataclass(frozen=True)
+class Schema:
+    kind: type
+    fields: Fields
+    relation: Callable[[Any, Sizes], None] = lambda model, sizes: None  # among the fields
+
+    def check(self, model: Any) -> Sizes:
+        """Raise `ValueError`, naming the field, unless the model is as declared."""
+        sizes: Sizes = {}
+        for key, (attribute, check) in self.fields.items():
+            try:
+                check(getattr(model, attribute, None), sizes)
+            except ValueError as error:
+                raise ValueError(f"in {key} of {self.kind.__name__}, {error}") from None
+        self.relation(model, sizes)
+        return sizes
+
+
+def nested(kind: type, *shared: str) -> Check:
+    """Another model, which must agree with this one on some axes."""
+
+    def check(value: Any, sizes: Sizes) -> None:
+        require(isinstance(value, kind) and type(value) in KEYS, f"a {kind.__name__}")
+        own = SCHEMAS[KEYS[type(value)]].check(value)
+        for axis in shared:
+            agree(sizes, axis, own[axis])
+
+    return check
+
+
+def _results(*strengths: str) -> Check:
+    def check(value: Any, sizes: Sizes) -> None:
+        mapping(TEXT, array("candidates", kinds="fiu", finite=False))(value, sizes)
+        needed = {"alpha", "n_selected", "mean_test_score", "sem_test_score", *strengths}
+        require(needed <= set(value), f"the columns {sorted(needed)}")
+
+    return check
+
+
+def _check_path(path: Path, sizes: Sizes) -> None:
+    require(len(path.alphas) and (np.diff(path.alphas) <= 0).all(), "alphas that do not rise")
+    require(path.alphas[-1] >= 0, "alphas of 0 or more")
+    require(sizes["crossing parts"] == 2, "crossings of a vertex and a row")
+    vertices = path._crossings[:, 0]
+    require(((vertices >= 0) & (vertices < len(path.alphas))).all(), "crossings on the path")
+    require(path._refine is None or path._refine.options.loss == path.loss, "rows of the same loss")
+
+
+def _check_refiner(refiner: Refiner, sizes: Sizes) -> None:
+    data, loss = refiner.data, implementation(refiner.options.loss)
+    require(isinstance(loss, Family), "rows only for a smooth loss")
+    require(not loss.for_classes or (np.abs(data.y) == 1).all(), "classes of -1 and 1")
+    require(data.weights.min() >= 0 and np.isclose(data.weights.sum(), 1), "weights that sum to 1")
+    require(refiner.options.factors.min() >= 0, "penalty factors of 0 or more")
+
+
+def _check_encoding(encoding: Encoding, sizes: Sizes) -> None:
+    agree(sizes, "variables", len(encoding.owners))
+    for name, level in [*encoding.references.items(), *((name, OTHER) for name in encoding.pooled)]:
+        require(level in (encoding.columns.get(name) or ()), f"the level {level!r} in {name!r}")
+
+
+def _check_columns(model: Any, sizes: Sizes) -> None:
+    require(sizes["variables"] and sizes.get("responses", 1), "coefficients")
+    if model.encoder_ is None:
+        agree(sizes, "variables", sizes["columns"])
+
+
+def _check_l1_classes(model: Any, sizes: Sizes) -> None:
+    _check_columns(model, sizes)
+    agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
+
+
+def _check_softmax(model: Any, sizes: Sizes) -> None:
+    _check_columns(model, sizes)
+    require(sizes["responses"] > 1, "two classes or more")
+
+
+def _check_outputs(model: Any, sizes: Sizes) -> None:
+    _check_columns(model, sizes)
+    require(sizes["responses"] == 1 or not model._flat, "one output where y was a vector")
+
+
+def _check_stability(selector: StabilitySelector, sizes: Sizes) -> None:
+    shape = selector.estimator_.coef_.shape
+    require(selector.frequencies_.shape == shape, "a frequency for each coefficient")
+
+
+def _check_table_model(model: TableModel, sizes: Sizes) -> None:
+    count = len(model.classes or model.targets)
+    agree(sizes, "responses", 1 if model.classes and count == 2 else count)
+    require(count > 1 or not model.classes, "two classes or more")
+    require(model.classes or not model.logistic, "classes for a logistic model")
+
+
+LOSS = instance(NamedLoss)
+NAMES = optional(sequence(LABEL, "variables"))
+ANY_LABELS: dict[str, Any] = {"kinds": "biufUSOMm", "finite": False}
+
+PATH: Fields = {
+    "alphas": ("alphas", array("vertices")),
+    "coefs": ("coefs", array("vertices", "variables", form=sparse.csr_array)),
+    "intercepts": ("intercepts", array("vertices")),
+    "l1_norms": ("l1_norms", array("vertices")),
+    "gaps": ("gaps", array("vertices", finite=False)),
+    "exact": ("exact", FLAG),
+    "stop_reason": ("stop_reason", choice(*STOP_REASONS)),
+    "loss": ("loss", LOSS),
+    "feature_names": ("feature_names", NAMES),
+    "crossings": ("_crossings", array("crossings", "crossing parts", kinds="i")),
+    "training": ("_refine", optional(nested(Refiner, "variables"))),
+}
+TRAINING: Fields = {
+    "rows": ("data", nested(Dataset, "variables")),
+    "options": ("options", nested(Options, "variables")),
+}
+ROWS: Fields = {
+    "X": (
+        "X",
+        array(
+            "rows", "variables", kinds="biuf", form=(np.ndarray, sparse.sparray, sparse.spmatrix)
+        ),
+    ),
+    "y": ("y", array("rows")),
+    "weights": ("weights", array("rows")),
+}
+OPTIONS: Fields = {
+    "loss": ("loss", LOSS),
+    "factors": ("factors", array("variables")),
+    "l2": ("l2", STRENGTH),
+    **{name: (name, FLAG) for name in ("positive", "fit_intercept", "standardize")},
+}
+ENCODING: Fields = {
+    "columns": ("columns", mapping(TEXT, optional(distinct(sequence(TEXT))), "columns")),
+    "fills": ("fills", array("variables")),
+    "references": ("references", mapping(TEXT, TEXT)),
+    "pooled": ("pooled", mapping(TEXT, sequence(TEXT))),
+}
+TABLE_MODEL: Fields = {
+    "encoding": ("encoding", nested(Encoding, "variables")),
+    "coef": ("coef", array("responses", "variables")),
+    "intercept": ("intercept", array("responses")),
+    "targets": ("targets", distinct(sequence(TEXT))),
+    "classes": ("classes", optional(distinct(sequence(TEXT)))),
+    "logistic": ("logistic", FLAG),
+    "identifier": ("identifier", optional(TEXT)),
+    "missing": ("missing", sequence(TEXT)),
+}
+
+HEADER: Fields = {
+    "n_features_in": ("n_features_in_", length("columns")),
+    "feature_names_in": ("feature_names_in_", optional(sequence(TEXT, "columns", np.ndarray))),
+    "set_output": (
+        "_sklearn_output_config",
+        optional(mapping(TEXT, choice("default", "pandas", "polars"))),
+    ),
+}
+ENCODER: Fields = HEADER | {
+    "encoding": ("encoding_", nested(Encoding, "columns", "variables")),
+    "n_missing": ("n_missing_", mapping(TEXT, COUNT)),
+}
+LINEAR: Fields = HEADER | {
+    "encoder": ("encoder_", optional(nested(TableEncoder, "columns", "variables"))),
+    "coef": ("coef_", array("responses", "variables")),
+}
+ALPHA: Fields = {"alpha": ("alpha_", STRENGTH)}
+INTERCEPTS: Fields = {"intercept": ("intercept_", array("responses"))}
+CONVERGENCE: Fields = {
+    "n_iter": ("n_iter_", COUNT),
+    "stationarity": ("stationarity_", instance(Real)),
+}
+L1: Fields = LINEAR | ALPHA | {"loss": ("loss_", LOSS)}
+L1_REGRESSOR: Fields = L1 | {
+    "coef": ("coef_", array("variables")),
+    "intercept": ("intercept_", number()),
+}
+L1_CLASSIFIER: Fields = (
+    L1 | INTERCEPTS | {"classes": ("classes_", distinct(array("classes", **ANY_LABELS)))}
+)
+ONE_PATH = nested(Path, "variables")
+L1_TUNING: Fields = {
+    "cv_results": ("cv_results_", _results()),
+    "best_index": ("best_index_", index("candidates")),
+    "path": ("path_", ONE_PATH),
+}
+PATH_BY_CLASS: Fields = {
+    "path": ("path_", optional(either(ONE_PATH, mapping(LABEL, ONE_PATH, "classes"))))
+}
+NONOVERLAP: Fields = (
+    LINEAR
+    | INTERCEPTS
+    | CONVERGENCE
+    | {"labels": ("_labels", distinct(array("responses", **ANY_LABELS)))}
+)
+OUTPUTS: Fields = NONOVERLAP | {"y_was_vector": ("_flat", FLAG)}
+NONOVERLAP_TUNING: Fields = ALPHA | {
+    "ldd": ("ldd_", STRENGTH),
+    "exclusive": ("exclusive_", STRENGTH),
+    "cv_results": ("cv_results_", _results("ldd", "exclusive", "overlap")),
+    "best_index": ("best_index_", index("candidates")),
+}
+METRIC: Fields = LINEAR | ALPHA | CONVERGENCE | {"threshold": ("threshold_", number())}
+DICTIONARY: Fields = (
+    LINEAR
+    | ALPHA
+    | {
+        "code_alpha": ("code_alpha_", STRENGTH),
+        "exclusive": ("exclusive_", STRENGTH),
+        "objective": ("objective_", instance(Real)),
+        "n_iter": ("n_iter_", COUNT),
+    }
+)
+STABILITY: Fields = HEADER | {
+    "estimator": ("estimator_", nested(SparseLinearModel, "columns")),
+    "frequencies": ("frequencies_", either(array("variables"), array("responses", "variables"))),
+    "mean_sizes": ("_mean_sizes", array("lists")),
+    "n_competing": ("_n_competing", COUNT),
+}
+
+# What `save` takes.
+MODELS = {
+    "Path": Schema(Path, PATH, _check_path),
+    "TableModel": Schema(TableModel, TABLE_MODEL, _check_table_model),
+    "TableEncoder": Schema(TableEncoder, ENCODER),
+    "L1Regressor": Schema(L1Regressor, L1_REGRESSOR, _check_columns),
+    "L1RegressorCV": Schema(L1RegressorCV, L1_REGRESSOR | L1_TUNING, _check_columns),
+    "L1Classifier": Schema(L1Classifier, L1_CLASSIFIER, _check_l1_classes),
+    "L1ClassifierCV": Schema(
+        L1ClassifierCV, L1_CLASSIFIER | L1_TUNING | PATH_BY_CLASS, _check_l1_classes
+    ),
+    "NonoverlapClassifier": Schema(NonoverlapClassifier, NONOVERLAP, _check_softmax),
+    "NonoverlapClassifierCV": Schema(
+        NonoverlapClassifierCV, NONOVERLAP | NONOVERLAP_TUNING, _check_softmax
+    ),
+    "NonoverlapRegressor": Schema(NonoverlapRegressor, OUTPUTS, _check_outputs),
+    "NonoverlapRegressorCV": Schema(
+        NonoverlapRegressorCV, OUTPUTS | NONOVERLAP_TUNING, _check_outputs
+    ),
+    "NonoverlapMetric": Schema(NonoverlapMetric, METRIC, _check_columns),
+    "NonoverlapDictionary": Schema(NonoverlapDictionary, DICTIONARY, _check_columns),
+    "StabilitySelector": Schema(StabilitySelector, STABILITY, _check_stability),
+}
+SCHEMAS = MODELS | {
+    "Encoding": Schema(Encoding, ENCODING, _check_encoding),
+    "Training": Schema(Refiner, TRAINING, _check_refiner),
+    "Rows": Schema(Dataset, ROWS),
+    "Options": Schema(Options, OPTIONS),
+}
+KEYS = {schema.kind: key for key, schema in SCHEMAS.items()}
+
+LIST = (list, tuple, range, np.ndarray, pd.Series)
+
+# A keyword means the same in every estimator. A new fit checks its values further.
+SETTINGS: dict[str, Check] = {
+    **dict.fromkeys(
+        ["disjoint", "fit_intercept", "fit_threshold", "positive", "relax", "standardize"], FLAG
+    ),
+    **dict.fromkeys(["l2", "ldd", "tol"], STRENGTH),
+    **dict.fromkeys(
+        ["alpha", "code_alpha", "exclusive", "max_false_selections"], optional(STRENGTH)
+    ),
+    **dict.fromkeys(["alpha_min_ratio", "max_overlap"], optional(SHARE)),
+    **dict.fromkeys(["max_iter", "min_level_rows", "n_subsamples", "pairs_per_row"], COUNT),
+    **dict.fromkeys(["max_features", "n_components", "random_state"], optional(COUNT)),
+    **dict.fromkeys(["exclusives", "ldds", "penalty_factor"], instance(None, *LIST)),
+    "alphas": instance(None, Integral, *LIST),
+    "categorical": instance(None, str, Integral, *LIST),
+    "class_weight": either(instance(None, Mapping), choice("balanced")),
+    "cv": lambda value, sizes: require(
+        isinstance(value, (Integral, *LIST)) or value is None or hasattr(value, "get_n_splits"),
+        "folds",
+    ),
+    "estimator": instance(SparseLinearModel),
+    "loss": either(LOSS, choice(*BY_NAME)),
+    "n_jobs": instance(None, Integral),
+    "reference": instance(None, Mapping),
+    "rule": choice(*RULES),
+    "scoring": optional(TEXT),
+    "solver": TEXT,
+    "threshold": number(np.nextafter(0.5, 1), 1),
+    "verbose": optional(FLAG),
+}

@@ -1,0 +1,58 @@
+"""Models at several alphas: the candidates of a search."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise._checks import Matrix
+from sparsewise._interpolation import interpolation
+from sparsewise.path.result import Path
+
+PREDICTIONS_AT_ONCE = 2**20
+
+
+class Fits(NamedTuple):
+    """Models at decreasing alphas."""
+
+    alphas: np.ndarray
+    coefs: list[Any]  # for each response, sparse (alphas, columns)
+    intercepts: np.ndarray  # (responses, alphas)
+
+    @classmethod
+    def of(cls, alphas: Any, models: list[tuple[Any, np.ndarray]]) -> "Fits":
+        """From a (responses, columns) coef and its intercepts for each alpha."""
+        stacked = sparse.vstack([sparse.csr_array(coef) for coef, _ in models], format="csr")
+        count = len(models[0][1])
+        coefs = [stacked[response::count] for response in range(count)]
+        return cls(np.array(alphas), coefs, np.array([intercept for _, intercept in models]).T)
+
+    @classmethod
+    def along(cls, paths: list[Path], alphas: np.ndarray) -> "Fits":
+        """From a path for each response."""
+        mixtures = [(interpolation(-path.alphas, -alphas), path) for path in paths]
+        intercepts = np.array([mixture @ path.intercepts for mixture, path in mixtures])
+        return cls(alphas, [mixture @ path.coefs for mixture, path in mixtures], intercepts)
+
+    def model(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        coef = np.vstack([coefs[[index]].toarray() for coefs in self.coefs])
+        return coef, self.intercepts[:, index].copy()
+
+    def pick(self, indices: np.ndarray) -> "Fits":
+        coefs = [coefs[indices] for coefs in self.coefs]
+        return Fits(self.alphas[indices], coefs, self.intercepts[:, indices])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.sum([np.diff(coefs.indptr) for coefs in self.coefs], axis=0)
+
+    def predictors(self, X: Matrix) -> Iterator[np.ndarray]:
+        """The (responses, rows, models) linear predictors, some models at a time."""
+        used = np.unique(np.concatenate([coefs.indices for coefs in self.coefs]))
+        X, coefs = X[:, used], [coefs[:, used] for coefs in self.coefs]
+        step = max(PREDICTIONS_AT_ONCE // max(X.shape) // len(coefs), 1)
+        for start in range(0, len(self.alphas), step):
+            part = slice(start, start + step)
+            products = np.array([X @ response[part].toarray().T for response in coefs])
+            yield products + self.intercepts[:, None, part]

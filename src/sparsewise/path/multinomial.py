@@ -1,0 +1,87 @@
+"""The `Task` for three or more classes under the logistic loss: a grid, with no `Path`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise._checks import as_count
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
+from sparsewise.losses.multinomial import LogLoss
+from sparsewise.path.fits import Fits
+from sparsewise.path.options import Options
+from sparsewise.path.result import Path
+from sparsewise.path.tasks import ABSENT, REMAINING_PENALTY, Task, grid_size
+from sparsewise.solvers.bisection import largest_within
+from sparsewise.solvers.nonoverlap.plain import MultinomialL1
+
+POINTS = 40
+
+
+class MultinomialGrid(Task):
+    @property
+    def loss(self) -> Loss:
+        return LogLoss()
+
+    def _solver(self, rows: Dataset, options: Options) -> MultinomialL1:
+        codes = np.searchsorted(np.unique(rows.y), rows.y)
+        settings = {key: value for key, value in vars(options).items() if key != "loss"}
+        return MultinomialL1(rows.X, codes, rows.weights, names=rows.names, **settings)
+
+    def _solve(self, solver: MultinomialL1, rows: Dataset, alpha: float) -> tuple[Any, np.ndarray]:
+        coef, intercept = (
+            np.zeros((len(rows.labels), rows.X.shape[1])),
+            np.full(len(rows.labels), ABSENT),
+        )
+        present = np.unique(rows.y)
+        coef[present], intercept[present] = solver.solve(alpha)
+        return sparse.csr_array(coef), intercept
+
+    def _descend(self, solver: MultinomialL1, rows: Dataset, alphas: Any, most: int | None) -> Fits:
+        limit = np.inf if most is None else as_count(most, "max_features", 0)
+        models: list[tuple[Any, np.ndarray]] = []
+        solve, kept = partial(self._solve, solver, rows), list(alphas)
+        for index, alpha in enumerate(alphas):
+            model = solve(alpha)
+            if models and _longest_list(model) > limit:
+                del kept[index:]
+                if _longest_list(models[-1]) < limit and (
+                    found := largest_within(int(limit), kept[-1], alpha, solve, _longest_list)
+                ):
+                    kept, models = [*kept, found[0]], [*models, found[1]]
+                break
+            models.append(model)
+        return Fits.of(kept, models)
+
+    def sweep(self, rows: Dataset, ratio: float, most: int | None) -> tuple[Fits, list[Path]]:
+        solver = self._solver(rows, self.options)
+        alphas = np.unique(
+            solver.largest_alpha * np.geomspace(1, ratio or 1e-6, grid_size(POINTS, ratio))
+        )
+        return self._descend(solver, rows, alphas[::-1], most), []
+
+    def at(self, rows: Dataset, alphas: np.ndarray) -> Fits:
+        return self._descend(self._solver(rows, self.options), rows, alphas, None)
+
+    def fit(self, rows: Dataset, alpha: float, ratio: float, most: int | None) -> Fits:
+        solver = self._solver(rows, self.options)
+        alpha, largest = max(alpha, ratio * solver.largest_alpha), solver.largest_alpha
+        steps = np.empty(0) if most is None else largest * np.geomspace(1, 1e-6, POINTS)
+        fits = self._descend(solver, rows, np.append(steps[steps > alpha], alpha), most)
+        return fits.pick(np.array([-1]))
+
+    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
+        columns, coef = np.flatnonzero(support.any(axis=0)), np.zeros(support.shape)
+        rows = replace(rows, X=rows.X[:, columns], names=None)
+        part, intercept = self._solve(
+            self._solver(rows, self._on(columns)), rows, REMAINING_PENALTY * alpha
+        )
+        coef[:, columns] = part.toarray()
+        return sparse.csr_array(coef), intercept
+
+
+def _longest_list(model: tuple[Any, np.ndarray]) -> int:
+    return int(np.diff(model[0].indptr).max())

@@ -1,0 +1,177 @@
+"""How well some models do on some rows: what `scoring` means, and the extended BIC."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from sparsewise._checks import Matrix
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import implementation
+from sparsewise.path.fits import Fits
+from sparsewise.solvers.partitioned.moments import Moments
+
+SQUARED = implementation("squared")
+
+GROSS = 1e6  # robust deviations, beyond which an outlier would round away the other rows' losses
+
+# An error below this share of the variance of y is lost in the rounding of the moments.
+RESOLUTION = 1e-13
+
+# The rows of what a scoring returns. The last is the accuracy, or the squared error.
+SCORE, NEGATED_LOSS, READABLE = range(3)
+
+
+class OneFit(NamedTuple):
+    """A dense model, with the methods by which `Fits` are scored."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def model(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.coef, self.intercept
+
+    def predictors(self, X: Matrix) -> Iterator[np.ndarray]:
+        yield (X @ self.coef.T + self.intercept).T[:, :, None]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A scikit-learn scorer, and the model to hand it for given coefficients and labels."""
+
+    scorer: Callable[..., float]
+    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
+    for_classes: bool
+    weighted: bool
+
+    def __call__(self, coef: np.ndarray, intercept: np.ndarray, test: Dataset) -> float:
+        y = test.labels[test.y] if self.for_classes else test.y
+        extra = {"sample_weight": test.weights} if self.weighted else {}
+        try:
+            return float(
+                self.scorer(self.as_model(coef, intercept, test.labels), test.X, y, **extra)
+            )
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"scoring failed on a fold ({error}). It gets an array, and sample_weight if fit "
+                "did; if it needs every class in every fold, use fewer folds."
+            ) from error
+
+
+def as_scorer(scoring: Any, is_log_loss: bool) -> Callable[..., float] | None:
+    """The scorer that `scoring` names, or None where the model's own loss is the score."""
+    # scikit-learn's own log loss fails on a fold that lacks a class.
+    if scoring is None or (is_log_loss and scoring == "neg_log_loss"):
+        return None
+    if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
+        raise ValueError(
+            "scoring must be None, a callable or one of sklearn.metrics.get_scorer_names(), "
+            f"not {scoring!r}."
+        )
+    return get_scorer(scoring)
+
+
+@dataclass(frozen=True)
+class RowScoring:
+    loss: Loss
+    scorer: Scorer | None = None
+    robust_scale: float = 1.0  # of y on all rows, for a loss that resists outliers
+
+    def __call__(self, fits: Fits | OneFit, test: Dataset) -> np.ndarray:
+        """(3, models): see `SCORE`."""
+        clipped, parts = self._clip_outliers(fits, test, GROSS), []
+        for predictors in fits.predictors(test.X):
+            loss = self.loss.mean_loss(clipped, predictors)
+            parts.append([-loss, -loss, self._readable(predictors, test, loss)])
+        measures = np.hstack(parts)
+        if self.scorer:
+            measures[SCORE] = [self.scorer(*fits.model(k), test) for k in range(measures.shape[1])]
+        return measures
+
+    def training_loss(self, fits: Fits | OneFit, data: Dataset) -> np.ndarray:
+        """Outliers count as one robust deviation, so that they do not inflate the noise."""
+        clipped = self._clip_outliers(fits, data, 1.0)
+        return np.concatenate([self.loss.mean_loss(clipped, p) for p in fits.predictors(data.X)])
+
+    def shape(self, data: Dataset) -> tuple[int, int]:
+        """The number of rows that count, and of columns."""
+        return int(np.count_nonzero(data.weights)), data.X.shape[1]
+
+    def _readable(self, predictors: np.ndarray, test: Dataset, loss: np.ndarray) -> np.ndarray:
+        if self.loss.for_classes:
+            guesses = predictors[0] > 0 if len(predictors) == 1 else predictors.argmax(axis=0)
+            return 1 - test.weights @ (guesses != test.y[:, None])
+        if self.loss != SQUARED:
+            loss = SQUARED.mean_loss(test, self.loss.inverse_link(predictors))
+        return 2 * loss / len(predictors)
+
+    def _clip_outliers(self, fits: Fits | OneFit, data: Dataset, deviations: float) -> Dataset:
+        """Bring outliers in to a distance from every fit, which lowers all losses alike."""
+        if self.loss.linear_beyond is None:
+            return data
+        reach = self.loss.linear_beyond + deviations * self.robust_scale
+        ends = np.array([[p[0].min(axis=1), p[0].max(axis=1)] for p in fits.predictors(data.X)])
+        low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+        return replace(data, y=np.clip(data.y, low - reach, high + reach))
+
+
+def r_squared(errors: np.ndarray, variance: float) -> np.ndarray:
+    return 1 - errors / variance if variance else (errors == 0).astype(float)
+
+
+MOMENT_SCORES: dict[str | None, Callable[[np.ndarray, float], np.ndarray]] = {
+    None: lambda errors, variance: -errors / 2,
+    "neg_mean_squared_error": lambda errors, variance: -errors,
+    "neg_root_mean_squared_error": lambda errors, variance: -np.sqrt(errors),
+    "r2": r_squared,
+}
+
+
+@dataclass(frozen=True)
+class MomentScoring:
+    """As `RowScoring`, for the scores that mean squared errors decide."""
+
+    scoring: str | None = None
+    loss: Loss = SQUARED
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.scoring, str | None) and self.scoring in MOMENT_SCORES):
+            raise ValueError(
+                f"scoring={self.scoring!r} needs the data in memory. On Dask data use one of "
+                f"{', '.join(map(repr, MOMENT_SCORES))}."
+            )
+
+    def __call__(self, fits: Fits, test: Moments) -> np.ndarray:
+        errors = 2 * self.training_loss(fits, test)
+        scores = MOMENT_SCORES[self.scoring](errors, test.covariance[-1, -1])
+        if self.scoring == "r2" and test.n_rows < 2:
+            scores[:] = np.nan
+        return np.array([scores, -errors / 2, errors])
+
+    def training_loss(self, fits: Fits, data: Moments) -> np.ndarray:
+        used = np.unique(fits.coefs[0].indices)
+        coefs = fits.coefs[0][:, used].toarray()
+        errors = data.select(used).squared_errors(coefs, fits.intercepts[0])
+        return np.maximum(errors, RESOLUTION * data.covariance[-1, -1]) / 2
+
+    def shape(self, data: Moments) -> tuple[int, int]:
+        return data.n_rows, data.n_columns
+
+
+def most_for_bic(n_rows: int, n_responses: int) -> float:
+    """Near saturation the fit is perfect whatever the truth, and no criterion can judge it."""
+    return n_rows * n_responses / 2
+
+
+def extended_bic(
+    loss: Loss, mean_loss: np.ndarray, sizes: np.ndarray, shape: tuple[int, int], n_responses: int
+) -> np.ndarray:
+    """Chen and Chen's criterion with gamma = 1, for models of these sizes. Low is good."""
+    n, p = shape[0], shape[1] * n_responses
+    k = np.minimum(sizes, p // 2)
+    subsets = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
+    return loss.deviance(mean_loss, n, n_responses) + sizes * np.log(n) + 2 * subsets
