@@ -43,7 +43,7 @@ class Labels(NamedTuple):
         """The level that each spelling stands for, "" being missing."""
         spellings = [text for text, _ in self.counts.most_common()]
         labels = np.array([unicodedata.normalize("NFC", text) for text in spellings], object)
-        levels = triage.respell(name, values._with_gaps(labels), notes)
+        levels = triage.respell(name, values.with_gaps(labels), notes)
         return dict(zip(spellings, levels, strict=True))
 
     def unusable_because(self, name: str, first: bool) -> str | None:

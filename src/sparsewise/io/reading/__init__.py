@@ -1,1 +1,1 @@
-"""From a file in any format to cells of text, and from those to values."""
+"""From a file in any format to cells, and from those to values."""

@@ -1,6 +1,6 @@
-"""A table of text, whatever file it came from, and the flags that say how to read it."""
+"""A table as it was stored, whatever file it came from, and the flags that say how to read it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 MOST_CELLS = 250_000_000
 CELLS_AT_ONCE = 2**20
+MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,24 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Numbers:
+    """The columns that are held as numbers, and the way back to their text."""
+
+    columns: Sequence[Any]  # whatever `np.asarray` makes a column of
+    spell: Callable[[np.ndarray, np.ndarray], pa.Array]  # these columns' text, on these rows
+    decimal: str = "."  # the mark that they were read with
+    unambiguous: frozenset[int] = frozenset()  # those that the other mark would not fit
+
+
+NO_NUMBERS = Numbers((), lambda columns, rows: joined([]))
+
+
+@dataclass(frozen=True)
 class Cells:
-    """Cell (i, j) is `text[rows[i] + columns[j]]`, so selecting and transposing copy no text."""
+    """Cell (i, j) is `text[rows[i] + columns[j]]`, so selecting and transposing copy nothing.
+
+    Where `columns[j]` is negative, the cell is `numbers.columns[~columns[j]][rows[i]]`.
+    """
 
     names: list[str]
     text: pa.Array
@@ -36,6 +53,8 @@ class Cells:
     unit: str  # what the file's own program calls a row
     likely_decimal: str | None = None  # the mark that the format suggests
     typed: bool = False  # whether the file stored numbers as numbers
+    numbers: Numbers = NO_NUMBERS
+    categories: frozenset[str] = frozenset()  # the names of the columns of category dtype
 
     @classmethod
     def of_grid(
@@ -50,24 +69,64 @@ class Cells:
         **details: Any,
     ) -> "Cells":
         """From a grid whose first row, or with `transpose` first column, holds the names."""
-        text = pa.concat_arrays([pc.utf8_trim_whitespace(chunk) for chunk in chunks])
+        text = joined(chunks)
         if transpose:
             rows, columns, places, unit = columns, rows, range(1, len(columns) + 1), "column"
         names = text.take(rows[0] + columns).to_pylist()
         return cls(names, text, rows[1:], columns, np.array(places[1:]), unit, **details)
 
+    @classmethod
+    def of_columns(
+        cls,
+        names: list[str],
+        texts: Iterable[pa.Array],
+        numeric: np.ndarray,
+        places: np.ndarray,
+        unit: str,
+        **details: Any,
+    ) -> "Cells":
+        """From the text of the columns that are not `numeric`, one after another."""
+        columns = np.where(numeric, ~np.arange(len(names)), len(places) * (np.cumsum(~numeric) - 1))
+        return cls(names, joined(texts), np.arange(len(places)), columns, places, unit, **details)
+
+    @property
+    def numeric(self) -> np.ndarray:
+        """Which columns are held as numbers."""
+        return self.columns < 0
+
+    def numbers_in(self, index: int) -> np.ndarray:
+        """A numeric column, with NaN for a gap. It may be the user's own memory."""
+        column = np.asarray(self.numbers.columns[~self.columns[index]])
+        return column if len(column) == len(self.rows) else column[self.rows]
+
     def block(self, columns: Any) -> pa.Array:
         """The text of these columns, one after another."""
-        return self.text.take(np.add.outer(self.columns[columns], self.rows).ravel())
+        starts = self.columns[columns]
+        numeric, length = starts < 0, len(self.rows)
+        text = self.text.take(np.add.outer(starts[~numeric], self.rows).ravel())
+        if not numeric.any():
+            return text
+        text = pa.concat_arrays([text, self.numbers.spell(~starts[numeric], self.rows)])
+        order = np.argsort(np.argsort(numeric, kind="stable"))
+        return text.take(np.add.outer(length * order, np.arange(length)).ravel())
 
     def column(self, index: int) -> list[str]:
         return self.block([index]).to_pylist()
 
     def row(self, index: int) -> list[str]:
-        return self.text.take(self.rows[index] + self.columns).to_pylist()
+        """A row's text, with "" in the numeric columns."""
+        cells = pa.array(self.rows[index] + self.columns, mask=self.numeric)
+        return self.text.take(cells).fill_null("").to_pylist()
 
-    def with_rows(self, rows: np.ndarray) -> "Cells":
-        return replace(self, rows=self.rows[rows], places=self.places[rows])
+    def all_text(self) -> "Cells":
+        """The same cells, with the numeric columns spelt as in the source."""
+        if not self.numeric.any():
+            return self
+        rows, columns = np.arange(len(self.rows)), np.arange(len(self.names))
+        return replace(self, text=self.block(columns), rows=rows, columns=len(rows) * columns)
+
+    def with_rows(self, kept: np.ndarray) -> "Cells":
+        return replace(self, rows=self.rows[kept], places=self.places[kept])
 
     def with_columns(self, columns: Sequence[int]) -> "Cells":
         names = [self.names[j] for j in columns]
@@ -75,6 +134,17 @@ class Cells:
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
+
+
+def count_threads() -> int:
+    """As many as Arrow uses, up to a limit, since each needs memory of its own."""
+    return min(pa.cpu_count(), MOST_THREADS)
+
+
+def joined(texts: Iterable[pa.Array]) -> pa.Array:
+    """The texts in one array, without the spaces around each cell."""
+    trimmed = map(pc.utf8_trim_whitespace, texts)
+    return pa.concat_arrays([pa.array([], pa.large_string()), *trimmed])
 
 
 def check_cells(count: float, what: str) -> None:

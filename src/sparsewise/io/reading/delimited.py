@@ -29,6 +29,13 @@ def as_text(content: bytes, encoding: str | None = None) -> str | None:
 
 def read_delimited(text: str, name: str, wanted: Collection[str], reading: Reading) -> Cells:
     """The table whose header names the wanted columns, passing over titles and empty rows."""
+    return split_table(text, name, wanted, reading)[0]
+
+
+def split_table(
+    text: str, name: str, wanted: Collection[str], reading: Reading
+) -> tuple[Cells, str]:
+    """The table, and the separator that it proved to have."""
     csv.field_size_limit(LONGEST_CELL)
     # A StringIO would take four bytes for each character.
     lines = TextIOWrapper(BytesIO(text.encode()), "utf-8", newline="")
@@ -50,7 +57,8 @@ def read_delimited(text: str, name: str, wanted: Collection[str], reading: Readi
         rows = _rows(counting, header.part, strict=True)
         # Semicolons are chosen where commas mark decimals, but not only there.
         mark = None if header.part == ";" else "."
-        return gather(rows, header, name, "line", transpose=reading.transpose, likely_decimal=mark)
+        cells = gather(rows, header, name, "line", transpose=reading.transpose, likely_decimal=mark)
+    return cells, header.part
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:

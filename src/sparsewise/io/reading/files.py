@@ -5,29 +5,43 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from sparsewise.io.reading.cells import Cells, Reading
-from sparsewise.io.reading.delimited import as_text, read_delimited
-from sparsewise.io.reading.frames import read_parquet
+from sparsewise.io.reading.delimited import BYTES_TO_FIND_HEADER, as_text, read_delimited
+from sparsewise.io.reading.parquet import read_parquet
+from sparsewise.io.reading.streaming import stream_table
 from sparsewise.io.reading.svmlight import SparseRows, is_svmlight, read_svmlight
 from sparsewise.io.reading.workbook import read_workbook
 
 MOST_BYTES = 2 * 10**9
+START_BYTES = 4 * BYTES_TO_FIND_HEADER  # a text file that is longer is streamed
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 
 
-def read_file(file: Path, wanted: Collection[str], reading: Reading) -> Cells | SparseRows:
-    """The table in a file. `wanted` names columns that it should have, to tell its header by."""
+def read_file(
+    file: Path, wanted: Collection[str], reading: Reading, labels: Collection[str] = ()
+) -> Cells | SparseRows:
+    """The table in a file. `wanted` names columns that it should have, to tell its header by.
+
+    Naming the columns that will be taken as `labels` can save a second pass over the file.
+    """
     wanted = () if reading.transpose else wanted
     suffix = file.suffix.lower()
     if reading.sheet is not None and suffix not in WORKBOOKS:
         raise ValueError(f"--sheet is for a workbook, and {file.name} is none. Leave it out.")
     if suffix in PARQUET:
         return read_parquet(file, reading.transpose)
+    if suffix not in WORKBOOKS and file.is_file():  # a pipe can be read only once
+        opener = partial(_blocks, file)
+        start = next(opener(START_BYTES), b"")
+        streams = len(start) > START_BYTES and not is_svmlight(start)
+        if streams and (cells := stream_table(start, opener, file.name, wanted, reading, labels)):
+            return cells
     content = read_bytes(file)
     if suffix in WORKBOOKS:
         return read_workbook(content, file.name, wanted, reading)
@@ -62,10 +76,22 @@ OPENERS: dict[str, Callable[[Path, str], Any]] = {
 
 def read_bytes(file: Path) -> bytes:
     """The file's content, unpacked."""
+    return b"".join(_blocks(file, MOST_BYTES + 1))
+
+
+def _blocks(file: Path, size: int, skip: int = 0) -> Iterator[bytes]:
+    """The unpacked content after `skip` bytes, in blocks that go on to the end of a line."""
     try:
         with OPENERS.get(file.suffix.lower(), open)(file, "rb") as stream:
-            if file.stat().st_size <= MOST_BYTES >= len(content := stream.read(MOST_BYTES + 1)):
-                return content
+            room = MOST_BYTES - len(stream.read(skip))
+            while file.stat().st_size <= MOST_BYTES:
+                block = stream.read(size)
+                block += stream.readline(max(room + 1 - len(block), 0))
+                if not block:
+                    return
+                if (room := room - len(block)) < 0:
+                    break
+                yield block
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
         raise ValueError(f"{file.name} cannot be read ({e}); copy or save it again.") from None
     raise ValueError(

@@ -1,40 +1,110 @@
-"""Read a data frame, or a Parquet file, as the CSV of it would be read."""
+"""Read a data frame as the CSV of it would be read, but keep its numbers."""
 
-from pathlib import Path
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparsewise.io.reading.cells import Cells, check_cells
+from sparsewise.io.reading.cells import Cells, Numbers, Reading, check_cells, joined
 
 
-def read_parquet(file: Path, transpose: bool) -> Cells:
-    from pyarrow import parquet
+class LazyColumn(ABC):
+    """A column of numbers that is read only when it is needed."""
 
-    try:
-        with file.open("rb") as stream:
-            source = parquet.ParquetFile(stream)
-            check_cells(source.metadata.num_rows * source.metadata.num_columns, file.name)
-            frame = source.read().to_pandas()
-    except pa.ArrowException as error:
-        raise ValueError(f"{file.name} is not a whole Parquet file ({error}).") from None
+    @abstractmethod
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray: ...
+
+    @abstractmethod
+    def series(self) -> pd.Series: ...
+
+
+def read_frame(frame: Any, reading: Reading) -> Cells:
+    """The cells of a pandas, Polars or Arrow frame."""
+    for option in ("sheet", "separator", "encoding"):
+        if getattr(reading, option) is not None:
+            raise ValueError(f"--{option} is for a file, and this is a data frame. Leave it out.")
+    frame = _as_pandas(frame)
     if frame.empty:
-        raise ValueError(f"{file.name} has no rows or no columns.")
-    return cells_of(frame, transpose)
+        raise ValueError("The data frame has no rows or no columns.")
+    check_cells(frame.size, "The data frame")
+    return cells_of(frame, reading.transpose)
+
+
+def _as_pandas(frame: Any) -> pd.DataFrame:
+    return frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
 
 
 def cells_of(frame: Any, transpose: bool = False) -> Cells:
-    if any(frame.index.names) or frame.index.inferred_type == "string":
-        frame = frame.reset_index(allow_duplicates=True)
-    chunks = [
-        pa.concat_arrays([pa.array([str(name)], pa.large_string()), _as_text(column)])
-        for name, column in frame.items()
-    ]
-    rows = np.arange(len(frame) + 1)
-    grid = rows, len(rows) * np.arange(frame.shape[1]), range(len(rows))
-    return Cells.of_grid(chunks, *grid, transpose=transpose, unit="row", typed=True)
+    frame = _as_pandas(frame)
+    columns = [column for _, column in frame.items()]
+    return cells_of_columns(frame.index, frame.columns, columns, transpose)
+
+
+def cells_of_columns(
+    index: pd.Index, labels: pd.Index, columns: list[Any], transpose: bool = False
+) -> Cells:
+    """From the parts of a frame. An index that has a name, or is text, becomes a column."""
+    headings = list(labels)
+    if any(index.names) or index.inferred_type == "string":
+        levels = pd.DataFrame(index=index, columns=labels[:0]).reset_index(allow_duplicates=True)
+        columns = [column for _, column in levels.items()] + columns
+        headings[:0] = ["level_0"] if index.names == [None] and "index" in headings else levels
+    names = joined([pa.array(map(str, headings), pa.large_string())]).to_pylist()
+    return _transposed(names, columns) if transpose else _upright(names, columns, len(index))
+
+
+def _upright(names: list[str], columns: list[Any], length: int) -> Cells:
+    def spell(which: np.ndarray, rows: np.ndarray) -> pa.Array:
+        chosen = (columns[j] for j in which)
+        loaded = (c.series() if isinstance(c, LazyColumn) else c for c in chosen)
+        return joined(_as_text(column.iloc[rows]) for column in loaded)
+
+    numbers = [c if isinstance(c, LazyColumn) else _as_numbers(c) for c in columns]
+    numeric = np.array([column is not None for column in numbers], bool)
+    coded = (names[j] for j in np.flatnonzero(~numeric) if columns[j].dtype.name == "category")
+    return Cells.of_columns(
+        names,
+        (_as_text(columns[j]) for j in np.flatnonzero(~numeric)),
+        numeric,
+        np.arange(1, length + 1),
+        "row",
+        typed=True,
+        numbers=Numbers(numbers, spell),
+        categories=frozenset(coded),
+    )
+
+
+def _transposed(headings: list[str], columns: list[pd.Series]) -> Cells:
+    """The first column holds the names of the variables, and each of the others is a sample."""
+    names = [headings[0], *joined([_as_text(columns[0])]).to_pylist()]
+    samples, places = columns[1:], np.arange(2, len(columns) + 1)
+
+    def spell(variables: np.ndarray, rows: np.ndarray) -> pa.Array:
+        text = joined(_as_text(samples[i].iloc[variables - 1]) for i in rows)
+        return text.take(np.arange(len(text)).reshape(len(rows), len(variables)).T.ravel())
+
+    matrix = np.empty((len(names), len(samples)))
+    numeric = np.arange(len(names)) > 0
+    texts = [pa.array(headings[1:], pa.large_string())]
+    for i, sample in enumerate(samples):
+        if (numbers := _as_numbers(sample)) is None:  # then every variable has some text
+            texts.append(spell(np.flatnonzero(numeric), np.arange(len(samples))))
+            numeric[:] = False
+            break
+        matrix[1:, i] = numbers
+    stored = Numbers(list(matrix), spell)
+    return Cells.of_columns(names, texts, numeric, places, "column", typed=True, numbers=stored)
+
+
+def _as_numbers(column: pd.Series) -> np.ndarray | None:
+    if column.dtype.kind not in "fiu":
+        return None
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy()
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def _as_text(column: Any) -> pa.Array:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -39,6 +40,11 @@ def is_missing(column: np.ndarray) -> np.ndarray:
     return column == "" if column.dtype == object else np.isnan(column)
 
 
+def whole_codes(reading: Reading) -> list[float]:
+    """The whole numbers that mean missing, however they are spelt: -999 may be saved as -999.0."""
+    return [float(word) for word in reading.missing if re.fullmatch(r"-?\d+", word)]
+
+
 @dataclass
 class Parser:
     """Turns text into floats with NaN, or into an object array with "", for what is missing."""
@@ -46,31 +52,28 @@ class Parser:
     cells: Cells
     reading: Reading
     notes: list[str]
+    as_labels: Collection[str] = ()
+    as_numbers: Collection[str] = ()
 
-    def parse(
-        self, as_labels: Collection[str] = (), as_numbers: Collection[str] = ()
-    ) -> list[np.ndarray]:
-        """Every column. Those not named here are numbers if all their values are."""
+    def parse(self, known_marks: Collection[str] = ()) -> Iterator[tuple[int, np.ndarray]]:
+        """Each column with its position, given the decimal marks that other columns have shown."""
         names = self.cells.names
-        gaps, fits = self._survey()
-        fits[:, [name in as_labels for name in names]] = False
-        marks = self._marks(fits)
-        columns: dict[int, np.ndarray] = {}
+        gaps, fits = self.survey
+        marks = self._marks(fits, known_marks)
         for mark in NUMBER:
             for part in self._parts(np.flatnonzero(marks == mark)):
-                columns.update(zip(part, self._numbers(part, gaps[part], mark), strict=True))
+                yield from zip(part, self._numbers(part, gaps[part], mark), strict=True)
         for part in self._parts(np.flatnonzero(marks == "")):
             for j, labels in zip(part, self._labels(part), strict=True):
-                if names[j] not in as_labels:
-                    self._look_for_strays(j, labels, must_be_numbers=names[j] in as_numbers)
-                columns[j] = _with_gaps(labels)
-        return [columns[j] for j in range(len(names))]
+                if names[j] not in self.as_labels:
+                    self._look_for_strays(j, labels, must_be_numbers=names[j] in self.as_numbers)
+                yield j, with_gaps(labels)
 
     def gaps(self, column: int) -> np.ndarray:
         """Where a column is missing. Unlike its values, that needs no decimal mark."""
-        gaps, fits = self._survey()
+        gaps, fits = self.survey
         if not fits[:, column].any():
-            return is_missing(_with_gaps(self._labels([column])[0]))
+            return is_missing(with_gaps(self._labels([column])[0]))
         mark = list(NUMBER)[fits[:, column].argmax()]
         return is_missing(self._numbers([column], gaps[[column]], mark)[0])
 
@@ -84,11 +87,13 @@ class Parser:
             return pc.if_else(_among(text, spellings), pa.scalar("", text.type), text)
         return text
 
-    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def survey(self) -> tuple[np.ndarray, np.ndarray]:
         """The (columns, rows) gaps, and for each decimal mark the columns that it makes numbers."""
         shape = len(self.cells.names), len(self.cells.rows)
-        gaps, fits = np.empty(shape, bool), np.zeros((len(NUMBER), shape[0]), bool)
-        for part in self._parts(np.arange(shape[0])):
+        gaps, fits = np.zeros(shape, bool), np.zeros((len(NUMBER), shape[0]), bool)
+        unknown = np.flatnonzero([name not in self.as_labels for name in self.cells.names])
+        for part in self._parts(unknown):
             text = self._text(part)
             gaps[part] = _among(text, MISSING_NUMBER).reshape(len(part), -1)
             for k, (mark, pattern) in enumerate(NUMBER.items()):
@@ -99,11 +104,11 @@ class Parser:
             fits[:, j] &= _among(self._text([j]), MISSING).all()
         return gaps, fits
 
-    def _marks(self, fits: np.ndarray) -> np.ndarray:
+    def _marks(self, fits: np.ndarray, known: Collection[str]) -> np.ndarray:
         """Each column's decimal mark, or "" if it is not numbers. Clear columns settle the rest."""
         point, comma = fits
         marks = np.where(point, ".", np.where(comma, ",", ""))
-        settled = set(marks[point != comma])
+        settled = {*marks[point != comma], *known}
         if len(settled) == 1 and not self.cells.typed:
             return np.where(point & comma, settled.pop(), marks)
         trusted = self.cells.typed or (self.cells.likely_decimal == "." and not settled)
@@ -131,8 +136,7 @@ class Parser:
             text = pc.replace_substring_regex(text, f"[{GROUPING}+]", "")
         numbers = np.full(gaps.shape, np.nan)
         numbers[~gaps] = text.cast(pa.float64())
-        codes = [float(word) for word in self.reading.missing if re.fullmatch(r"-?\d+", word)]
-        numbers[np.isin(numbers, codes)] = np.nan  # -999 may be saved as -999.0
+        numbers[np.isin(numbers, whole_codes(self.reading))] = np.nan
         for j, row in np.argwhere(np.isinf(numbers)):
             raise self._stray(columns[j], row)
         return numbers
@@ -144,8 +148,9 @@ class Parser:
 
     def _look_for_strays(self, column: int, labels: np.ndarray, must_be_numbers: bool) -> None:
         values = [text for text in dict.fromkeys(labels) if text.lower() not in MISSING_NUMBER]
-        numbers = list(filter(EITHER_NUMBER.match, values))
-        with_units = _with_units(values)
+        amounts = [text for text in values if not text[0].isalpha()]  # spares most identifiers
+        numbers = list(filter(EITHER_NUMBER.match, amounts))
+        with_units = _with_units(amounts)
         if not (values and (must_be_numbers or 2 * len(numbers + with_units) > len(values))):
             return
         patterns = [NUMBER[mark] for mark in self.reading.decimal or NUMBER]
@@ -185,7 +190,8 @@ def _among(text: pa.Array, words: set[str]) -> np.ndarray:
     return np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(sorted(words), text.type)))
 
 
-def _with_gaps(labels: np.ndarray) -> np.ndarray:
+def with_gaps(labels: np.ndarray) -> np.ndarray:
+    """The labels, with "" for each spelling of missing."""
     levels = set(labels)
     missing = MISSING - {"-"} if "+" in levels else MISSING
     if gaps := {level for level in levels if level and level.lower() in missing}:

@@ -1,1 +1,1 @@
-"""From cells to a numeric problem: roles, triage and encoding."""
+"""From cells to a table that is ready to fit: roles and triage."""

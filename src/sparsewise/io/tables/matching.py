@@ -10,8 +10,8 @@ import numpy as np
 from sparsewise.data.names import distinct, key, listed, suggest
 from sparsewise.data.variables import Levels
 from sparsewise.io.reading.cells import Cells, Reading
+from sparsewise.io.reading.columns import parse_columns
 from sparsewise.io.reading.svmlight import SparseRows
-from sparsewise.io.reading.values import Parser
 
 Source: TypeAlias = Cells | SparseRows
 
@@ -48,8 +48,8 @@ def column_values(
         )
     cells = replace(source.with_columns(list(found.values())), names=list(found))
     labels = {name for name, levels in needed.items() if levels is not None}
-    parser = Parser(cells, replace(reading, missing=(*reading.missing, *missing)), notes)
-    columns = parser.parse(labels, needed.keys() - labels)
+    reading = replace(reading, missing=(*reading.missing, *missing))
+    columns, _ = parse_columns(cells, reading, notes, labels, needed.keys() - labels)
     return {
         name: _in_known_spelling(column, needed[name])
         for name, column in zip(found, columns, strict=True)

@@ -1,19 +1,22 @@
-"""Prepare a file for fitting: give each column its role, and encode those that may explain."""
+"""Prepare a table for fitting: give each column its role, and find those that may explain."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sparsewise.data.names import counted, distinct, find_column, key, listed
-from sparsewise.data.variables import Levels, levels_of
 from sparsewise.io.reading.cells import Cells, Reading
+from sparsewise.io.reading.columns import gaps_in, parse_columns
 from sparsewise.io.reading.files import read_file
+from sparsewise.io.reading.frames import read_frame
 from sparsewise.io.reading.svmlight import SparseRows
-from sparsewise.io.reading.values import Parser, is_missing
+from sparsewise.io.reading.values import is_missing
 from sparsewise.io.tables import summary_rows
 from sparsewise.io.tables.table import Roles, Table
 from sparsewise.io.tables.triage import (
@@ -28,11 +31,23 @@ from sparsewise.io.tables.triage import (
 MOST_NOTES_OF_A_KIND = 5
 
 
-def read_table(file: Path, roles: Roles, reading: Reading) -> Table:
-    """Read a file, with all its usable columns that have no other role as X."""
-    source = read_file(file, roles.targets, reading)
-    if isinstance(source, SparseRows):
-        return _sparse_table(source, roles)
+def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
+    """Read a file or a data frame, with all its usable columns that have no other role as X."""
+    if isinstance(source, Path):
+        labels = [*roles.categorical, *filter(None, [roles.group])]
+        stored = read_file(source, roles.targets, reading, labels)
+    else:
+        stored = read_frame(source, reading)
+    if isinstance(stored, SparseRows):
+        return _sparse_table(stored, roles)
+    pa.default_memory_pool().release_unused()  # what parsing the file took
+    table = _dense_table(stored, roles, reading, from_file=isinstance(source, Path))
+    del stored
+    pa.default_memory_pool().release_unused()  # the fit needs the room
+    return table
+
+
+def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool) -> Table:
     if not roles.targets:
         raise ValueError(f"Give --target, the column to explain: {listed(source.names, 12)}.")
     _check_orientation(source, roles.targets[0], reading.transpose)
@@ -43,13 +58,18 @@ def read_table(file: Path, roles: Roles, reading: Reading) -> Table:
     cells = replace(source, names=distinct(source.names))
     summary_rows.refuse_second_header(cells, reading)
     summary_rows.refuse_summaries(cells)
-    cells = _rows_with_targets(cells, roles, reading, notes)
-    values = _parse(cells, roles, reading, notes)
+    cells, rows = _rows_with_targets(cells, roles, reading, notes)
+    categories = {
+        n for n, m in zip(cells.names, source.names, strict=True) if m in cells.categories
+    }
+    if from_file or len(roles.targets) > 1:
+        categories -= set(roles.targets)
+    values, matrix = _parse(cells, roles, categories, reading, notes)
     summary_rows.refuse_bare_sums(cells, values.values())
     y = _response([values.pop(target) for target in roles.targets], roles)
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
     groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
-    columns, identifier = _usable(values, roles, cells.names[0], notes)
+    names, identifier = _usable(values, roles, cells.names[0], notes)
     identifier = (
         identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
     )
@@ -60,10 +80,9 @@ def read_table(file: Path, roles: Roles, reading: Reading) -> Table:
         )
     if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
         notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
-    X = pd.DataFrame({n: pd.Categorical(values[n]) if columns[n] else values[n] for n in columns})
-    rows = np.searchsorted(source.places, cells.places)
+    X = _frame({name: values[name] for name in names}, matrix)
     details = roles.keep, weights, groups, identifier, reading.missing
-    return Table(X, list(columns), y, list(roles.targets), rows, notes, *details)
+    return Table(X, names, y, list(roles.targets), rows, notes, *details)
 
 
 def resolve(roles: Roles, names: list[str]) -> Roles:
@@ -109,41 +128,62 @@ def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
         raise ValueError(f"--target {target!r} lies the other way in the file. {cure}.")
 
 
-def _rows_with_targets(cells: Cells, roles: Roles, reading: Reading, notes: list[str]) -> Cells:
+def _rows_with_targets(
+    cells: Cells, roles: Roles, reading: Reading, notes: list[str]
+) -> tuple[Cells, np.ndarray]:
+    """The rows that have every target, and their positions."""
+    rows = np.arange(len(cells.rows))
     for target in roles.targets:
-        alone = cells.with_columns([cells.names.index(target)])
-        column = Parser(alone, reading, []).gaps(0)
+        index = cells.names.index(target)
+        column = gaps_in(cells, index, reading)
         if column.all():
             raise ValueError(f"The target column {target!r} is empty; choose another.")
         if column.any():
-            spellings = sorted(set(alone.with_rows(column).column(0)))
+            spellings = sorted(set(cells.with_rows(column).column(index)))
             notes.append(
                 f"Left out {counted(column.sum(), 'row')} where {target!r} is {listed(spellings)}, "
                 "which counts as missing."
                 + (" If that is a class, rename it." if any(spellings) else "")
             )
-            cells = cells.with_rows(~column)
-    return cells
+            cells, rows = cells.with_rows(~column), rows[~column]
+    return cells, rows
 
 
-def _parse(cells: Cells, roles: Roles, reading: Reading, notes: list[str]) -> dict[str, np.ndarray]:
+def _parse(
+    cells: Cells, roles: Roles, categories: set[str], reading: Reading, notes: list[str]
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each column's values, and the matrix whose rows the numeric ones are."""
     cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
     mixed: list[str] = []
     respelt: list[str] = []
     numbers = {roles.weights or ""}
-    labels = {*roles.categorical, roles.group or ""} - numbers
-    columns = zip(cells.names, Parser(cells, reading, mixed).parse(labels, numbers), strict=True)
-    values = {name: respell(name, column, respelt) for name, column in columns}
+    labels = {*roles.categorical, *categories, roles.group or ""} - numbers
+    columns, matrix = parse_columns(cells, reading, mixed, labels, numbers)
+    values = {
+        n: respell(n, column, respelt) for n, column in zip(cells.names, columns, strict=True)
+    }
     for found in (mixed, respelt):
         notes += found[:MOST_NOTES_OF_A_KIND]
         if (more := len(found) - MOST_NOTES_OF_A_KIND) > 0:
             notes.append(f"The like holds for {counted(more, 'more column')}.")
-    return values
+    return values, matrix
+
+
+def _frame(values: dict[str, np.ndarray], matrix: np.ndarray) -> pd.DataFrame:
+    """Overwrites `matrix`: its rows that are among the values move up, to make one block."""
+    numeric = [name for name, column in values.items() if column.dtype != object]
+    for k, name in enumerate(numeric):
+        matrix[k] = values[name]
+    X = pd.DataFrame(matrix[: len(numeric)].T, columns=numeric, copy=False)
+    if len(numeric) == len(values):
+        return X
+    labels = {n: pd.Categorical(column) for n, column in values.items() if column.dtype == object}
+    return pd.concat([X, pd.DataFrame(labels)], axis=1)[list(values)]
 
 
 def _response(columns: list[np.ndarray], roles: Roles) -> np.ndarray:
     if len(columns) == 1:
-        return columns[0]
+        return columns[0].copy()
     for target, column in zip(roles.targets, columns, strict=True):
         if column.dtype == object:
             raise ValueError(
@@ -161,7 +201,7 @@ def _weights(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
         )
     if not column.any():
         raise ValueError(f"--weights {roles.weights!r} is 0 for every row; choose another column.")
-    return column
+    return column.copy()
 
 
 def _groups(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
@@ -170,14 +210,14 @@ def _groups(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
             f"--group {roles.group!r} is missing on {cells.place(int(gaps.argmax()))}. "
             "Give every row a group."
         )
-    return np.unique(column, return_inverse=True)[1]
+    return pd.factorize(column, sort=True)[0]
 
 
 def _usable(
     values: dict[str, np.ndarray], roles: Roles, first: str, notes: list[str]
-) -> tuple[Levels, str | None]:
+) -> tuple[list[str], str | None]:
     """The columns that can explain anything, and the one that names the rows."""
-    columns: Levels = {}
+    columns: list[str] = []
     set_aside: dict[str, list[str]] = {}
     for name, column in values.items():
         reason = unusable_because(name, column, first=name == first)
@@ -185,7 +225,7 @@ def _usable(
             raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
         insisted = name in roles.categorical and reason not in ("empty", "constant")
         if reason is None or insisted or name in roles.keep:
-            columns[name] = levels_of(column)
+            columns.append(name)
         elif not (reason == "empty" and name.startswith("(unnamed)")):
             set_aside.setdefault(reason, []).append(name)
     notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]

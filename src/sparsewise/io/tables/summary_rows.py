@@ -17,6 +17,8 @@ LAST_ROWS = 6
 
 def without_samples(cells: Cells, dropped: Collection[str]) -> tuple[Cells, list[str]]:
     """Leave out the columns of a transposed file that are named; and the names that are left."""
+    if not dropped:
+        return cells, []
     headings, variables = list(map(key, cells.column(0))), set(map(key, cells.names))
     found = set(map(key, dropped)).intersection(headings) - variables
     kept = np.array([heading not in found for heading in headings], bool)
@@ -35,7 +37,10 @@ def refuse_second_header(cells: Cells, reading: Reading) -> None:
         if all(map(EITHER_NUMBER.match, below))
     ]
     words = [t for t in above_numbers if not (EITHER_NUMBER.match(t) or t.lower() in blank)]
-    if len(words) > max(len(above_numbers) / 2, 1):
+    if len(words) < 2:
+        return
+    numeric = (cells.numbers_in(j)[1:3] for j in np.flatnonzero(cells.numeric).tolist())
+    if 2 * len(words) > len(above_numbers) + sum(np.isfinite(below).all() for below in numeric):
         raise ValueError(
             f"{cells.place(0).capitalize()} has words such as {words[0]!r} above columns of "
             "numbers, so it seems to be a second header or units. Keep a single row of names."

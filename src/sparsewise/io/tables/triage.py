@@ -15,6 +15,7 @@ IDENTIFIER_NAME = re.compile(
 )
 ROWS_TO_TRUST_COUNTING = 20  # fewer could run 1, 2, 3, ... by design, as doses do
 FEWEST_SUBJECTS = 5
+FIRST_ROWS = 1000  # these nearly always show that a column varies
 GENOTYPE = re.compile(r"((\w)[/|]?\2)+|\w")  # or a single letter
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -28,9 +29,8 @@ def unusable_because(name: str, column: np.ndarray, first: bool = False) -> str 
     """Why the column is no use as a variable, or None if it is one."""
     if column.dtype == object:
         return _why_not_labels(column)
-    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
-    if not low < high:
-        return "empty" if np.isnan(low) else "constant"
+    if not (_varies(column[:FIRST_ROWS]) or _varies(column)):
+        return "empty" if np.isnan(column).all() else "constant"
     if first and len(column) >= ROWS_TO_TRUST_COUNTING and _counts_rows(column):
         return IDENTIFIERS
     if IDENTIFIER_NAME.fullmatch(name):
@@ -46,6 +46,10 @@ def names_subjects(name: str, column: np.ndarray) -> bool:
         return False
     known = [value for value in column.tolist() if value == value and value != ""]
     return FEWEST_SUBJECTS <= len(set(known)) < len(known)
+
+
+def _varies(column: np.ndarray) -> bool:
+    return np.fmin.reduce(column) < np.fmax.reduce(column)
 
 
 def _counts_rows(column: np.ndarray) -> bool:
@@ -66,12 +70,13 @@ def respell(name: str, column: np.ndarray, notes: list[str]) -> np.ndarray:
     """Letter case is a slip in words (Male, male) but can be the whole meaning (Aa, aa)."""
     if column.dtype != object:
         return column
+    distinct = set(column)
+    if len(set(map(str.casefold, distinct))) == len(distinct):
+        return column
     spellings: dict[str, list[str]] = {}
     for level, _ in Counter(column.tolist()).most_common():
         spellings.setdefault(level.casefold(), []).append(level)
     alike = {key: levels for key, levels in spellings.items() if len(levels) > 1}
-    if not alike:
-        return column
     example = listed(next(iter(alike.values())))
     if all(map(GENOTYPE.fullmatch, alike)):
         notes.append(
