@@ -33,6 +33,7 @@ print(wall, cpu, memory("VmHWM") - before, memory("VmRSS") - before)
 """
 OURS = "read_table(file, Roles(['y']), Reading())"
 PARQUET = "parquet.read_table(file)"
+WIDE_PARQUET = "parquet.ParquetFile(file).read()"  # read_table takes 10 GB for it
 CSV = "csv.read_csv(file, csv.ReadOptions(block_size={}), csv.ParseOptions(delimiter={!r}))"
 
 
@@ -61,7 +62,7 @@ def files(folder: Path) -> Iterator[tuple[str, tuple[int, int], Path, str]]:
         ("wide", WIDE, numbers(*WIDE)),
     ):
         parquet.write_table(table, binary)
-        yield f"Parquet, {name}", shape, binary, PARQUET
+        yield f"Parquet, {name}", shape, binary, WIDE_PARQUET if shape == WIDE else PARQUET
         csv.write_csv(table, text)
         yield f"CSV, {name}", shape, text, CSV.format(2**26 if shape == WIDE else 2**20, ",")
     shape = LONG[0] // 5, LONG[1]

@@ -197,6 +197,7 @@ def awkward_frame(rng):
         pd.array(sometimes(whole, None), "Int64"),
         2**60 + whole,
         whole > 2,
+        pd.Categorical(sometimes([*"ab"] * (ROWS // 2), None)),
         np.arange(ROWS),
         np.full(ROWS, np.nan),
         np.r_[whole[1:], whole[1:].sum()],

@@ -64,7 +64,8 @@ def _upright(names: list[str], columns: list[Any], length: int) -> Cells:
 
     numbers = [c if isinstance(c, LazyColumn) else _as_numbers(c) for c in columns]
     numeric = np.array([column is not None for column in numbers], bool)
-    coded = (names[j] for j in np.flatnonzero(~numeric) if columns[j].dtype.name == "category")
+    dtypes = {names[j]: columns[j].dtype.name for j in np.flatnonzero(~numeric)}
+    coded = (name for name, dtype in dtypes.items() if dtype.startswith(("category", "dictionary")))
     return Cells.of_columns(
         names,
         (_as_text(columns[j]) for j in np.flatnonzero(~numeric)),
@@ -110,6 +111,10 @@ def _as_numbers(column: pd.Series) -> np.ndarray | None:
 def _as_text(column: Any) -> pa.Array:
     if column.dtype.kind == "f":  # the shortest digits of a float32 are another float64
         values = pa.array(column.to_numpy(float, na_value=np.nan), from_pandas=True)
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        levels = pa.array(column.cat.categories.astype(str).to_numpy(object), pa.string())
+        values = levels.take(pa.array(codes, mask=codes < 0))
     else:
         gaps = column.isna().to_numpy()
         values = pa.array(column.astype(str).to_numpy(object), pa.string(), mask=gaps)
