@@ -16,6 +16,7 @@ SUITES = [
     "dictionary",
     "torch_step",
     "torch_every",
+    "loading",
     "dask_scale",
 ]
 

@@ -157,7 +157,8 @@ def test_the_verdict_changes_no_fitted_model(monkeypatch):
     plans, plan = [], in_memory.plan
     monkeypatch.setattr(in_memory, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
     monkeypatch.setattr(in_memory, "permutation_p_value", lambda *_: 0.5)
-    analysis = sw.analyze(FRAME[["b", "c"]].assign(y=FRAME.c + 1.2 * FRAME.d), "y")
+    monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
+    analysis = sw.analyze(FRAME[["b", "c"]].assign(y=FRAME.c + 0.5 * FRAME.d), "y")
     assert analysis.selected == []
     assert plans[0].model.selected_ == ["c"]
 

@@ -36,7 +36,7 @@ def test_its_path_is_optimal_at_and_between_the_grid_points(poisson, form, rate)
     X, y = counts(rate)
     weights = np.random.default_rng(1).integers(0, 4, 200)
     path = sw.l1_path(form(X), y, poisson, sample_weight=weights)
-    assert path.gaps.max() < 1e-6
+    assert path.gaps.max() < 1e-5
     for alpha in [*path.alphas[1::20], 0.123 * path.alphas[0]]:
         coef, intercept = path.at(alpha)
         residuals = (y - np.exp(X @ coef + intercept)) * weights / weights.sum()

@@ -47,7 +47,9 @@ def fitted(thing: Any) -> tuple[Any, Sequence[Any] | None]:
         thing = last
     if hasattr(thing, "fit") and hasattr(thing, "get_params"):
         _check_fitted(thing)
-    return thing, getattr(thing, "feature_names_in_", names)
+    names = getattr(thing, "feature_names_in_", names)
+    encoder = getattr(thing, "encoder_", None)
+    return thing, names if encoder is None else encoder.get_feature_names_out(names)
 
 
 def _check_fitted(model: Any) -> None:

@@ -10,10 +10,12 @@ import numpy as np
 from sparsewise.data.names import distinct, key, listed, suggest
 from sparsewise.data.variables import Levels
 from sparsewise.io.reading.cells import Cells, Reading
+from sparsewise.io.reading.columns import parse_columns
 from sparsewise.io.reading.svmlight import SparseRows
-from sparsewise.io.reading.values import Parser
 
 Source: TypeAlias = Cells | SparseRows
+
+BOOLEANS = {"0": 0.0, "1": 1.0, "": np.nan}  # by `_level_key`
 
 
 def count_rows(source: Source) -> int:
@@ -48,12 +50,31 @@ def column_values(
         )
     cells = replace(source.with_columns(list(found.values())), names=list(found))
     labels = {name for name, levels in needed.items() if levels is not None}
-    parser = Parser(cells, replace(reading, missing=(*reading.missing, *missing)), notes)
-    columns = parser.parse(labels, needed.keys() - labels)
+    reading = replace(reading, missing=(*reading.missing, *missing))
+    flags = _boolean_columns(cells) - labels
+    columns, _ = parse_columns(cells, reading, notes, labels | flags, set(needed) - labels - flags)
     return {
-        name: _in_known_spelling(column, needed[name])
+        name: _as_zero_or_one(name, column)
+        if name in flags
+        else _in_known_spelling(column, needed[name])
         for name, column in zip(found, columns, strict=True)
     }
+
+
+def _boolean_columns(cells: Cells) -> set[str]:
+    """Those that start with True or False, which an estimator took as numbers."""
+    start = cells.with_rows(np.arange(min(len(cells.rows), 100)))
+    text = np.flatnonzero(~cells.numeric).tolist()
+    return {cells.names[j] for j in text if {"true", "false"} & set(map(key, start.column(j)))}
+
+
+def _as_zero_or_one(name: str, column: np.ndarray) -> np.ndarray:
+    numbers = {value: BOOLEANS.get(_level_key(value)) for value in set(column)}
+    if strays := [value for value, number in numbers.items() if number is None]:
+        raise ValueError(
+            f"Column {name!r} holds True and False, but also {listed(strays)}; correct that."
+        )
+    return np.array([numbers[value] for value in column])
 
 
 def _sparse_values(source: SparseRows, needed: Levels) -> dict[str, np.ndarray]:
