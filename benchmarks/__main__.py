@@ -17,6 +17,7 @@ SUITES = [
     "torch_step",
     "torch_every",
     "loading",
+    "release",
     "dask_scale",
 ]
 

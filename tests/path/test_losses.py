@@ -274,3 +274,16 @@ def test_ctrl_c_reaches_a_long_path(monkeypatch):
         sw.l1_path(rng.normal(size=(1000, 500)), rng.normal(size=1000), "absolute")
     signal.signal(signal.SIGALRM, previous)
     assert len(blocks) <= 4
+
+
+@pytest.mark.parametrize("loss", [Huber(1.0), "absolute", "squared_hinge", "hinge"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_in_huge_units_is_as_good_as_unpenalized(loss, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 8))
+    y = 2 * X[:, 0] - 2 * X[:, 1] + rng.normal(size=150)
+    y = np.sign(y) if "hinge" in str(loss) else y
+    expected = sw.l1_path(X, y, loss, penalty_factor=[1] * 7 + [0]).at(0.05)[0]
+    X[:, 7] = 1.7e18 + 1e16 * X[:, 7]  # nanosecond timestamps
+    found = sw.l1_path(X, y, loss, alpha_min_ratio=1e-19).at(0.05)[0]
+    np.testing.assert_allclose(found[:7], expected[:7], atol=1e-8)

@@ -79,7 +79,7 @@ def collect(
             "penalty_factor keeps in the model; raise it."
         )
     builder.add(first)
-    for stretch in tracer.follow(max(alpha, ratio * tracer.alpha), most):
-        builder.add(stretch)
+    for vertices in tracer.follow(max(alpha, ratio * tracer.alpha), most):
+        builder.add(vertices)
     builder.status = tracer.status
     return builder

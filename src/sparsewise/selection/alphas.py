@@ -7,6 +7,7 @@ from sparsewise.solvers.nonoverlap.solver import Solver
 
 FEW_COLUMNS = 100  # up to this many, a search waits for every one of them
 DEPTH, PER_DECADE = 1e-4, 5  # of the nonoverlap models' grid
+WIDEST_GAP = 1e6
 
 
 def unit_ratio(norms: np.ndarray, factors: np.ndarray) -> float:
@@ -49,8 +50,19 @@ class Scales:
         self.typical = float(strength[first]) * size
         self.exclusive = float(strength[first]) * norm * norm / scale
 
+    @property
+    def _has_gap(self) -> bool:
+        """Whether extreme units or factors put the first column far ahead of the rest."""
+        return self.largest > WIDEST_GAP * self.typical
+
     def alphas(self, count: int | None = None) -> np.ndarray:
-        """Decreasing values, evenly spaced in the logarithm."""
-        smallest = DEPTH * self.typical
-        count = count or 1 + round(PER_DECADE * np.log10(self.largest / smallest))
-        return np.geomspace(self.largest, smallest, count)
+        """Decreasing values, evenly spaced in the logarithm, but for one step across any gap."""
+        start, smallest = 10 * self.typical if self._has_gap else self.largest, DEPTH * self.typical
+        count = count or 1 + self._has_gap + round(PER_DECADE * np.log10(start / smallest))
+        ahead = [self.largest] * self._has_gap
+        return np.append(ahead, np.geomspace(start, smallest, count - len(ahead)))
+
+    def solvable(self, alphas: np.ndarray, penalty: Penalty) -> np.ndarray:
+        """Above a gap, the barrier would need coefficients that are too small for float64."""
+        above = penalty.ldd and self._has_gap and len(alphas) > 1 and alphas[0] == self.largest
+        return alphas[1:] if above else alphas

@@ -77,10 +77,11 @@ class GridSearch:
 
     def follow(self, penalty: Penalty) -> list[Candidate]:
         """Add the path with these strengths, and return its candidates."""
-        records = self._score_path(penalty)
+        alphas = self.scales.solvable(self.alphas, penalty)
+        records = self._score_path(penalty, alphas)
         results = self.search.tabulate(records, penalty.factors)
         path, added, complexity = self._start(penalty), [], 0
-        for k, alpha in enumerate(self.alphas[: records.shape[2]].tolist()):
+        for k, alpha in enumerate(alphas[: records.shape[2]].tolist()):
             solution = path.advance(self.problem.solver, alpha)
             shared, count = _describe(solution)
             # A larger alpha is the simpler model, even where a variable later drops out.
@@ -144,13 +145,13 @@ class GridSearch:
     def _start(self, penalty: Penalty) -> WarmStartPath:
         return WarmStartPath(penalty, self.scales.exclusive, self.rough_tol)
 
-    def _score_path(self, penalty: Penalty) -> np.ndarray:
+    def _score_path(self, penalty: Penalty, every: np.ndarray) -> np.ndarray:
         """Records of shape (folds, 5, alphas tried)."""
         paths = [self._start(penalty) for _ in self._weights]
         records = np.empty((len(paths), 5, 0))
         # The score can stall until the columns in small units have had their turn.
-        count = int(np.sum(self.alphas > self.scales.typical / 20)) if self.prune else None
-        while len(alphas := self.alphas[records.shape[2] :][:count]):
+        count = int(np.sum(every > self.scales.typical / 20)) if self.prune else None
+        while len(alphas := every[records.shape[2] :][:count]):
             found = []
             for fold, (record, path) in enumerate(self._runner.run(paths, [alphas] * len(paths))):
                 paths[fold] = path

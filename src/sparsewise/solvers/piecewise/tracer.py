@@ -22,6 +22,7 @@ from sparsewise.solvers.vertices import ARRIVED, RUNNING, STALLED, Vertices
 LENGTH = 128  # vertices in a block, for up to 4000 rows
 UNSCREENED = 512  # up to this many variables, all are members
 FEWEST = 128  # candidates to enter, and samples to watch besides those on a knot
+WIDEST_SPREAD, LONGEST_STEP = 1e7, 1e3  # ratios of the columns' sizes, and of alpha: see `_pause`
 NOTHING = np.empty(0, np.intp)
 
 
@@ -114,12 +115,14 @@ class Tracer:
     def _blocks(self, end: float, most: int) -> Iterator[Vertices]:
         self.status, idle = RUNNING if self.alpha > end else ARRIVED, 0
         while self.status == RUNNING:
-            before = self.alpha
+            before, stop = self.alpha, max(end, self._pause())
             try:
-                work, gaps, optimal = self._run_block(end, most)
+                work, gaps, optimal = self._run_block(stop, most)
             except np.linalg.LinAlgError:
                 self.status = STALLED
                 return
+            if self.status == ARRIVED and stop > end:
+                self.status = RUNNING
             # Steps that change only the slopes leave no trace in the path.
             moves = np.abs(np.diff(work.coefs, axis=0, prepend=work.start[None])).max(axis=1)
             tolerance = 1e-12 * (self.problem.typical_t + np.abs(work.start).sum())
@@ -129,6 +132,18 @@ class Tracer:
             idle = idle + 1 if self.alpha == before else 0
             if idle > 100 + self.problem.design.n_rows + len(work.members):
                 self.status = STALLED
+
+    def _pause(self) -> float:
+        """An alpha for a block to end at, if units or factors set the columns very far apart.
+
+        Each alpha is found by subtraction, so one long step would cost it its digits.
+        """
+        factors = self.factors[self.usable]
+        factors = factors[factors > 0]
+        if not len(factors) or factors.max() < WIDEST_SPREAD * factors.min():
+            return 0.0
+        stop = self.alpha / LONGEST_STEP
+        return stop if stop * factors.max() > self.problem.typical_psi else 0.0
 
     def _run_block(self, end: float, most: int) -> tuple[WorkingSet, np.ndarray, np.ndarray]:
         variables = self._more_variables(
