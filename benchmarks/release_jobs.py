@@ -1,4 +1,4 @@
-"""Jobs that use only the released interface. As a program, it runs those named on standard input."""
+"""Jobs on the released interface alone. As a program, it runs those named on standard input."""
 
 import contextlib
 import io
