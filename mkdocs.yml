@@ -10,7 +10,9 @@ validation:
 nav:
   - index.md
   - command.md
+  - analysis.md
   - migrating.md
+  - In every estimator: [frames.md, tuning.md]
   - Exact L1 paths: [paths.md, losses.md, estimators.md]
   - Nonoverlap: [nonoverlap.md, metric.md, topics.md, pytorch.md]
   - Around a model: [stability.md, pictures.md, model-files.md, dask.md]

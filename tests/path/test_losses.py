@@ -1,4 +1,4 @@
-import pickle
+import copy
 import runpy
 import signal
 
@@ -232,7 +232,7 @@ def test_between_grid_points_a_path_solves_from_its_own_copy_of_the_data(loss):
     y, given = np.sign(planted(rng, X)), X.copy()
     path = sw.l1_path(given, y, loss, standardize=True)
     given[:] = 0
-    path = pickle.loads(pickle.dumps(path))
+    path = copy.deepcopy(path)
     alphas = np.sqrt(path.alphas[1:] * path.alphas[:-1])[::7]
     coefs, intercepts = map(np.array, zip(*map(path.at, alphas), strict=True))
     problem = Differentiable(X, y, lambda m: smooth_slope(path.loss, m), True, standardize=True)
