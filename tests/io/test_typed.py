@@ -32,6 +32,7 @@ def outcome(source, roles=Y, reading=PLAIN):
 @pytest.fixture
 def both_ways(tmp_path, monkeypatch):
     """What `read` gives for a file that is streamed in small blocks, and line by line."""
+    monkeypatch.setattr(files, "LEAST_STARTS", 1)
     monkeypatch.setattr(streaming, "LEAST_BLOCK", 700)
     monkeypatch.setattr(streaming, "MOST_BLOCK", 700)
 

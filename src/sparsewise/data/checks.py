@@ -38,7 +38,7 @@ def as_matrix(X: Any, name: str = "X") -> tuple[Matrix, Names]:
     check_in_memory(X, name)
     X = as_pandas(X, name) if is_frame(X) else X
     names = column_names(X)
-    if names and any(map(is_category, set(X.dtypes))):
+    if names and any(map(is_category, set(X.dtypes.tolist()))):
         _refuse_categories(X, name)
     if names and is_sparse_frame(X):
         X = X.sparse.to_coo()
@@ -71,7 +71,7 @@ def _refuse_categories(frame: Any, name: str) -> None:
 
 
 def is_sparse_frame(frame: Any) -> bool:
-    return {getattr(dtype, "fill_value", None) for dtype in set(frame.dtypes)} == {0}
+    return {getattr(dtype, "fill_value", None) for dtype in set(frame.dtypes.tolist())} == {0}
 
 
 def as_floats(values: Any, name: str, names: Names = None) -> np.ndarray:

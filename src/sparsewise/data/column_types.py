@@ -76,7 +76,7 @@ def as_label(value: Any) -> str:
 
 def numbers_of(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
     """The frame as floats with NaN, uncopied where possible."""
-    dtypes = set(frame.dtypes)
+    dtypes = set(frame.dtypes.tolist())
     if dtypes == {np.dtype(np.float32)}:
         return frame.to_numpy()
     if all(isinstance(dtype, np.dtype) and is_numeric(dtype) for dtype in dtypes):

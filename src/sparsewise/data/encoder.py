@@ -20,7 +20,7 @@ from sparsewise.data.column_types import (
     labels_of,
     numbers_of,
 )
-from sparsewise.data.encoding import Encoded, Encoding
+from sparsewise.data.encoding import Encoded, Encoding, missing_rows
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, refuse_reordered
 from sparsewise.data.imputation import medians
@@ -79,19 +79,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         pooled = {name: rare for name in sizes if (rare := _pool(sizes[name], fewest))}
         columns: Levels = dict.fromkeys(names)
         columns |= {name: in_order(sizes[name]) for name in sizes}
-        numeric = [name not in sizes for name in names]
+        numeric = np.array([name not in sizes for name in names])
         numeric_names = [name for name in names if name not in sizes]
         numbers = numbers_of(frame.iloc[:, numeric] if sizes else frame, numeric_names)
         references = self._references(frame, columns)
         owners = owners_of(columns, references)
         fills = np.zeros(len(owners))
-        fills[np.array(numeric)[owners]] = medians(numbers)
-        for j in np.flatnonzero(~np.array(numeric)).tolist():
+        fills[numeric[owners]] = medians(numbers)
+        for j in np.flatnonzero(~numeric).tolist():
             coded = coded_levels(columns[names[j]] or [], references.get(names[j]))
             fills[owners == j] = _unseen_level(sizes[names[j]], coded, names[j] in pooled)
         self.encoding_ = Encoding(columns, fills, references, pooled)
-        counts = np.isnan(numbers).sum(axis=0)
-        self.n_missing_ = {numeric_names[j]: int(counts[j]) for j in np.flatnonzero(counts)}
+        missing = missing_rows(numbers, numeric_names)
+        self.n_missing_ = {numeric_names[j]: len(rows) for j, rows in missing.items()}
         return self
 
     def transform(self, X: Any) -> Matrix:
@@ -138,7 +138,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         given = () if self.categorical is None else self.categorical
         given = [given] if np.isscalar(given) else given
         named = {_position(frame, names, label, "categorical") for label in given}
-        others = {dtype for dtype in set(frame.dtypes) if not is_numeric(dtype)}
+        others = {dtype for dtype in set(frame.dtypes.tolist()) if not is_numeric(dtype)}
         return [
             j
             for j, dtype in enumerate(frame.dtypes if named or others else ())

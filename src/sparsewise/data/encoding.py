@@ -55,9 +55,9 @@ class Encoding:
         """For each variable, the position of its column."""
         return owners_of(self.columns, self.references)
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
-        return all(levels is None for levels in self.columns.values())
+        return not any(self.columns.values())
 
     def select(self, names: Collection[str]) -> tuple["Encoding", np.ndarray]:
         """The encoding of some of the columns, and a mask of their variables."""
@@ -72,7 +72,7 @@ class Encoding:
         places = np.flatnonzero(numeric[self.owners])
         numeric_names = [names[j] for j in np.flatnonzero(numeric).tolist()]
         numbers = numbers_of(frame if numeric.all() else frame.iloc[:, numeric], numeric_names)
-        holes = _missing_rows(numbers, numeric_names)
+        holes = missing_rows(numbers, numeric_names)
         gaps = _mask({places[j]: rows for j, rows in holes.items()}, (count, len(self.owners)))
         unseen: list[str] = []
         if numeric.all():
@@ -128,7 +128,7 @@ class Encoding:
         return sparse.csr_array((np.append(values, stored.data), cells), shape=shape)
 
 
-def _missing_rows(numbers: np.ndarray, names: list[str]) -> dict[int, np.ndarray]:
+def missing_rows(numbers: np.ndarray, names: list[str]) -> dict[int, np.ndarray]:
     """For each column that has NaN, where. Infinity raises `ValueError`."""
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(numbers.sum(axis=0))).tolist()

@@ -18,6 +18,14 @@ def check_header(model: Any, frame: Any, *, reset: bool) -> None:
     validate_data(model, frame, reset=reset, skip_check_array=True)
 
 
+def copy_header(source: Any, model: Any) -> None:
+    """Record the columns that `source` was just fitted on, without a second pass over them."""
+    model.n_features_in_ = source.n_features_in_
+    vars(model).pop("feature_names_in_", None)
+    if hasattr(source, "feature_names_in_"):
+        model.feature_names_in_ = source.feature_names_in_
+
+
 def refuse_reordered(frame: Any) -> None:
     """For a model that was fitted on a frame with the labels 0, 1, 2, ..."""
     labels, expected = frame.columns.tolist(), list(range(frame.shape[1]))

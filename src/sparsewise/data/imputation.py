@@ -5,19 +5,31 @@ from scipy import sparse
 
 from sparsewise._checks import Matrix
 
-CELLS_AT_ONCE = 2**18
+CELLS_AT_ONCE = 2**15
 
 
 def medians(X: np.ndarray) -> np.ndarray:
     """The median of each column's numbers, or 0 if it has none."""
     found, step = np.zeros(X.shape[1]), max(CELLS_AT_ONCE // len(X), 1)
     for start in range(0, X.shape[1], step):
-        ordered = np.array(X.T[start : start + step], order="C")
-        ordered.sort()  # which puts NaN last
-        counts = np.sum(~np.isnan(ordered), axis=1, keepdims=True)
-        middle = np.take_along_axis(ordered, np.hstack([counts - 1, counts]) // 2, axis=1)
-        found[start : start + step] = np.where(counts[:, 0], middle.mean(axis=1, dtype=float), 0.0)
+        block = np.array(X.T[start : start + step], order="C")
+        found[start : start + step] = (_of_sorted if np.isnan(block.min()) else _of_complete)(block)
     return found
+
+
+def _of_sorted(block: np.ndarray) -> np.ndarray:
+    block.sort()  # which puts NaN last
+    counts = np.sum(~np.isnan(block), axis=1, keepdims=True)
+    middle = np.take_along_axis(block, np.hstack([counts - 1, counts]) // 2, axis=1)
+    return np.where(counts[:, 0], middle.mean(axis=1, dtype=float), 0.0)
+
+
+def _of_complete(block: np.ndarray) -> np.ndarray:
+    """Several times faster than `np.median`, since NumPy vectorizes a partition at one place."""
+    half = block.shape[1] // 2
+    block.partition(half)
+    upper = block[:, half].astype(float)
+    return upper if block.shape[1] % 2 else (block[:, :half].max(axis=1) + upper) / 2
 
 
 def known_medians(X: Matrix, gaps: sparse.csr_array, columns: np.ndarray) -> np.ndarray:

@@ -45,6 +45,8 @@ def variables_of(columns: Levels, references: Mapping[str, str] = {}) -> list[Va
 
 def owners_of(columns: Levels, references: Mapping[str, str] = {}) -> np.ndarray:
     """For each variable, the position of its column."""
+    if not any(columns.values()):
+        return np.arange(len(columns))
     widths = [
         1 if levels is None else len(coded_levels(levels, references.get(name)))
         for name, levels in columns.items()

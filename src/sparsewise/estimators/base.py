@@ -22,7 +22,7 @@ from sparsewise.data.checks import (
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.encoder import TableEncoder, encode_new_rows
 from sparsewise.data.frames import as_pandas, is_frame
-from sparsewise.data.header import check_header, refuse_reordered
+from sparsewise.data.header import check_header, copy_header, refuse_reordered
 from sparsewise.data.responses import as_classes
 from sparsewise.losses.one_vs_rest import class_scores
 
@@ -107,8 +107,8 @@ class SparseLinearModel(BaseEstimator):
         if not is_frame(X) or is_sparse_frame(X := as_pandas(X)):
             self.encoder_ = None
             return self._check_numbers(X, reset=True), None
-        check_header(self, X, reset=True)
         self.encoder_ = TableEncoder().fit(X)
+        copy_header(self.encoder_, self)
         return self.encoder_.encoding_.encode(X)[:2]
 
     def _check_response(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, ...]:

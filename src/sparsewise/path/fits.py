@@ -36,7 +36,7 @@ class Fits(NamedTuple):
         return cls(alphas, [mixture @ path.coefs for mixture, path in mixtures], intercepts)
 
     def model(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        coef = np.vstack([coefs[[index]].toarray() for coefs in self.coefs])
+        coef = np.vstack([_row(coefs, index) for coefs in self.coefs])
         return coef, self.intercepts[:, index].copy()
 
     def pick(self, indices: np.ndarray) -> "Fits":
@@ -49,10 +49,19 @@ class Fits(NamedTuple):
 
     def predictors(self, X: Matrix) -> Iterator[np.ndarray]:
         """The (responses, rows, models) linear predictors, some models at a time."""
-        used = np.unique(np.concatenate([coefs.indices for coefs in self.coefs]))
-        X, coefs = X[:, used], [coefs[:, used] for coefs in self.coefs]
+        used, coefs = np.unique(np.concatenate([each.indices for each in self.coefs])), self.coefs
+        if len(used) < X.shape[1]:
+            X, coefs = X[:, used], [each[:, used] for each in coefs]
         step = max(PREDICTIONS_AT_ONCE // max(X.shape) // len(coefs), 1)
         for start in range(0, len(self.alphas), step):
             part = slice(start, start + step)
-            products = np.array([X @ response[part].toarray().T for response in coefs])
+            some = coefs if step >= len(self.alphas) else [each[part] for each in coefs]
+            products = np.array([X @ each.toarray().T for each in some])
             yield products + self.intercepts[:, None, part]
+
+
+def _row(matrix: sparse.csr_array, index: int) -> np.ndarray:
+    """SciPy's own indexing takes longer than scoring a small model does."""
+    stored, row = slice(*matrix.indptr[index : index + 2]), np.zeros(matrix.shape[1])
+    row[matrix.indices[stored]] = matrix.data[stored]
+    return row

@@ -19,7 +19,8 @@ from sparsewise.io.reading.svmlight import SparseRows, is_svmlight, read_svmligh
 from sparsewise.io.reading.workbook import read_workbook
 
 MOST_BYTES = 2 * 10**9
-START_BYTES = 4 * BYTES_TO_FIND_HEADER  # a text file that is longer is streamed
+START_BYTES = 4 * BYTES_TO_FIND_HEADER  # read line by line, to see how to stream the rest
+LEAST_STARTS = 3  # a text file must be so many times as long for that to pay
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 
@@ -49,7 +50,8 @@ def read_file(
     if suffix not in WORKBOOKS and file.is_file():  # a pipe can be read only once
         opener = partial(_blocks, file)
         start = next(opener(START_BYTES), b"")
-        streams = len(start) > START_BYTES and not is_svmlight(start)
+        long = len(start) > START_BYTES and next(opener(1, LEAST_STARTS * START_BYTES), b"")
+        streams = long and not is_svmlight(start)
         if streams and (cells := stream_table(start, opener, file.name, wanted, reading, labels)):
             return cells
     content = read_bytes(file)

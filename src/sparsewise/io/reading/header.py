@@ -21,9 +21,12 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
 
     def matches(self, keys: set[str]) -> int:
+        # One search of the whole row spares a wide one's thousands of cells.
+        if len(keys) == 1 and min(keys) not in key(" ".join(self.cells)):
+            return 0
         return len(keys.intersection(map(key, self.cells)))
 
 
