@@ -60,7 +60,7 @@ def make_contaminated_regression(
     n_samples, n_features : int
         The shape of X, whose entries are independent and standard normal.
     contamination : float
-        The chance that a row's Gaussian noise has standard deviation 10, not 1.
+        The probability that a row's Gaussian noise has standard deviation 10, not 1.
     random_state : int, Generator or None
 
     Returns
@@ -70,9 +70,9 @@ def make_contaminated_regression(
     coef : (n_features,)
     """
     shape = as_count(n_samples, "n_samples"), as_count(n_features, "n_features")
-    chance, rng = as_number(contamination, "contamination", high=1.0), _generator(random_state)
+    probability, rng = as_number(contamination, "contamination", high=1.0), _generator(random_state)
     X, coef = rng.standard_normal(shape), np.pad([10.0], (0, n_features - 1))
-    spreads = np.where(rng.random(n_samples) < chance, 10.0, 1.0)
+    spreads = np.where(rng.random(n_samples) < probability, 10.0, 1.0)
     return X, X @ coef + rng.normal(0, spreads), coef
 
 
@@ -102,7 +102,7 @@ def make_nonoverlap_classes(
     correlation : float
         From 0 to 1. Columns i and j have correlation `correlation ** abs(i - j)`.
     label_noise : float
-        The chance that a row's class is replaced by one drawn uniformly.
+        The probability that a row's class is replaced by one drawn uniformly.
     random_state : int, Generator or None
 
     Returns
@@ -115,12 +115,12 @@ def make_nonoverlap_classes(
     n_nonzero, n_shared = as_count(n_nonzero, "n_nonzero"), as_count(n_shared, "n_shared", 0)
     _check_at_most(n_shared, "n_shared", n_nonzero, "n_nonzero")
     correlation = as_number(correlation, "correlation", high=1.0)
-    chance, rng = as_number(label_noise, "label_noise", high=1.0), _generator(random_state)
+    probability, rng = as_number(label_noise, "label_noise", high=1.0), _generator(random_state)
     coef, bias = _class_weights(rng, n_classes, n_nonzero, n_shared), rng.standard_normal(n_classes)
     X = rng.standard_normal((n_samples, coef.shape[1]))
     for j in range(1, X.shape[1]):
         X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
-    y, wrong = (X @ coef.T + bias).argmax(axis=1), rng.random(n_samples) < chance
+    y, wrong = (X @ coef.T + bias).argmax(axis=1), rng.random(n_samples) < probability
     return X, np.where(wrong, rng.integers(n_classes, size=n_samples), y), coef
 
 

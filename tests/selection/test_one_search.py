@@ -130,14 +130,15 @@ def test_an_unpenalized_column_is_in_every_candidate(model, positive):
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=lambda m: type(m).__name__)
 def test_a_rare_class_at_two_sites_does_not_select_noise(model):
-    groups, counts = np.repeat(np.arange(10), 30), []
-    for seed in range(8):
+    groups = np.repeat(np.arange(10), 30)
+    for seed in range(16):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(300, 20))
         together = np.unique(groups[next(GroupKFold(5).split(X, groups=groups))[1]])
         y = np.isin(groups, together) & (rng.random(300) < 0.3)
-        counts.append(np.atleast_2d(tuned(model, X, y, groups).coef_).any(axis=0).sum())
-    assert np.median(counts) <= 1
+        fitted = tuned(model, X, y, groups, rule="1se")
+        assert not fitted.coef_.any()
+        assert "split4_test_score" in fitted.cv_results_  # no fold trains without the class
 
 
 @pytest.mark.parametrize("seed", [None, *range(20)])

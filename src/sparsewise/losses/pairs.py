@@ -53,8 +53,8 @@ def _best_threshold(distances: np.ndarray, far: float) -> float:
     threshold = float(np.quantile(distances[:: 1 + len(distances) // 500], 1 - far))
     for _ in range(100):
         threshold = threshold if low <= threshold <= high else (low + high) / 2
-        chances = expit(distances - threshold)
-        excess, slope = chances.mean() - far, chances @ (1 - chances) / len(chances)
+        fitted = expit(distances - threshold)
+        excess, slope = fitted.mean() - far, fitted @ (1 - fitted) / len(fitted)
         low, high = (threshold, high) if excess > 0 else (low, threshold)
         step = excess / max(slope, 1e-100)
         threshold += step

@@ -131,10 +131,10 @@ def _by_norm(norms: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
 
 def _draw_grey(ax: Axes, x: np.ndarray, mixture: Any, coefs: Any) -> None:
     # Evenly spaced in the count of vertices, and more closely among the first, which lie far apart.
-    shares = np.linspace(0, 1, GREY_POINTS) ** 2
+    positions = np.linspace(0, 1, GREY_POINTS) ** 2
     kept = np.arange(len(x))
     if len(x) > GREY_POINTS:
-        kept = np.unique((shares * (len(x) - 1)).astype(int))
+        kept = np.unique((positions * (len(x) - 1)).astype(int))
     lines = [np.column_stack([x[kept], curve]) for curve in (mixture[kept] @ coefs).toarray().T]
     style: dict[str, Any] = {"colors": "0.8", "linewidths": 0.6, "rasterized": len(lines) > 50}
     ax.add_collection(LineCollection(lines, zorder=1, **style))

@@ -178,17 +178,17 @@ def draw_overlap(weights: Weights, ax: Axes) -> Axes:
     support = (weights.values != 0).astype(float)
     both, count = support @ support.T, len(support)
     either = both.diagonal() + both.diagonal()[:, None] - both
-    shares = np.ma.masked_array(both / np.maximum(either, 1), np.eye(count, dtype=bool))
+    jaccard = np.ma.masked_array(both / np.maximum(either, 1), np.eye(count, dtype=bool))
     step = int(np.ceil(0.8 * count / canvas.lines_that_fit(ax)))
     written = step == 1 and _holds_numbers(ax, count)
-    limit = 1.0 if written else shares.max() or 1.0
+    limit = 1.0 if written else jaccard.max() or 1.0
     colours = colormaps["YlGn"].with_extremes(bad="0.85")
-    image = ax.imshow(shares, colours, vmin=0, vmax=limit, aspect="auto", interpolation="none")
+    image = ax.imshow(jaccard, colours, vmin=0, vmax=limit, aspect="auto", interpolation="none")
     canvas.name_rows(ax, range(0, count, step), weights.responses[::step])
     canvas.name_columns(ax, weights.responses)
     ax.set_title(f"Mean overlap {mean_overlap(support):.2g}", size="medium")
     if written:
         _rule(ax, count, count)
-        _write_cells(ax, shares.data, ~np.eye(count, dtype=bool), limit)
+        _write_cells(ax, jaccard.data, ~np.eye(count, dtype=bool), limit)
     canvas.colour_bar(ax, image, "share of variables in common")
     return ax

@@ -42,7 +42,7 @@ def pack(
     columns = [slice(*coefs.indptr[j : j + 2]) for j in order]
     peaks = [float(np.abs(coefs.data[column]).max()) for column in columns]
     # As shares of the peak, because single precision has too little range for some units.
-    shares = [coefs.data[column] / peak for column, peak in zip(columns, peaks, strict=True)]
+    scaled = [coefs.data[column] / peak for column, peak in zip(columns, peaks, strict=True)]
     return {
         "exact": bool(path.exact),
         "count": len(path.alphas),
@@ -54,7 +54,7 @@ def pack(
         "scales": scales[order].tolist(),
         "peaks": [unit * peak for peak in peaks],
         "runs": [_runs(coefs.indices[column]) for column in columns],
-        "values": b64encode(np.concatenate([[], *shares]).astype("<f4").tobytes()).decode(),
+        "values": b64encode(np.concatenate([[], *scaled]).astype("<f4").tobytes()).decode(),
         "colours": COLOURS,
     }
 

@@ -176,7 +176,7 @@ class NonoverlapDictionary(ComponentsModel):
         elif not state.gain <= self.tol:
             warn_not_optimal(
                 f"The fit stopped after max_iter={self.max_iter} rounds, before the objective had "
-                f"settled to tol={self.tol:g}. Raise max_iter or tol."
+                f"converged to tol={self.tol:g}. Raise max_iter or tol."
             )
 
     def _why_empty(self, learner: Learner, plain: State) -> str:

@@ -13,7 +13,7 @@ from sparsewise.data.frames import as_pandas
 from sparsewise.io.reading.cells import Cells, Numbers, Reading, check_cells, joined
 
 
-class LazyColumn(ABC):
+class DeferredColumn(ABC):
     """A column of numbers that is read only when it is needed."""
 
     @abstractmethod
@@ -57,10 +57,10 @@ def cells_of_columns(
 def _upright(names: list[str], columns: list[Any], length: int) -> Cells:
     def spell(which: np.ndarray, rows: np.ndarray) -> pa.Array:
         chosen = (columns[j] for j in which)
-        loaded = (c.series() if isinstance(c, LazyColumn) else c for c in chosen)
+        loaded = (c.series() if isinstance(c, DeferredColumn) else c for c in chosen)
         return joined(_as_text(column.iloc[rows]) for column in loaded)
 
-    numbers = [c if isinstance(c, LazyColumn) else _as_numbers(c) for c in columns]
+    numbers = [c if isinstance(c, DeferredColumn) else _as_numbers(c) for c in columns]
     numeric = np.array([column is not None for column in numbers], bool)
     coded = (names[j] for j in np.flatnonzero(~numeric) if is_category(columns[j].dtype))
     return Cells.of_columns(

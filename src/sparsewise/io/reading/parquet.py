@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sparsewise.io.reading.cells import Cells, check_cells
-from sparsewise.io.reading.frames import LazyColumn, cells_of, cells_of_columns
+from sparsewise.io.reading.frames import DeferredColumn, cells_of, cells_of_columns
 
 LONG_COLUMN = 50_000  # rows; a shorter column is not worth a read of its own
 
@@ -44,7 +44,7 @@ def _opened(file: Path, metadata: Any = None) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class _Column(LazyColumn):
+class _Column(DeferredColumn):
     file: Path
     metadata: Any
     name: str
@@ -67,15 +67,15 @@ def _with_lazy_numbers(file: Path, source: Any) -> Cells:
     fields = [field for field in schema if field.name not in index]
     if not fields:
         raise ValueError(f"{file.name} has no rows or no columns.")
-    lazy = {  # the first is read, to give the index its length
+    deferred = {  # the first is read, to give the index its length
         field.name: _Column(file, source.metadata, field.name)
         for field in fields[1:]
         if pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
     }
-    rest = [name for name in schema.names if name not in lazy]
+    rest = [name for name in schema.names if name not in deferred]
     frame = source.read(rest).select(rest).to_pandas()
     others = (column for _, column in frame.items())
-    columns = [lazy.get(field.name) or next(others) for field in fields]
+    columns = [deferred.get(field.name) or next(others) for field in fields]
     return cells_of_columns(frame.index, schema.empty_table().to_pandas().columns, columns)
 
 

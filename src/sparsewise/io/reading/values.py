@@ -108,10 +108,10 @@ class Parser:
         """Each column's decimal mark, or "" if it is not numbers. Clear columns settle the rest."""
         point, comma = fits
         marks = np.where(point, ".", np.where(comma, ",", ""))
-        settled = {*marks[point != comma], *known}
-        if len(settled) == 1 and not self.cells.typed:
-            return np.where(point & comma, settled.pop(), marks)
-        trusted = self.cells.typed or (self.cells.likely_decimal == "." and not settled)
+        unambiguous = {*marks[point != comma], *known}
+        if len(unambiguous) == 1 and not self.cells.typed:
+            return np.where(point & comma, unambiguous.pop(), marks)
+        trusted = self.cells.typed or (self.cells.likely_decimal == "." and not unambiguous)
         for part in self._parts(np.flatnonzero(point & comma)):
             text = self._text(part)
             marked = np.asarray(pc.match_substring_regex(text, "," if trusted else "[0-9][,.]"))

@@ -81,9 +81,9 @@ def _minimize_in_orthant(
         crossing = np.flatnonzero(signs * goal < 0)
         if len(crossing) == 0:
             break
-        shares = current[crossing] / (current[crossing] - goal[crossing])
-        first = crossing[shares.argmin()]
-        current = current + shares.min() * (goal - current)
+        steps = current[crossing] / (current[crossing] - goal[crossing])
+        first = crossing[steps.argmin()]
+        current = current + steps.min() * (goal - current)
         current[signs * current < 0] = 0.0
         unit = np.zeros(len(start))
         unit[first] = 1.0

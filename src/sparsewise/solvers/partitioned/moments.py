@@ -23,11 +23,11 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Moments":
         """From rows of positive weight. `values` is overwritten."""
-        shares, origin = weights / weights.sum(), values[weights.argmax()].copy()
+        fractions, origin = weights / weights.sum(), values[weights.argmax()].copy()
         values -= origin
-        offset = shares @ values
+        offset = fractions @ values
         values -= offset
-        values *= np.sqrt(shares)[:, None]
+        values *= np.sqrt(fractions)[:, None]
         return cls(len(values), float(weights.sum()), origin, offset, values.T @ values)
 
     @property
