@@ -61,3 +61,17 @@ def test_noise_that_fools_the_folds_selects_nothing_as_a_file_or_a_folder(
             assert found.selected == []
             assert str(found) == str(expected) or not small
     assert overruled
+
+
+def test_a_category_of_numbers_is_labels_in_a_folder_as_in_a_file(tmp_path):
+    pytest.importorskip("distributed")
+    rng = np.random.default_rng(0)
+    ward, x = rng.integers(1, 4, 200), rng.normal(size=200)
+    y = x + 3 * (ward == 2) + rng.normal(size=200)
+    frame = pd.DataFrame({"x": x, "ward": pd.Categorical(ward), "y": y})
+    frame.to_parquet(file := tmp_path / "part.parquet")
+    folder, single = sw.analyze(tmp_path, "y"), sw.analyze(file, "y")
+    assert folder.selected == single.selected == ["ward", "x"]
+    pd.testing.assert_frame_equal(folder.predict(tmp_path), single.predict(file))
+    with pytest.raises(ValueError, match="target takes a column's name"):
+        sw.analyze(frame, frame.y)

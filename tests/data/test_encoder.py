@@ -92,6 +92,8 @@ def test_numbers_held_as_text_are_amounts_unless_they_look_like_codes():
     assert names("10027", "19104") == ["x=19104"]
     with pytest.warns(UserWarning, match="as amounts.*category"):
         assert names("1", "2", "30") == ["x"]
+    with pytest.warns(UserWarning, match="as amounts.*category"):
+        sw.TableEncoder().fit(pd.DataFrame({"x": ["007", "012", "300"]}))
 
 
 def test_what_training_never_showed_gives_a_warning():

@@ -145,3 +145,44 @@ def test_what_cannot_encode_says_so():
             fit(frame)
     numbers = pa.Table.from_pandas(FRAME[["noise", "smoker"]])
     assert sw.l1_path(numbers, Y).predict(numbers.select([1, 0]), 0.1).shape == (120,)
+
+
+def test_rows_without_weight_have_no_say_in_fills_or_levels():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"dose": rng.normal(size=100), "arm": list("ab") * 20 + ["c"] * 60})
+    y = 2 * frame.dose + (frame.arm == "a")
+    frame.loc[:5, "dose"], frame.loc[40:, "dose"] = np.nan, 100.0
+    weighted = sw.L1Regressor(0.01).fit(frame, y, np.arange(100) < 40)
+    np.testing.assert_allclose(weighted.coef_, sw.L1Regressor(0.01).fit(frame[:40], y[:40]).coef_)
+
+
+def test_a_selector_hands_its_gaps_on_to_the_next_step():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=list("abc"))
+    y, frame.loc[:5, "a"] = 2 * frame.a.copy(), np.nan
+    steps = sw.StabilitySelector(sw.L1Regressor(0.5), n_subsamples=4), sw.L1Regressor(0.01)
+    assert make_pipeline(*steps).fit(frame, y)[-1].selected_ == ["a"]
+
+
+def test_one_slope_takes_a_category_of_numbers_as_those_numbers():
+    rows = np.random.default_rng(0).integers(2, size=(30, 2))
+    frame = pd.DataFrame({0: pd.Categorical(rows[:, 0] > 0), 1: pd.Categorical(rows[:, 1])})
+    by_hand = sw.L1Regressor()
+    by_hand.coef_, by_hand.intercept_, by_hand.n_features_in_ = np.array([1.0, 2.0]), 0.0, 2
+    path = sw.l1_path(rows, rows @ [1, 2], alpha_min_ratio=0)
+    for predictions in (by_hand.predict(frame), path.predict(frame, 0.0)):
+        np.testing.assert_allclose(predictions, rows @ [1, 2], atol=1e-9)
+
+
+def test_polars_dates_among_numbers_are_days():
+    days = np.arange(20)
+    frame = pl.DataFrame({"x": days % 3, "day": pl.Series(days, dtype=pl.Int32).cast(pl.Date)})
+    np.testing.assert_allclose(sw.L1Regressor(0).fit(frame, 2 * days).coef_, [0, 2], atol=1e-9)
+    with pytest.raises(ValueError, match="'day' holds neither numbers nor text"):
+        sw.L1Regressor().fit(frame.with_columns(arm=pl.lit("a")), days)
+
+
+def test_odd_new_rows_are_explained_or_served():
+    model = sw.L1Regressor(0.01).fit(frame := pd.DataFrame({"arm": list("abc") * 4}), np.arange(12))
+    assert model.predict(frame[:0]).shape == (0,)
+    with pytest.raises(ValueError, match="'arm' must hold one label in each row"):
+        model.predict(pd.DataFrame({"arm": [["a"], ["b"]]}))

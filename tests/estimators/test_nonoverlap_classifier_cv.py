@@ -140,6 +140,7 @@ def test_groups_are_kept_together_when_cv_is_a_number():
     ],
 )
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy"])
+@pytest.mark.filterwarnings("ignore:The rows seem sorted")
 def test_rare_classes_and_folds_that_lack_one(sizes, cv, scoring):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     table = np.eye(4)[labels] + 0.05 * np.random.default_rng(0).normal(size=(len(labels), 4))

@@ -162,3 +162,24 @@ def test_a_path_without_its_rows_is_within_the_stated_error(shape, tmp_path):
     assert max(excesses) > 1e-9
     np.testing.assert_array_equal(loaded.at(path.alphas[7])[0], path.at(path.alphas[7])[0])
     assert np.abs(loaded.at_norm(1.0)[0]).sum() == pytest.approx(1.0, rel=1e-3)
+
+
+def test_keep_rows_says_when_there_are_none(tmp_path):
+    path = pickle.loads(pickle.dumps(sw.l1_path(*patients(100), "logistic")))
+    with pytest.warns(UserWarning, match="no rows to keep"):
+        sw.save(path, tmp_path / "path.npz", keep_rows=True)
+
+
+@pytest.mark.parametrize("name", ["classifier_cv", "regressor_cv"])
+def test_a_version_1_file_opens_without_its_path_or_with_unused_folds(name, tmp_path):
+    source = Path(__file__).parent / "version1" / f"{name}.npz"
+    members = members_of(source)
+    description = json.loads(members["model.json"])
+    del description["model"]["attributes"]["path_"]
+    description["model"]["arguments"] |= {"rule": "ebic", "cv": "none"}
+    with zipfile.ZipFile(file := tmp_path / "slim.npz", "w") as archive:
+        for member, content in (members | {"model.json": json.dumps(description)}).items():
+            archive.writestr(member, content)
+    slim = sw.load(file)
+    assert slim.path_ is None
+    np.testing.assert_array_equal(slim.predict(X), sw.load(source).predict(X))

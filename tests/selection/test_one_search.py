@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, PredefinedSplit
 
 import sparsewise as sw
 from sparsewise.selection.splitters import group_splitter
@@ -195,3 +195,30 @@ def test_extreme_units_or_factors_do_not_end_the_search(model, classes, cause):
     fitted = tuned(model, X, y, penalty_factor=[1] * 7 + [1e-16] if cause == "factor" else None)
     assert np.atleast_2d(fitted.coef_)[:, :2].any(axis=0).all()
     assert fitted.score(X, y) == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("model", [sw.L1RegressorCV(), sw.L1ClassifierCV()], ids=str)
+def test_sorted_rows_are_noticed_whichever_splitter_made_the_folds(model):
+    X, y = problem(model, n=200)
+    X, y = X[np.argsort(y)], np.sort(y)
+    for cv in (KFold(5), list(KFold(5).split(X))[::-1], PredefinedSplit(np.arange(200) // 40)):
+        with pytest.warns(UserWarning, match="sorted by y"):
+            tuned(model, X, y, cv=cv)
+
+
+@pytest.mark.parametrize(("p", "large"), [(101, 60), (150, 90), (150, 140)])
+def test_the_search_passes_a_majority_of_columns_in_large_units(p, large):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, p))
+    y = 3 * X[:, 0] + rng.normal(size=400)
+    X[:, -large:] *= 1e6
+    assert sw.L1RegressorCV().fit(X, y).coef_[0] > 2.5
+
+
+@each
+def test_a_scorer_can_read_the_alpha_and_the_settings(model):
+    def scorer(fold, X, y):
+        return fold.alpha + fold.standardize
+
+    results = tuned(model, *problem(model), scoring=scorer, standardize=True).cv_results_
+    np.testing.assert_allclose(results["mean_test_score"], results["alpha"] + 1)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sparsewise._checks import as_seed
@@ -90,6 +91,8 @@ def analyze(
         data = as_source(data)
         page, model = (None if file is None else Path(file) for file in (report, out))
         check_outputs({".html": page, ".npz": model}, [data] if isinstance(data, Path) else [])
+        if isinstance(target, pd.Series | np.ndarray) and target.dtype.kind in "bf":
+            raise ValueError("target takes a column's name; add the values to the table first.")
         lists = as_texts(target), as_texts(drop), as_texts(keep), as_texts(categorical)
         roles = Roles(*lists, _one_name(weights, "--weights"), _one_name(group, "--group"))
         reading = as_reading(transpose, sheet, separator, encoding, decimal, missing)

@@ -30,15 +30,16 @@ def column_names(X: Any) -> Names:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
-def as_matrix(X: Any, name: str = "X") -> tuple[Matrix, Names]:
+def as_matrix(X: Any, name: str = "X", *, new_rows: bool = False) -> tuple[Matrix, Names]:
     """Return `X` as a real matrix, uncopied where possible, and its column names if it has any.
 
     Values are not scanned here: `Design` finds NaN and infinity in its own pass over them.
+    In `new_rows` a category of numbers is those numbers, since the model has one slope for it.
     """
     check_in_memory(X, name)
     X = as_pandas(X, name) if is_frame(X) else X
     names = column_names(X)
-    if names and any(map(is_category, set(X.dtypes.tolist()))):
+    if names and not new_rows and any(map(is_category, set(X.dtypes.tolist()))):
         _refuse_categories(X, name)
     if names and is_sparse_frame(X):
         X = X.sparse.to_coo()

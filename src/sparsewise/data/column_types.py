@@ -41,9 +41,10 @@ def _text_is_categories(values: pd.Series, n_rows: int, name: str) -> bool:
     if values.str.fullmatch(r"\d+").all():
         widths = values.str.len()
         fixed_width = widths.min() == widths.max() >= FEWEST_DIGITS_IN_A_CODE
-        if repeated and (fixed_width or values.str.match(r"0\d").any()):
+        like_codes = fixed_width or values.str.match(r"0\d").any()
+        if repeated and like_codes:
             return True
-        if repeated:
+        if repeated or like_codes:
             warnings.warn(f"Took the text in column {name!r} as amounts. {cure}", stacklevel=2)
     if numeric.all():
         return False
@@ -63,9 +64,16 @@ def _text_is_categories(values: pd.Series, n_rows: int, name: str) -> bool:
 
 def labels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's index into a list of text, in which "" is a gap. The list may repeat itself."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError as error:
+        raise ValueError(
+            f"Column {column.name!r} must hold one label in each row ({error})."
+        ) from None
     labels = list(map(as_label, values.tolist()))
-    return (codes, labels) if codes.min() >= 0 else (codes % (len(labels) + 1), [*labels, ""])
+    return (
+        (codes, labels) if codes.min(initial=0) >= 0 else (codes % (len(labels) + 1), [*labels, ""])
+    )
 
 
 def as_label(value: Any) -> str:

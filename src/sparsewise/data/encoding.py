@@ -97,7 +97,7 @@ class Encoding:
         places |= zip(coded_levels(levels, self.references.get(name)), own.tolist(), strict=True)
         if name in self.pooled:
             places |= dict.fromkeys(self.pooled[name], places[OTHER])
-        found = np.array([places.get(label, unknown) for label in labels])[codes]
+        found = np.array([places.get(label, unknown) for label in labels], int)[codes]
         known, new = np.flatnonzero(found >= 0), np.flatnonzero(found == unknown)
         stand_ins = own[self.fills[own] != 0]
         if len(new):

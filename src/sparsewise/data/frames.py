@@ -8,8 +8,11 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "collect_schema") or hasattr(X, "columns")
 
 
-def as_pandas(frame: Any, name: str = "X") -> Any:
-    """The frame itself if it is pandas', and otherwise a copy with the same types."""
+def as_pandas(frame: Any, name: str = "X", *, keep_dates: bool = False) -> Any:
+    """The frame itself if it is pandas', and otherwise a copy with the same types.
+
+    Polars takes dates among nothing but numbers as numbers, and so does this.
+    """
     if hasattr(frame, "iloc"):
         return frame
     import narwhals as nw
@@ -17,6 +20,10 @@ def as_pandas(frame: Any, name: str = "X") -> Any:
 
     if isinstance(frame, pa.RecordBatch):
         frame = pa.Table.from_batches([frame])
+    if not keep_dates and nw.dependencies.is_polars_dataframe(frame):
+        others = [c for c in frame if not c.dtype.is_numeric() and str(c.dtype) != "Boolean"]
+        if all(column.dtype.is_temporal() for column in others):
+            frame = frame.with_columns(column.to_physical() for column in others)
     try:
         return nw.from_native(frame, eager_only=True).to_pandas()
     except TypeError:

@@ -38,7 +38,7 @@ class SparseLinearModel(BaseEstimator):
 
     coef_: np.ndarray
     intercept_: Any
-    encoder_: TableEncoder | None
+    encoder_: TableEncoder | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -96,18 +96,19 @@ class SparseLinearModel(BaseEstimator):
         return as_penalty_factors(given, self.n_features_in_, self._column_names)[owners]
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
-        X, gaps = self._check_table(X)
+        X, gaps = self._check_table(X, sample_weight)
         y, labels, weights = self._check_response(y, as_weights(sample_weight, X.shape[0]))
         names = None if self._variable_names is None else tuple(self._variable_names)
         return Dataset(X, y, weights, names, labels, as_groups(groups, len(y)), gaps)
 
-    def _check_table(self, X: Any) -> tuple[Matrix, Any]:
+    def _check_table(self, X: Any, sample_weight: Any = None) -> tuple[Matrix, Any]:
         """The training rows' variables and gaps. In an array, `Design` refuses NaN and infinity."""
         check_in_memory(X, "X")
         if not is_frame(X) or is_sparse_frame(X := as_pandas(X)):
             self.encoder_ = None
             return self._check_numbers(X, reset=True), None
-        self.encoder_ = TableEncoder().fit(X)
+        counted = True if sample_weight is None else as_weights(sample_weight, len(X)) > 0
+        self.encoder_ = TableEncoder().fit(X if np.all(counted) else X.iloc[counted])
         copy_header(self.encoder_, self)
         return self.encoder_.encoding_.encode(X)[:2]
 
@@ -120,7 +121,7 @@ class SparseLinearModel(BaseEstimator):
         check_in_memory(X, "X")
         if is_frame(X):
             check_header(self, X := as_pandas(X), reset=reset)
-            return as_matrix(X)[0]
+            return as_matrix(X, new_rows=not reset)[0]
         return validate_data(
             self,
             X,

@@ -11,12 +11,25 @@ from sparsewise.penalties.overlap import overlap
 
 
 class FoldModel(SparseLinearModel):
-    """It takes arrays of variables, as the folds hold them."""
+    """It takes arrays of variables, as the folds hold them, and shows the search's `settings`."""
 
-    def __init__(self, loss: Any, coef: np.ndarray, intercept: Any, labels: np.ndarray) -> None:
-        self.loss, self.coef, self.intercept, self.labels = loss, coef, intercept, labels
-        self.loss_, self.coef_, self.intercept_ = loss, coef, intercept
-        self.n_features_in_, self.encoder_ = coef.shape[1], None
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        loss_: Any,
+        coef: np.ndarray,
+        intercept: Any,
+        labels: np.ndarray,
+        alpha: float,
+    ) -> None:
+        self.__dict__.update(settings)
+        self.settings, self.coef, self.intercept = settings, coef, intercept
+        self.loss_, self.labels, self.alpha = loss_, labels, alpha
+        self.n_features_in_ = coef.shape[1]
+        is_vector = not len(labels)
+        self.coef_, self.intercept_ = (
+            (coef[0], float(intercept[0])) if is_vector else (coef, intercept)
+        )
 
     def fit(self, X: Any, y: Any) -> None:
         raise TypeError("A scorer's model cannot be fitted again; fit an estimator of your own.")
@@ -27,13 +40,8 @@ class FoldModel(SparseLinearModel):
 
 
 class FoldRegressor(RegressorMixin, FoldModel):
-    def __init__(self, loss: Any, coef: np.ndarray, intercept: Any, labels: np.ndarray) -> None:
-        super().__init__(loss, coef, intercept, labels)
-        if not len(labels):
-            self.coef_, self.intercept_ = coef[0], float(intercept[0])
-
     def predict(self, X: Any) -> np.ndarray:
-        return implementation(self.loss).inverse_link(self._linear_predictor(X))
+        return implementation(self.loss_).inverse_link(self._linear_predictor(X))
 
     def _responses(self) -> list[Any] | None:
         return self.labels.tolist() or None
@@ -45,4 +53,4 @@ class FoldClassifier(LinearClassifier, FoldModel):
         return self.labels
 
     def _is_logistic(self) -> bool:
-        return self.loss == Logistic()
+        return self.loss_ == Logistic()

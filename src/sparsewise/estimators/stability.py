@@ -135,12 +135,12 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The columns that are kept: as an array, or as a frame if the model's had categories."""
+        """The columns that are kept: as an array, or as a frame if the model's had text or gaps."""
         check_is_fitted(self)
         if not is_frame(X):
             return super().transform(X)
         frame = self._check_frame(X)
-        if self._has_indicators:
+        if self._has_indicators or (self.encoder_ is not None and self.encoder_.n_missing_):
             return take_columns(X, np.flatnonzero(self.get_support()).tolist())
         if hasattr(self, "feature_names_in_") and hasattr(X, "iloc"):
             X = frame.set_axis(self.feature_names_in_, axis=1)  # as text, for scikit-learn

@@ -32,11 +32,11 @@ class TunedModel(SparseLinearModel):
     def with_best_params(self) -> Any:
         """The plain, unfitted estimator with the same settings, at the chosen strengths."""
         check_is_fitted(self, "cv_results_")
+        return self._plain(**self._shared_params() | self._best_params())
+
+    def _shared_params(self) -> dict[str, Any]:
         known = self._plain().get_params()
-        shared = {
-            name: value for name, value in self.get_params(deep=False).items() if name in known
-        }
-        return self._plain(**shared | self._best_params())
+        return {name: value for name, value in self.get_params(deep=False).items() if name in known}
 
     def _best_params(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -54,7 +54,8 @@ class TunedModel(SparseLinearModel):
         """`loss` scores the folds, and `named_loss` is the same as a user would give it."""
         rule, scorer = self._check_rule(), None
         if function := as_scorer(self.scoring, is_log_loss=named_loss == Logistic()):
-            as_model = partial(FoldClassifier if loss.for_classes else FoldRegressor, named_loss)
+            kind = FoldClassifier if loss.for_classes else FoldRegressor
+            as_model = partial(kind, self._shared_params(), named_loss)
             weighted = sample_weight is not None and bool(np.ptp(data.weights))
             scorer = Scorer(function, as_model, loss.for_classes, weighted)
         scale = 1.0 if loss.linear_beyond is None else robust_scale(data.y, data.weights)

@@ -167,7 +167,7 @@ class Path:
 
             self._check_width(header_of(X))
             return predict_on_dask(X, coef, intercept)
-        X, names = as_matrix(X)
+        X, names = as_matrix(X, new_rows=True)
         self._check_width(X)
         check_finite(X, names)
         return X @ coef + intercept

@@ -6,6 +6,7 @@ from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.solver import Solver
 
 FEW_COLUMNS = 100  # up to this many, a search waits for every one of them
+UNIT_GAP, LEAST_GROUP = 100, 0.05  # of more, for this share if they are so much smaller
 DEPTH, PER_DECADE = 1e-4, 5  # of the nonoverlap models' grid
 WIDEST_GAP = 1e6
 
@@ -15,9 +16,16 @@ def unit_ratio(norms: np.ndarray, factors: np.ndarray) -> float:
     penalized = (norms > 0) & (factors > 0)
     if not penalized.any():
         return 1.0
-    sizes = norms[penalized] / factors[penalized]
-    least = sizes.min() if len(sizes) <= FEW_COLUMNS else np.median(sizes)
-    return min(3 * float(least / sizes.max()), 1.0)
+    sizes = np.sort(norms[penalized] / factors[penalized])
+    least = sizes[0] if len(sizes) <= FEW_COLUMNS else _typical_size(sizes)
+    return min(3 * float(least / sizes[-1]), 1.0)
+
+
+def _typical_size(sizes: np.ndarray) -> float:
+    """The median of sorted sizes, or of a sizeable group of them in far smaller units."""
+    ends = 1 + np.flatnonzero(sizes[1:] > UNIT_GAP * sizes[:-1])
+    ends = ends[(ends >= LEAST_GROUP * len(sizes)) & (ends <= len(sizes) / 2)]
+    return float(np.median(sizes[: ends.min(initial=len(sizes))]))
 
 
 class Scales:

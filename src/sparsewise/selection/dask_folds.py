@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.utils import check_random_state
 
-from sparsewise.selection.folds import is_consecutive, warn_if_sorted
+from sparsewise.selection.folds import warn_if_sorted
 from sparsewise.selection.splitters import count_folds, is_number, shuffled_folds
 from sparsewise.solvers.partitioned.moments import Moments
 from sparsewise.solvers.partitioned.partition import FoldAssigner
@@ -35,9 +35,13 @@ def check_splitter(cv: Any, grouped: bool) -> int:
 
 def moments_by_fold(rows: "DaskRows", cv: Any, seed: int | None) -> list[Moments]:
     by_fold = rows.summarize(assigners(rows, cv, seed))
-    if not rows.grouped and (seed is None if is_number(cv) else is_consecutive(cv)):
+    if not rows.grouped and _is_consecutive(cv, seed):
         warn_if_sorted([moments.select(np.empty(0, int)) for moments in by_fold])
     return by_fold
+
+
+def _is_consecutive(cv: Any, seed: int | None) -> bool:
+    return seed is None if is_number(cv) else not cv.shuffle
 
 
 def assigners(rows: "DaskRows", cv: Any, seed: int | None = None) -> list[FoldAssigner]:
@@ -47,7 +51,7 @@ def assigners(rows: "DaskRows", cv: Any, seed: int | None = None) -> list[FoldAs
         return [_group_assigner(rows.group_sizes, count, cv)] * rows.n_partitions
     edges = np.cumsum([0, *rows.lengths])
     count = count_folds(count, n := int(edges[-1]))
-    if seed is None if is_number(cv) else is_consecutive(cv):
+    if _is_consecutive(cv, seed):
         ends = np.cumsum(n // count + (np.arange(count) < n % count))
         return [partial(_consecutive, ends - start) for start in edges[:-1]]
     if n > MOST_SHUFFLED_ROWS:

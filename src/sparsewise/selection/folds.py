@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.model_selection import KFold, check_cv
+from sklearn.model_selection import check_cv
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.selection.splitters import as_splitter
@@ -102,17 +102,17 @@ def row_folds(cv: Any, data: Dataset, for_classes: bool, seed: int | None) -> Ro
         raise ValueError(
             "cv gave no fold with training and test rows of positive weight; use other folds."
         )
-    if for_classes:
-        return _scorable(data, splits)
-    if is_consecutive(splitter):
+    if data.groups is None and _are_consecutive(splits, np.flatnonzero(data.weights)):
         for ranks in stats.rankdata(data.y.reshape(len(rows), -1), axis=0).T:
             parts = [ranks[test, None] for _, test in splits]
             warn_if_sorted([Moments.of(part, np.ones(len(part))) for part in parts])
-    return RowFolds(data, splits)
+    return _scorable(data, splits) if for_classes else RowFolds(data, splits)
 
 
-def is_consecutive(splitter: Any) -> bool:
-    return isinstance(splitter, KFold) and not splitter.shuffle
+def _are_consecutive(splits: list[Split], rows: np.ndarray) -> bool:
+    """Whether the test parts are runs that together cover the rows once."""
+    tests = sorted((test for _, test in splits), key=lambda test: test[0])
+    return np.array_equal(np.concatenate(tests), rows)
 
 
 def warn_if_sorted(by_fold: list[Moments]) -> None:

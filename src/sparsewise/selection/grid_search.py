@@ -187,7 +187,7 @@ def _advance_fold(
     test, records = problem.aligned(test), []
     for alpha in alphas.tolist():
         solution = path.advance(problem.solver, alpha)
-        measures = scoring(OneFit(*problem.coefficients(solution)), test)[:, 0]
+        measures = scoring(OneFit(*problem.coefficients(solution), (alpha,)), test)[:, 0]
         saturated = alpha == alphas[-1] and problem.is_saturated(solution)
         records.append([*measures, solution.stationarity, saturated])
     return np.transpose(records), path

@@ -31,6 +31,7 @@ class OneFit(NamedTuple):
 
     coef: np.ndarray
     intercept: np.ndarray
+    alphas: tuple[float]
 
     def model(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         return self.coef, self.intercept
@@ -41,20 +42,21 @@ class OneFit(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    """A scikit-learn scorer, and the model to hand it for given coefficients and labels."""
+    """A scikit-learn scorer, and the model to hand it for a fit and its labels."""
 
     scorer: Callable[..., float]
-    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
+    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray, float], Any]
     for_classes: bool
     weighted: bool
 
-    def __call__(self, coef: np.ndarray, intercept: np.ndarray, test: Dataset) -> float:
+    def __call__(
+        self, coef: np.ndarray, intercept: np.ndarray, alpha: float, test: Dataset
+    ) -> float:
         y = test.labels[test.y] if self.for_classes else test.y
         extra = {"sample_weight": test.weights} if self.weighted else {}
+        model = self.as_model(coef, intercept, test.labels, alpha)
         try:
-            return float(
-                self.scorer(self.as_model(coef, intercept, test.labels), test.X, y, **extra)
-            )
+            return float(self.scorer(model, test.X, y, **extra))
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"scoring failed on a fold ({error}). It gets an array, and sample_weight if fit "
@@ -89,7 +91,9 @@ class RowScoring:
             parts.append([-loss, -loss, self._readable(predictors, test, loss)])
         measures = np.hstack(parts)
         if self.scorer:
-            measures[SCORE] = [self.scorer(*fits.model(k), test) for k in range(measures.shape[1])]
+            measures[SCORE] = [
+                self.scorer(*fits.model(k), alpha, test) for k, alpha in enumerate(fits.alphas)
+            ]
         return measures
 
     def training_loss(self, fits: Fits | OneFit, data: Dataset) -> np.ndarray:

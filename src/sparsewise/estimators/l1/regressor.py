@@ -31,6 +31,8 @@ class _Regressor(RegressorMixin, L1Model):
             predictor = predict_on_dask(X, self.coef_, self.intercept_)
         else:
             predictor = self._linear_predictor(X)
+        if not hasattr(self, "loss_"):  # the coefficients were set by hand
+            return predictor
         return implementation(self.loss_).inverse_link(predictor)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import dataset, fs
 
+from sparsewise.io.reading.parquet import written_as_categories
+
 CELLS_IN_A_PARTITION = 2**22  # unless one row group has more
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 NUMBERS, TEXT, DATES, OTHER = "numbers", "text", "dates", "neither numbers nor text"
@@ -31,9 +33,10 @@ class Piece(NamedTuple):
 
 
 class Folder:
-    """The files' footers: `n_rows`, and `kinds`, which says what each column holds."""
+    """The files' footers: `n_rows`, the `kinds` of the columns, and which were `categories`."""
 
     def __init__(self, folder: Path) -> None:
+        self.categories: set[str] = set()
         try:
             files = dataset.dataset(folder.resolve(), format="parquet", partitioning="hive")
             self._schema, self._files = _plain(files.schema), list[tuple[Piece, np.ndarray]]()
@@ -51,6 +54,7 @@ class Folder:
 
     def _add(self, file: Piece) -> None:
         footer = file.open()
+        self.categories |= written_as_categories(footer.metadata.metadata or {})
         # A column can be integers in one file, and floats or all missing in the next.
         schemas = [self._schema, _plain(footer.physical_schema)]
         self._schema = pa.unify_schemas(schemas, promote_options="permissive")

@@ -51,6 +51,7 @@ class PartitionedTable:
     ) -> None:
         _check_roles(folder, target, weights)
         self._keep, self._categorical = keep, categorical
+        self._codes = {name for name in folder.categories if folder.kinds.get(name) == NUMBERS}
         names = [name for name in folder.kinds if name not in {*drop, target, weights, group}]
         found = self._survey(folder, names, target, weights, group)
         self.n_rows, self.target_values = found[target].present, np.sort(found[target].sample)
@@ -70,9 +71,8 @@ class PartitionedTable:
     def _survey(
         self, folder: Folder, names: list[str], target: str, weights: str | None, group: str | None
     ) -> survey.Survey:
-        as_text = {
-            name for name in names if folder.kinds[name] == TEXT or name in self._categorical
-        }
+        labels = {*self._categorical, *self._codes}
+        as_text = {name for name in names if folder.kinds[name] == TEXT or name in labels}
         read = [name for name in names if name in as_text or folder.kinds[name] == NUMBERS]
         if len(read) > MOST_COLUMNS:
             check_width(len(read))
@@ -94,7 +94,7 @@ class PartitionedTable:
                 raise ValueError(f"--categorical {name!r} is refused for {survey.CROWDED}.")
             if insisted and reason not in ("empty", "constant"):
                 return True
-            if not IDENTIFIER_NAME.fullmatch(name):
+            if not (IDENTIFIER_NAME.fullmatch(name) or name in self._codes):
                 column.refuse_numbers(name)
         if reason is None or (reason == IDENTIFIERS and name in self._keep):
             return True

@@ -18,6 +18,7 @@ from sparsewise import losses
 from sparsewise.io.models.field_types import require
 from sparsewise.io.models.schema import KEYS, SCHEMAS, SETTINGS, Schema
 from sparsewise.path.refiner import Refiner
+from sparsewise.path.result import Path
 
 SPLITTERS = ["GroupKFold", "GroupShuffleSplit", "KFold", "LeaveOneGroupOut", "LeaveOneOut"]
 SPLITTERS += ["LeavePGroupsOut", "LeavePOut", "PredefinedSplit", "RepeatedKFold", "ShuffleSplit"]
@@ -62,6 +63,10 @@ class Writer:
         if type(value) in CLASS_KEYS:
             arguments = {name: self(item) for name, item in _arguments(value).items()}
             return {"class": CLASS_KEYS[type(value)], "arguments": arguments}
+        if self.keep_rows and isinstance(value, Path) and not (value.exact or value._refine):
+            warnings.warn(
+                "keep_rows has no rows to keep: the path was loaded without them.", stacklevel=2
+            )
         if type(value) in KEYS:
             return None if isinstance(value, Refiner) and not self.keep_rows else self._model(value)
         return self._numeric(value)
@@ -155,9 +160,10 @@ def _decode_model(schema: Schema, record: dict[str, Any], arrays: Mapping[str, n
     if not issubclass(schema.kind, BaseEstimator):
         return schema.kind(**attributes)
     settings = _decode_each(record["settings"], arrays)
-    for name, value in settings.items():
+    unused = {"cv", "scoring"} if settings.get("rule") == "ebic" else set()
+    for name in settings.keys() - unused:
         try:
-            SETTINGS[name](value, {})
+            SETTINGS[name](settings[name], {})
         except ValueError as error:
             raise ValueError(f"in the setting {name}, {error}") from None
     model, extras = schema.kind(**settings), _decode_each(record.get("extras", {}), arrays)

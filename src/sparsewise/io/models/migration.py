@@ -58,6 +58,8 @@ def _estimator(kind: str, settings: dict[str, Any], attributes: dict[str, Any]) 
     fields: dict[str, Any] = {"feature_names_in": None, "set_output": None}
     if kind != "StabilitySelector":
         fields["encoder"] = None
+    if "path" in SCHEMAS[kind].fields:
+        fields["path"] = None  # deleting it was the way to keep rows out of a file
     extras = {}
     for name, item in attributes.items():
         key = RENAMED.get(name, name[:-1] if name.endswith("_") else None)

@@ -91,9 +91,13 @@ def nested(kind: type, *shared: str) -> Check:
 
 def _results(*strengths: str) -> Check:
     def check(value: Any, sizes: Sizes) -> None:
-        mapping(TEXT, array("candidates", kinds="fiu", finite=False))(value, sizes)
+        mapping(TEXT, either(array("candidates", **ANY_LABELS), sequence(LABEL, "candidates")))(
+            value, sizes
+        )
         needed = {"alpha", "n_selected", "mean_test_score", "sem_test_score", *strengths}
         require(needed <= set(value), f"the columns {sorted(needed)}")
+        for name in needed:
+            array("candidates", kinds="fiu", finite=False)(value[name], sizes)
 
     return check
 
@@ -210,7 +214,10 @@ TABLE_MODEL: Fields = {
 
 HEADER: Fields = {
     "n_features_in": ("n_features_in_", length("columns")),
-    "feature_names_in": ("feature_names_in_", optional(sequence(TEXT, "columns", np.ndarray))),
+    "feature_names_in": (
+        "feature_names_in_",
+        optional(sequence(TEXT, "columns", np.ndarray | list)),
+    ),
     "set_output": (
         "_sklearn_output_config",
         optional(mapping(TEXT, choice("default", "pandas", "polars"))),
@@ -222,7 +229,7 @@ ENCODER: Fields = HEADER | {
 }
 LINEAR: Fields = HEADER | {
     "encoder": ("encoder_", optional(nested(TableEncoder, "columns", "variables"))),
-    "coef": ("coef_", array("responses", "variables")),
+    "coef": ("coef_", array("responses", "variables", kinds="fi")),
 }
 ALPHA: Fields = {"alpha": ("alpha_", STRENGTH)}
 INTERCEPTS: Fields = {"intercept": ("intercept_", array("responses"))}
@@ -232,7 +239,7 @@ CONVERGENCE: Fields = {
 }
 L1: Fields = LINEAR | ALPHA | {"loss": ("loss_", LOSS)}
 L1_REGRESSOR: Fields = L1 | {
-    "coef": ("coef_", array("variables")),
+    "coef": ("coef_", array("variables", kinds="fi")),
     "intercept": ("intercept_", number()),
 }
 L1_CLASSIFIER: Fields = (
@@ -242,7 +249,7 @@ ONE_PATH = nested(Path, "variables")
 L1_TUNING: Fields = {
     "cv_results": ("cv_results_", _results()),
     "best_index": ("best_index_", index("candidates")),
-    "path": ("path_", ONE_PATH),
+    "path": ("path_", optional(ONE_PATH)),
 }
 PATH_BY_CLASS: Fields = {
     "path": ("path_", optional(either(ONE_PATH, mapping(LABEL, ONE_PATH, "classes"))))

@@ -28,7 +28,7 @@ def read_frame(frame: Any, reading: Reading) -> Cells:
     for option in ("sheet", "separator", "encoding"):
         if getattr(reading, option) is not None:
             raise ValueError(f"--{option} is for a file, and this is a data frame. Leave it out.")
-    frame = as_pandas(frame, "data")
+    frame = as_pandas(frame, "data", keep_dates=True)
     if frame.empty:
         raise ValueError("The data frame has no rows or no columns.")
     check_cells(frame.size, "The data frame")
@@ -36,7 +36,7 @@ def read_frame(frame: Any, reading: Reading) -> Cells:
 
 
 def cells_of(frame: Any, transpose: bool = False) -> Cells:
-    frame = as_pandas(frame, "data")
+    frame = as_pandas(frame, "data", keep_dates=True)
     columns = [column for _, column in frame.items()]
     return cells_of_columns(frame.index, frame.columns, columns, transpose)
 

@@ -21,10 +21,10 @@ def read_parquet(file: Path, transpose: bool) -> Cells:
     with _opened(file) as source:
         metadata = source.metadata
         check_cells(metadata.num_rows * metadata.num_columns, file.name)
-        categories = _written_as_categories(metadata.metadata or {})
+        categories = written_as_categories(metadata.metadata or {})
         names = source.schema_arrow.names
         if metadata.num_rows >= LONG_COLUMN and len(set(names)) == len(names) and not transpose:
-            cells = _with_lazy_numbers(file, source)
+            cells = _with_deferred_numbers(file, source)
         elif (frame := source.read().to_pandas()).empty:
             raise ValueError(f"{file.name} has no rows or no columns.")
         else:
@@ -60,7 +60,7 @@ class _Column(DeferredColumn):
             return source.read([self.name], use_threads=False).select([self.name])
 
 
-def _with_lazy_numbers(file: Path, source: Any) -> Cells:
+def _with_deferred_numbers(file: Path, source: Any) -> Cells:
     """Numbers stay in the file until they have a place to go, so they are never held twice."""
     schema = source.schema_arrow
     index = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -79,7 +79,7 @@ def _with_lazy_numbers(file: Path, source: Any) -> Cells:
     return cells_of_columns(frame.index, schema.empty_table().to_pandas().columns, columns)
 
 
-def _written_as_categories(metadata: dict[bytes, bytes]) -> set[str]:
+def written_as_categories(metadata: dict[bytes, bytes]) -> set[str]:
     """Categories of numbers come back from Parquet as numbers; only the writer's schema tells."""
     if not (written := metadata.get(b"ARROW:schema")):
         return set()
