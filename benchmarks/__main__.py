@@ -11,6 +11,8 @@ SUITES = [
     "startup",
     "losses",
     "logistic",
+    "families",
+    "survival",
     "growth",
     "nonoverlap_speed",
     "dictionary",

@@ -12,13 +12,14 @@ from scipy import sparse
 from benchmarks.timing import RSCRIPT
 
 ADELIE_PYTHON = os.environ.get("ADELIE_PYTHON")  # adelie needs NumPy 1, so its own environment
+LONGEST = 150  # seconds for one run
 
 
 def _run(
     program: Any, script: str, X: Any, y: np.ndarray, alphas: np.ndarray, *settings: object
 ) -> tuple[float, np.ndarray]:
     """The time that the script reports, and its (columns, alphas) coefficients."""
-    arrays = {"y": y, "alphas": alphas}
+    arrays = {"y": y.ravel(order="F"), "alphas": alphas}
     if sparse.issparse(X):
         arrays |= {"data": X.data, "indices": X.indices, "indptr": X.indptr}
     else:
@@ -27,7 +28,9 @@ def _run(
         for name, values in arrays.items():
             values.astype(float).tofile(Path(folder, name))
         command = [program, Path(__file__).with_name(script), folder, *X.shape, *settings]
-        done = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE)
+        done = subprocess.run(
+            list(map(str, command)), check=True, stdout=subprocess.PIPE, timeout=LONGEST
+        )
         return float(done.stdout), np.fromfile(Path(folder, "coefs")).reshape(-1, X.shape[1]).T
 
 
@@ -37,5 +40,8 @@ def glmnet(
     return _run(RSCRIPT, "glmnet.R", X, y, alphas, thresh, family)
 
 
-def adelie(X: Any, y: np.ndarray, alphas: np.ndarray, tol: float) -> tuple[float, np.ndarray]:
-    return _run(ADELIE_PYTHON, "run_adelie.py", X, y, alphas, tol)
+def adelie(
+    X: Any, y: np.ndarray, alphas: np.ndarray, tol: float, family: str = "binomial", size: int = 1
+) -> tuple[float, np.ndarray]:
+    """`size` consecutive columns form a group."""
+    return _run(ADELIE_PYTHON, "run_adelie.py", X, y, alphas, tol, family, size)

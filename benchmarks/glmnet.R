@@ -15,14 +15,16 @@ X <- if (file.exists(file("indptr"))) {
 }
 y <- doubles("y")
 alphas <- doubles("alphas")
+if (args[5] == "cox") y <- survival::Surv(y[1:shape[1]], y[-(1:shape[1])])
 
 # Without this, glmnet ends the grid once the fit stops improving.
 glmnet.control(fdev = 0, devmax = 1)
 seconds <- c()
 while (length(seconds) < 2 || (sum(seconds) < 2 && length(seconds) < 15)) {
   start <- Sys.time()
-  fit <- glmnet(X, y, family = args[5], lambda = alphas, intercept = FALSE, standardize = FALSE,
-                control = list(thresh = as.numeric(args[4]), maxit = 1e8))
+  fit <- suppressWarnings(glmnet(X, y, family = args[5], lambda = alphas, intercept = FALSE,
+                                 standardize = FALSE,
+                                 control = list(thresh = as.numeric(args[4]), maxit = 1e8)))
   seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
 }
 writeBin(as.vector(as.matrix(fit$beta)), file("coefs"))

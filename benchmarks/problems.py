@@ -72,3 +72,15 @@ def available(data: Path) -> dict[str, Callable[[], Problem]]:
 
 def as_classes(y: np.ndarray) -> np.ndarray:
     return np.where(y > np.median(y), 1.0, -1.0)
+
+
+def as_counts(y: np.ndarray) -> np.ndarray:
+    """Poisson counts whose log mean is y, scaled to a standard deviation of 0.7."""
+    return np.random.default_rng(1).poisson(np.exp(0.7 * y / y.std())).astype(float)
+
+
+def as_survival(y: np.ndarray) -> np.ndarray:
+    """Untied times, a third of them censored, whose log hazard is y at a deviation of 1."""
+    times, ends = np.random.default_rng(1).exponential(size=(2, len(y))) * [[1], [2.3]]
+    times /= np.exp(y / y.std())
+    return np.column_stack([np.minimum(times, ends), times <= ends])

@@ -1,4 +1,4 @@
-"""Time adelie's logistic grid, as glmnet.R does glmnet's: FOLDER ROWS COLUMNS TOLERANCE."""
+"""Time adelie's grid, as glmnet.R does glmnet's: FOLDER ROWS COLUMNS TOLERANCE FAMILY SIZE."""
 
 import sys
 from pathlib import Path
@@ -17,7 +17,11 @@ else:
     X = data.reshape(shape, order="F")
 
 options = {"intercept": False, "early_exit": False, "progress_bar": False, "max_iters": 10**8}
-family = adelie.glm.binomial(1.0 * (y > 0))
+options["groups"] = np.arange(0, shape[1], int(sys.argv[6]))
+if sys.argv[5] == "cox":
+    family = adelie.glm.cox(np.zeros(shape[0]), *y.reshape(2, -1))
+else:
+    family = getattr(adelie.glm, sys.argv[5])(1.0 * (y > 0) if sys.argv[5] == "binomial" else y)
 seconds, state = best_time(
     lambda: adelie.grpnet(X, family, lmda_path=alphas, tol=tol, irls_tol=tol, **options)
 )

@@ -1,9 +1,12 @@
 """Time a call, and print tables."""
 
+import math
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from subprocess import TimeoutExpired
 from typing import Any, NamedTuple
 
 RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
@@ -17,11 +20,15 @@ class Timing(NamedTuple):
     gap: float
 
 
-def loosest(run: Callable[[float], Timing], tolerances: Iterable[float]) -> Timing:
-    """The timing at the first tolerance that reaches GRID_GAP, or else at the last."""
-    for tolerance in tolerances:
-        if (timing := run(tolerance)).gap <= GRID_GAP:
-            break
+def loosest(
+    run: Callable[[float], Timing], tolerances: Iterable[float], goal: float = GRID_GAP
+) -> Timing:
+    """The timing at the first tolerance that reaches the goal, or else at the last that ends."""
+    timing = Timing(math.inf, math.inf)
+    with suppress(TimeoutExpired):
+        for tolerance in tolerances:
+            if (timing := run(tolerance)).gap <= goal:
+                break
     return timing
 
 

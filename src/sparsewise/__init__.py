@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sparsewise.data.encoder import TableEncoder
     from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
     from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
+    from sparsewise.estimators.l1.survival import L1Survival, L1SurvivalCV
     from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
     from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
     from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
@@ -36,6 +37,8 @@ __all__ = [
     "L1ClassifierCV",
     "L1Regressor",
     "L1RegressorCV",
+    "L1Survival",
+    "L1SurvivalCV",
     "NonoverlapClassifier",
     "NonoverlapClassifierCV",
     "NonoverlapDictionary",
@@ -63,6 +66,8 @@ _HOMES = {
     "L1ClassifierCV": "estimators.l1.classifier",
     "L1Regressor": "estimators.l1.regressor",
     "L1RegressorCV": "estimators.l1.regressor",
+    "L1Survival": "estimators.l1.survival",
+    "L1SurvivalCV": "estimators.l1.survival",
     "NonoverlapClassifier": "estimators.nonoverlap.classifier",
     "NonoverlapClassifierCV": "estimators.nonoverlap.classifier_cv",
     "NonoverlapRegressor": "estimators.nonoverlap.regressor",

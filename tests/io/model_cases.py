@@ -22,6 +22,7 @@ TWO, THREE = np.where(Y > 0, "yes", "no"), X.iloc[:, :3].idxmax(axis=1)
 SHORT = {"alphas": 3, "ldds": [0], "exclusives": [0.1], "cv": 2}
 EXPECTILE = sw.losses.PiecewiseQuadratic([0], [(0.2, 0, 0), (0.8, 0, 0)])
 TABLE = X.assign(a=X.a.mask(X.index % 9 == 0), site=np.resize(["north", "south", "wést"], 40))
+COUNTS, TIMES = np.round(np.exp(Y / 2)), np.column_stack([np.exp(-Y), np.arange(40) % 4 > 0])
 
 
 def from_the_command(y):
@@ -61,6 +62,21 @@ SINCE_VERSION_2 = {
     "paths_by_class": lambda: sw.L1ClassifierCV(loss="exponential", cv=2, alpha_min_ratio=0.3).fit(
         X, THREE
     ),
+    "counts": lambda: sw.L1RegressorCV(
+        loss="poisson", l1_ratio=[0.5, 1], feature_groups="columns", alphas=4, cv=2
+    ).fit(TABLE, COUNTS, exposure=1 + X.c.abs()),
+    "chosen_alphas": lambda: sw.l1_path(X, Y, alphas=[1, 0.1]),
+    "survival": lambda: sw.L1Survival(ties="breslow").fit(X, TIMES, offset=X.c),
+    "survival_cv": lambda: sw.L1SurvivalCV(alphas=5, cv=2).fit(TABLE, TIMES, strata=TWO),
+    "table_survival": lambda: (
+        sw.analyze(
+            TABLE.assign(t=TIMES[:, 0], died=TIMES[:, 1]),
+            "t",
+            event="died",
+            strata="site",
+            offset="c",
+        ).model
+    ),
 }
 CASES |= SINCE_VERSION_2
 
@@ -85,11 +101,16 @@ def behaviour(model):
         methods = ["predict"] if model.classes_ is None else ["predict", "predict_proba"]
         with warnings.catch_warnings(action="ignore"):  # of the gaps and the unseen category
             extra = {name: getattr(model, name)(new) for name in methods}
+            if model.baseline:
+                extra["survival"] = model.predict_survival(TABLE, [0.5, 2])
     else:
         names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
         methods = ["predict", "predict_proba", "decision_function", "transform"]
         rows = TABLE if model.n_features_in_ == TABLE.shape[1] else X
-        extra = {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
+        inputs = dict.fromkeys(getattr(model, "_row_inputs", ()), 2.0)
+        extra = {
+            name: getattr(model, name)(rows, **inputs) for name in methods if hasattr(model, name)
+        }
     return _plain({name: getattr(model, name) for name in names} | extra)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from sparsewise.io.atomic import check_outputs, replacing
 from sparsewise.io.models.files import save
 from sparsewise.io.reading.cells import Reading
 from sparsewise.io.reading.options import as_reading, as_texts
+from sparsewise.io.tables.column_groups import column_groups
 from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import Roles
+from sparsewise.io.tables.table import INPUTS, Roles
 
 File = str | os.PathLike[str] | None
 
@@ -35,9 +37,21 @@ def analyze(
     categorical: Any = (),
     weights: Any = None,
     group: Any = None,
+    event: Any = None,
+    event_value: Any = (),
+    start: Any = None,
+    strata: Any = None,
+    exposure: Any = None,
+    offset: Any = None,
     task: str | None = None,
     loss: str | None = None,
     quantile: float | None = None,
+    power: float | None = None,
+    ties: str | None = None,
+    whole_columns: bool = False,
+    feature_groups: Any = None,
+    group_ratio: float = 1.0,
+    l1_ratio: float = 1.0,
     max_overlap: float | None = None,
     disjoint: bool = False,
     stability: bool = False,
@@ -71,9 +85,23 @@ def analyze(
         Leave them out; always have them in the model; take their numbers as labels.
     weights, group : a column's name
         How much each row counts; which rows stay in one fold.
-    task : "regression" or "classification", optional
+    event, start, strata : a column's name
+        For a target of times: whether each ended in the event or was censored; when the row came
+        to be at risk; which rows share a baseline hazard.
+    event_value : a value of `event`, or several
+        What counts as the event, where that is in doubt.
+    exposure, offset : a column's name
+        What a count is per, which implies the Poisson loss; a term whose coefficient is 1.
+    task : "regression", "classification" or "survival", optional
     loss : str, optional
-        The name of a loss, which implies the task. `quantile` is for `loss="quantile"`.
+        The name of a loss, which implies the task. `quantile` is for `loss="quantile"`, `power`
+        for `"tweedie"` and `ties` for `"cox"`.
+    whole_columns : bool
+        Select all the levels of a categorical column, or none.
+    feature_groups : a file, or a dict from group to column names, optional
+        Columns that enter together.
+    group_ratio, l1_ratio : float
+        As in `l1_path`.
     max_overlap, disjoint
         Limit what the lists of several classes or targets share.
     stability : bool
@@ -94,10 +122,15 @@ def analyze(
         if isinstance(target, pd.Series | np.ndarray) and target.dtype.kind in "bf":
             raise ValueError("target takes a column's name; add the values to the table first.")
         lists = as_texts(target), as_texts(drop), as_texts(keep), as_texts(categorical)
-        roles = Roles(*lists, _one_name(weights, "--weights"), _one_name(group, "--group"))
+        given = zip(INPUTS, (event, start, strata, offset, exposure), strict=True)
+        inputs = {role: name for role, value in given if (name := _one_name(value, f"--{role}"))}
+        names = _one_name(weights, "--weights"), _one_name(group, "--group")
+        roles = Roles(*lists, *names, inputs, as_texts(event_value))
         reading = as_reading(transpose, sheet, separator, encoding, decimal, missing)
         choices = task, loss, quantile, max_overlap, disjoint, stability
-        request = Request(*choices, as_seed(random_state), n_jobs, scheduler)
+        model_options = power, ties, whole_columns, feature_groups, group_ratio, l1_ratio
+        request = Request(*choices, as_seed(random_state), n_jobs, scheduler, *model_options)
+        request = request.for_roles(roles)
         with request.cluster():
             analysis = _analyze(data, roles, reading, request)
     with ExitStack() as drafts:
@@ -115,6 +148,9 @@ def _analyze(data: Any, roles: Roles, reading: Reading, request: Request) -> Ana
 
         return Analysis(analyze_folder(data, roles, reading, request), request, None, roles.weights)
     table = read_table(data, roles, reading)
+    if request.feature_groups is not None:
+        groups = column_groups(request.feature_groups, table.names, table.notes)
+        request = replace(request, feature_groups=groups)
     index = data.index if isinstance(data, pd.DataFrame) and not reading.transpose else None
     return Analysis(analyze_table(table, request), request, table, roles.weights, index)
 
@@ -131,7 +167,7 @@ def _naming_keywords() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if flags := dict.fromkeys(re.findall(r"(?<![\w'-])--([a-z][a-z-]+)", str(error))):
+        if flags := dict.fromkeys(re.findall(r"(?<![\w'-])--([a-z][a-z\d-]+)", str(error))):
             pairs = (f"--{flag} is {KEYWORDS.get(flag, flag).replace('-', '_')}=" for flag in flags)
             error.add_note(f"In Python, {' and '.join(pairs)}")
         raise

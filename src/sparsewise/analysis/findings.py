@@ -17,6 +17,27 @@ class Term(NamedTuple):
     per_deviation: float
     frequency: float | None  # of selection, over halves of the rows
 
+    @property
+    def ratio(self) -> float:
+        return float(np.exp(min(self.coefficient, 700.0)))
+
+
+class Events(NamedTuple):
+    """How a survival outcome is written in the table."""
+
+    columns: dict[str, str]  # for "event", and any "start"
+    values: list[str]
+    censored_values: list[str]
+    n_events: int
+
+
+class Caution(NamedTuple):
+    """What may make the answer wrong: an entry of the JSON's `warnings`."""
+
+    kind: str
+    columns: list[str]
+    message: str
+
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
@@ -29,16 +50,29 @@ class Findings:
     metric: str
     score: float
     notes: list[str]
-    null_prediction: np.ndarray  # each target's mean, or each class's share
+    null_prediction: np.ndarray  # each target's mean at an offset of 0, or each class's share
     kept: list[str] = field(default_factory=list)
     class_sizes: list[int] = field(default_factory=list)
     units: Any = 1.0  # what each target was divided by before the fit
     max_overlap: float | None = None
     stability: Any = None
+    warnings: list[Caution] = field(default_factory=list)  # whose messages are among the notes
+    loss: Any = "squared"
+    dispersion: float | None = None
+    events: Events | None = None
 
     @property
     def task(self) -> str:
+        if self.events is not None:
+            return "survival"
         return "regression" if self.model.classes is None else "classification"
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What the exponential of a coefficient is, where that has a meaning."""
+        if not self.model.log_link:
+            return None
+        return "rate ratio" if self.events is None else "hazard ratio"
 
     @property
     def variables(self) -> list[Variable]:

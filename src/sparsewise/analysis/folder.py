@@ -37,7 +37,9 @@ def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Reques
     files = Folder(folder)
     roles = resolve(roles, list(files.kinds))
     (target,) = roles.targets
-    others = {name: value for name, value in vars(roles).items() if name != "targets"}
+    others = {
+        key: getattr(roles, key) for key in ("drop", "keep", "categorical", "weights", "group")
+    }
     threads = max(request.jobs or 0, 0) or None  # None is all cores
     with dask.config.set(num_workers=threads):
         table = PartitionedTable(files, target, **others)
@@ -99,6 +101,8 @@ def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
         raise ValueError("Give --target, the column to explain.")
     needs = {
         "Fitting several targets": len(roles.targets) > 1,
+        **{f"--{role}": True for role in roles.inputs},
+        f"{request.penalty_flag}": request.penalty_flag is not None,
         f"--loss {request.loss}": request.loss not in (None, "squared"),
         "Classification": request.task == "classification",
         "--stability": request.stability,

@@ -25,11 +25,15 @@ def held_out_predictions(table: Table, request: Request, findings: Findings) -> 
     """A row for each row of the table, with the columns that `predict` gives."""
     count, classes = len(table.y), findings.model.classes
     codes = np.unique(table.y, return_inverse=True)[1] if classes else np.zeros(count, int)
+    codes, balanced = (
+        table.y[:, -1].astype(int) if table.is_survival else codes,
+        findings.task != "regression",
+    )
     rows = Dataset(codes, codes, np.full(count, 1 / count), groups=table.groups)
     cv = seeded_splitter(
-        min(OUTER_FOLDS, findings.folds), table.groups is not None, bool(classes), request.seed
+        min(OUTER_FOLDS, findings.folds), table.groups is not None, balanced, request.seed
     )
-    splitter = as_splitter(cv, rows, bool(classes), request.seed)
+    splitter = as_splitter(cv, rows, balanced, request.seed)
     folds = IndexFolds(list(splitter.split(codes, codes, table.groups)))
     inner = replace(request, task=findings.task, stability=False, jobs=1, scheduler=None)
     with request.cluster():
@@ -46,14 +50,16 @@ def _predict(table: Table, request: Request, train: np.ndarray, test: np.ndarray
         model = analyze_table(_take(table, train), request).model
     except ValueError as error:
         raise ValueError(f"An outer fold has too little to analyze. {error}") from error
-    X = _take(table, test).X
-    scores = (
-        as_scores(model, X @ model.coef.T) if sparse.issparse(X) else typed_scores(model, X, [])
-    )
+    new = _take(table, test)
+    if sparse.issparse(new.X):
+        scores = as_scores(model, new.X @ model.coef.T)
+    else:
+        scores = typed_scores(model, new.X, [], new.offset)
     return pd.DataFrame(dict(as_columns(model, scores)), table.rows[test])
 
 
 def _take(table: Table, rows: np.ndarray) -> Table:
     given = {name: getattr(table, name) for name in ("y", "rows", "weights", "groups")}
     taken = {name: values[rows] for name, values in given.items() if values is not None}
-    return replace(table, X=getattr(table.X, "iloc", table.X)[rows], **taken)
+    inputs = {role: values[rows] for role, values in table.inputs.items()}
+    return replace(table, X=getattr(table.X, "iloc", table.X)[rows], inputs=inputs, **taken)

@@ -4,15 +4,27 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import mean_tweedie_deviance, r2_score, roc_auc_score
 
-from sparsewise.analysis.findings import Findings
+from sparsewise.analysis.findings import Events, Findings
+from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import listed
+from sparsewise.data.survival import as_strata
 from sparsewise.data.variables import Levels
-from sparsewise.io.reading.cells import Reading
+from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.svmlight import SparseRows
-from sparsewise.io.table_model import TableModel, source_scores
+from sparsewise.io.table_model import (
+    TableModel,
+    decide,
+    source_inputs,
+    source_offset,
+    source_scores,
+)
 from sparsewise.io.tables.matching import Source, column_values
+from sparsewise.io.tables.row_inputs import survival_outcome
+from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.selection.concordance import concordance
 
 
 def score_source(
@@ -21,7 +33,10 @@ def score_source(
     """`weights` names their column."""
     model = findings.model
     scores = source_scores(model, source, reading, notes)
-    truth = _truth(model, source, reading, notes)
+    if findings.events is None:
+        truth = _truth(model, source, reading, notes)
+    else:
+        truth = _survival_truth(model, findings.events, source, reading, notes)
     known, given = ~np.isnan(truth).any(axis=1), np.ones(len(truth))
     if weights is not None:
         given = column_values(source, {weights: None}, reading, model.missing, notes)[weights]
@@ -30,12 +45,36 @@ def score_source(
             f"A score needs two rows or more with a value for {listed(model.targets)}, and for "
             "each such row any weight must be 0 or more."
         )
+    if findings.events is not None:
+        strata = source_inputs(model, source, reading, notes, "strata").get("strata")
+        rows = Dataset(None, truth, given, strata=as_strata(strata, len(truth))[0])
+        (value,) = concordance(rows.take(np.flatnonzero(known)), scores[known])
+        return {"concordance": {"value": float(value), "null": 0.5}}
     null = np.broadcast_to(findings.null_prediction, scores.shape)
-    predictions = softmax(scores, axis=1) if model.classes else scores
+    if not model.classes and (offset := source_offset(model, source, reading, [])) is not None:
+        null = null * np.exp(offset[:, None]) if model.log_link else null + offset[:, None]
+    predictions = softmax(scores, axis=1) if model.classes else decide(model, scores)
     ours, baseline = (
-        _metrics(model, truth[known], p[known], given[known]) for p in (predictions, null)
+        _metrics(findings, truth[known], p.reshape(scores.shape)[known], given[known])
+        for p in (predictions, null)
     )
     return {name: {"value": ours[name], "null": baseline[name]} for name in ours}
+
+
+def _survival_truth(
+    model: TableModel, events: Events, source: Source, reading: Reading, notes: list[str]
+) -> np.ndarray:
+    name, levels = events.columns["event"], [*events.values, *events.censored_values]
+    needed: Levels = dict.fromkeys([*model.targets, *events.columns.values()]) | {name: levels}
+    values = column_values(source, needed, reading, model.missing, notes)
+    if unknown := sorted(set(values[name]) - {*levels, ""}):
+        raise ValueError(
+            f"{name!r} has {listed(unknown)}, but the model was fitted on {listed(levels, 12)}. "
+            "Respell those rows, or leave them out."
+        )
+    assert isinstance(source, Cells)
+    y = survival_outcome(model.targets[0], events.columns, values, events.values, source.place)
+    return np.where(values[name][:, None] == "", np.nan, y)
 
 
 def _truth(model: TableModel, source: Source, reading: Reading, notes: list[str]) -> np.ndarray:
@@ -58,10 +97,14 @@ def _truth(model: TableModel, source: Source, reading: Reading, notes: list[str]
 
 
 def _metrics(
-    model: TableModel, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray
+    findings: Findings, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
-    if model.classes is None:
-        return {"r2": float(r2_score(truth, predictions, sample_weight=weights))}
+    if (model := findings.model).classes is None:
+        scores = {"r2": float(r2_score(truth, predictions, sample_weight=weights))}
+        if isinstance(loss := implementation(findings.loss), TweedieFamily):
+            options = {"sample_weight": weights, "power": loss.power}
+            scores["deviance"] = float(mean_tweedie_deviance(truth, predictions, **options))
+        return scores
     codes = truth[:, 0].astype(int)
     found = {"accuracy": np.average(predictions.argmax(axis=1) == codes, weights=weights)}
     if len(model.classes) == 2 and np.ptp(codes[weights > 0]):

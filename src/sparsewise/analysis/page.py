@@ -6,18 +6,20 @@ from sparsewise.data.names import listed
 from sparsewise.path.result import Path
 from sparsewise.plot.frequencies import Stability
 from sparsewise.plot.inputs import Weights
+from sparsewise.plot.survival import Curve
 from sparsewise.plot.tuning import Tuning
 from sparsewise.report.page import Fit, render
 
 MOST_IN_WORDS, MOST_RESPONSES_IN_WORDS = 3, 8
 
 
-def as_page(findings: Findings, lasso_paths: list[Path]) -> str:
+def as_page(findings: Findings, lasso_paths: list[Path], curves: list[Curve]) -> str:
     """`lasso_paths` serve the slider if the model has no path of its own."""
     if findings.beats_null:
         answer, caveats = _answer(findings), explanation(findings)
     else:
         answer, caveats = explanation(findings), []
+    caveats = [caution.message for caution in findings.warnings] + caveats
     if findings.kept:
         caveats.append(
             f"You asked to keep {listed(findings.kept)}. A kept column is always selected, "
@@ -32,7 +34,7 @@ def as_page(findings: Findings, lasso_paths: list[Path]) -> str:
             for listing in listings(findings)
         ],
         notes=findings.notes,
-        fit=_as_fit(findings, lasso_paths),
+        fit=_as_fit(findings, lasso_paths)._replace(curves=curves),
     )
 
 
@@ -68,7 +70,11 @@ def _in_words(findings: Findings, response: int) -> str:
     if not terms:
         return f"No variable is selected for {label}."
     *others, last = map(_direction, terms[:MOST_IN_WORDS])
-    subject = f"Higher {label}" if findings.task == "regression" else f"The class {label}"
+    subject = {
+        "regression": f"Higher {label}",
+        "classification": f"The class {label}",
+        "survival": "A higher hazard, and so an earlier event,",
+    }[findings.task]
     if not others:
         return f"{subject} goes with {last}."
     rest = len(terms) - len(others) - 1

@@ -5,22 +5,25 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sparsewise import losses
+from sparsewise.analysis.penalty_settings import penalty_settings
 from sparsewise.analysis.request import Request
 from sparsewise.data.checks import as_weights
-from sparsewise.data.encoder import TableEncoder
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1RegressorCV
+from sparsewise.estimators.l1.survival import L1SurvivalCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressorCV
 from sparsewise.io.tables.table import Table
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.selection.splitters import seeded_splitter
 
 REGRESSION_FOLDS, CLASSIFICATION_FOLDS = 10, 5
 FEWEST_ROWS, FEWEST_GROUPS = 6, 3
-FEWEST_FREE_ROWS = 10
+FEWEST_EVENTS, MANY_EVENTS = 3, 50
 MOST_NUMBERED_CLASSES, MOST_CLASSES = 10, 1000
 
 
@@ -35,11 +38,18 @@ class Plan:
         default_factory=lambda: np.ones(1)
     )  # what the targets were divided by
 
+    @property
+    def loss(self) -> Any:
+        """That of the fitted model, as an object."""
+        return getattr(self.model, "loss_", losses.Logistic() if self.classes else losses.Squared())
+
 
 def plan(table: Table, request: Request, notes: list[str]) -> Plan:
     _check_targets(table)
     if len(table.targets) > 1:
         return _several_targets(table, request)
+    if table.is_survival:
+        return _survival(table, request)
     values = np.unique(table.y)
     if (request.known_task or _guess_task(table, values, notes)) == "classification":
         return _classes(table, request, notes)
@@ -50,11 +60,39 @@ def plan(table: Table, request: Request, notes: list[str]) -> Plan:
         )
     _refuse_limits(request)
     name = request.loss or "squared"
-    loss = name if request.quantile is None else losses.Quantile(request.quantile)
+    loss: Any = name if request.quantile is None else losses.Quantile(request.quantile)
+    loss = loss if request.power is None else losses.Tweedie(request.power)
+    _check_amounts(table, implementation(loss))
     cv, count = _folds(table, REGRESSION_FOLDS, request.seed)
-    model = L1RegressorCV(loss=loss, cv=cv, penalty_factor=_factors(table)[0], **request.settings)
-    method = "Lasso regression" if name == "squared" else f"L1 {name} regression"
-    return Plan(method, model, table.y, count)
+    model = L1RegressorCV(loss=loss, cv=cv, **penalty_settings(table, request))
+    kind = name.capitalize() if implementation(loss).has_log_link else name
+    return Plan(_method(request, f"{kind} regression"), model, table.y, count)
+
+
+def _method(request: Request, model: str) -> str:
+    if not request.penalty_flag:
+        return "Lasso regression" if model == "squared regression" else f"L1 {model}"
+    grouped = "Group lasso" if request.group_ratio == 1 else "Sparse group lasso"
+    return f"{grouped if request.has_groups else 'Elastic net'} {model.removeprefix('squared ')}"
+
+
+def _check_amounts(table: Table, loss: Loss) -> None:
+    if isinstance(loss, TweedieFamily) and (wrong := loss.is_impossible(table.y)).any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"{table.targets[0]!r} is {table.y[row]:g} on {table.place(row)}. {loss.requirement}"
+        )
+
+
+def _survival(table: Table, request: Request) -> Plan:
+    _refuse_limits(request)
+    events = np.count_nonzero(table.y[:, -1] * as_weights(table.weights, len(table.y)))
+    if events < FEWEST_EVENTS:
+        raise ValueError(f"Cross-validation needs {FEWEST_EVENTS} events, and there are {events}.")
+    usual = REGRESSION_FOLDS if events >= MANY_EVENTS else CLASSIFICATION_FOLDS
+    cv, count = _folds(table, min(usual, len(table.y) // 3), request.seed, True)
+    model = L1SurvivalCV(ties=request.ties or "efron", cv=cv, **penalty_settings(table, request))
+    return Plan(_method(request, "Cox regression"), model, table.y, count)
 
 
 def _check_targets(table: Table) -> None:
@@ -63,7 +101,8 @@ def _check_targets(table: Table) -> None:
             f"Cross-validation needs at least {FEWEST_ROWS} rows with a value for "
             f"{table.targets[0]!r}, and there are {len(table.y)}."
         )
-    for target, values in zip(table.targets, table.y.reshape(len(table.y), -1).T, strict=True):
+    columns = table.y.reshape(len(table.y), -1).T[-2 if table.is_survival else 0 :]
+    for target, values in zip(table.targets, columns, strict=False):
         if (values == values[0]).all():
             problem = f"{target!r} has only one value; choose a target that varies."
             raise ValueError(" ".join([problem, *table.notes]))
@@ -83,7 +122,7 @@ def _guess_task(table: Table, values: np.ndarray, notes: list[str]) -> str:
     if table.y.dtype == object:
         return "classification"
     took = f"Took the {len(values)} whole numbers in {table.targets[0]!r} as"
-    if seem_classes(values, len(table.y)):
+    if seem_classes(values, len(table.y)) and (len(values) == 2 or not table.inputs):
         if len(values) > 2:
             notes.append(f"{took} classes. If they are amounts, use --task regression.")
         return "classification"
@@ -97,15 +136,16 @@ def _refuse_limits(request: Request) -> None:
     if request.limits_overlap:
         raise ValueError(
             "--disjoint and --max-overlap need several targets, or three or more classes and the "
-            "logistic loss, and cannot share a column from --keep; leave them out."
+            "logistic loss, and cannot share a column "
+            "from --keep or take another penalty; leave them out."
         )
 
 
 def _several_targets(table: Table, request: Request) -> Plan:
     if request.known_task == "classification" or request.loss not in (None, "squared"):
         raise ValueError("Several targets take only squared loss; fit them one at a time.")
-    if table.kept:
-        raise ValueError("--keep takes one target; fit them one at a time.")
+    if flag := "--keep" if table.kept else "--offset" if table.inputs else request.penalty_flag:
+        raise ValueError(f"{flag} takes one target; fit them one at a time.")
     # One alpha serves all the targets, so their units must not matter.
     weights = as_weights(table.weights, len(table.y))
     units = np.sqrt(weights @ (table.y - weights @ table.y) ** 2)
@@ -133,44 +173,21 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
             + "".join(f" If it is a slip for {label!r}, respell it." for label in alike)
         )
     (cv, count), loss = _folds(table, CLASSIFICATION_FOLDS, request.seed, True), request.loss
+    if len(values) > 2 and table.inputs:
+        raise ValueError(f"--offset needs two classes, and there are {len(values)}. Use --keep.")
     if len(values) > 2 and loss in (None, "logistic"):
-        if not table.kept:
+        if not (table.kept or request.penalty_flag):
             model = NonoverlapClassifierCV(cv=cv, **_nonoverlap_settings(request))
             return Plan(f"{_family(request)} multinomial regression", model, codes, count, labels)
-        notes.append("The classes share what --keep names, so their lists are not pushed apart.")
+        why = (
+            "The classes share what --keep names"
+            if table.kept
+            else f"{request.penalty_flag} sets the penalty"
+        )
+        notes.append(f"{why}, so {'their' if table.kept else 'the'} lists are not pushed apart.")
     _refuse_limits(request)
-    settings: dict[str, Any] = request.settings | {"loss": loss or "logistic", "cv": cv}
-    model = L1ClassifierCV(penalty_factor=_factors_for_classes(table), **settings)
-    return Plan(f"L1 {settings['loss']} classification", model, codes, count, labels)
-
-
-def _factors(table: Table) -> tuple[np.ndarray | None, Any]:
-    """A penalty factor for each variable, and the encoding that they follow."""
-    if not table.kept:
-        return None, None
-    by_column = np.array([float(name not in table.kept) for name in table.names])
-    if sparse.issparse(table.X):
-        return by_column, None
-    encoding = TableEncoder().fit(table.X).encoding_
-    return by_column[encoding.owners], encoding
-
-
-def _factors_for_classes(table: Table) -> np.ndarray | None:
-    """A kept column's rare levels stay penalized: one that has a single class has no best fit.
-
-    So does the commonest level, or else the intercept would stand in for the rare ones.
-    """
-    factors, encoding = _factors(table)
-    if factors is None or encoding is None:
-        return factors
-    for name in table.kept:
-        if len(levels := encoding.columns[name] or []) > 2:
-            sizes = table.X[name].value_counts()[levels].to_numpy()
-            order = np.argsort(-sizes, kind="stable")
-            penalized = sizes < min(FEWEST_FREE_ROWS, sizes[order[1]])
-            penalized[order[0]] = True
-            factors[encoding.owners == table.names.index(name)] = penalized
-    return factors
+    model = L1ClassifierCV(loss=loss or "logistic", cv=cv, **penalty_settings(table, request, True))
+    return Plan(_method(request, f"{model.loss} classification"), model, codes, count, labels)
 
 
 def _family(request: Request) -> str:

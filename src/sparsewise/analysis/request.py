@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
@@ -12,7 +12,9 @@ from typing import Any
 from sparsewise._checks import as_choice, as_flag, as_number
 from sparsewise.data.checks import is_dask
 from sparsewise.data.frames import is_frame
+from sparsewise.io.tables.table import Roles
 from sparsewise.losses.catalogue import BY_NAME, implementation
+from sparsewise.losses.smooth import Family
 
 RULE = "1se"
 
@@ -28,10 +30,16 @@ class Request:
     seed: int = 0
     jobs: int | None = None
     scheduler: str | None = None
+    power: float | None = None
+    ties: str | None = None
+    whole_columns: bool = False
+    feature_groups: Any = None  # as given, and once the table is read, each column's group
+    group_ratio: float = 1.0
+    l1_ratio: float = 1.0
 
     def __post_init__(self) -> None:
         if self.task is not None:
-            as_choice(self.task, "--task", ("regression", "classification"))
+            as_choice(self.task, "--task", ("regression", "classification", "survival"))
         if self.loss is not None:
             as_choice(self.loss, "--loss", BY_NAME)
         if self.max_overlap is not None:
@@ -42,14 +50,71 @@ class Request:
             raise ValueError("--jobs must be a count, or -1 for all cores.")
         if self.quantile is not None and self.loss != "quantile":
             raise ValueError("--quantile needs --loss quantile.")
+        if self.power is not None:
+            as_number(self.power, "--power", low=1.0, high=2.0)
+            if self.loss != "tweedie":
+                raise ValueError("--power needs --loss tweedie.")
+        if self.ties is not None:
+            as_choice(self.ties, "--ties", ("efron", "breslow"))
+        self._check_penalty()
         if self.task not in (None, self.known_task):
             raise ValueError(f"--loss {self.loss} is for {self.known_task}; change it or --task.")
+
+    def _check_penalty(self) -> None:
+        as_flag(self.whole_columns, "--whole-columns")
+        if as_number(self.l1_ratio, "--l1-ratio", high=1.0) == 0:
+            raise ValueError("--l1-ratio must be above 0, since a ridge selects nothing.")
+        if as_number(self.group_ratio, "--group-ratio", high=1.0) < 1 and not self.has_groups:
+            raise ValueError("--group-ratio needs --whole-columns or --feature-groups.")
+        smooth = self.loss in (None, "squared") or isinstance(implementation(self.loss), Family)
+        if self.penalty_flag and not smooth:
+            raise ValueError(
+                f"{self.penalty_flag} needs the squared loss or a smooth one, such as the "
+                f"logistic, and not --loss {self.loss}. Leave one of them out."
+            )
+
+    def for_roles(self, roles: Roles) -> "Request":
+        """With the task or the loss that an event or an exposure implies, if all agree."""
+        for_survival = {
+            "--start": "start" in roles.inputs,
+            "--strata": "strata" in roles.inputs,
+            "--event-value": bool(roles.event_values),
+            "--ties": self.ties is not None,
+            "--loss cox" if self.loss else "--task survival": self.known_task == "survival",
+        }
+        if "event" in roles.inputs:
+            if len(roles.targets) > 1:
+                raise ValueError("--event needs one --target, the time; fit them one at a time.")
+            if self.known_task not in (None, "survival") or "exposure" in roles.inputs:
+                raise ValueError(
+                    "--event fits a Cox model; leave out --task, --loss and --exposure."
+                )
+            return replace(self, task="survival")
+        for flag, given in for_survival.items():
+            if given:
+                raise ValueError(f"{flag} needs --event, the column that says who had the event.")
+        if "exposure" not in roles.inputs:
+            return self
+        if self.task == "classification" or not implementation(self.loss or "poisson").has_log_link:
+            raise ValueError("--exposure needs --loss poisson, gamma or tweedie; or use --offset.")
+        return replace(self, loss=self.loss or "poisson")
+
+    @property
+    def has_groups(self) -> bool:
+        return self.whole_columns or self.feature_groups is not None
+
+    @property
+    def penalty_flag(self) -> str | None:
+        """One that makes the penalty other than the lasso's, if any does."""
+        if self.has_groups:
+            return "--whole-columns" if self.whole_columns else "--feature-groups"
+        return "--l1-ratio" if self.l1_ratio < 1 else None
 
     @property
     def known_task(self) -> str | None:
         if self.loss is None:
             return self.task
-        return "classification" if implementation(self.loss).for_classes else "regression"
+        return implementation(self.loss).task
 
     @property
     def limits_overlap(self) -> bool:

@@ -17,7 +17,7 @@ from sparsewise.analysis.in_memory import lasso_paths
 from sparsewise.analysis.new_scores import score_source
 from sparsewise.analysis.request import Request, as_source
 from sparsewise.io.atomic import check_outputs, replacing
-from sparsewise.io.predictions import predicted, read_for
+from sparsewise.io.predictions import Extras, predicted, read_for
 from sparsewise.io.reading.options import as_reading, as_texts
 from sparsewise.io.tables.table import Table
 from sparsewise.report.listing import render_fragment
@@ -48,7 +48,7 @@ class Analysis:
 
     def _repr_html_(self) -> str:
         findings = self._findings
-        paragraphs = [*summary.explanation(findings), *(f"Note: {note}" for note in self.notes)]
+        paragraphs = [*summary.explanation(findings), *summary.labelled_notes(findings)]
         return render_fragment(summary.headline(findings), summary.listings(findings), paragraphs)
 
     @property
@@ -66,7 +66,8 @@ class Analysis:
         """A row for each term, indexed by its name, and by class or target if there are several.
 
         `shrunk_coefficient` is in the table's units, and `shrunk_per_std` is for one standard
-        deviation of the term. The penalty has drawn both towards 0.
+        deviation of the term. The penalty has drawn both towards 0. Counts and survival times also
+        have `shrunk_rate_ratio` or `shrunk_hazard_ratio`.
         """
         return summary.as_frame(self._findings)
 
@@ -95,20 +96,31 @@ class Analysis:
         """What the command prints with `--json`."""
         return deepcopy(summary.as_record(self._findings))
 
-    def predict(self, data: Any, *, drop: Any = (), **reading: Any) -> pd.DataFrame:
+    def predict(
+        self,
+        data: Any,
+        *,
+        drop: Any = (),
+        times: Any = (),
+        offset: str | None = None,
+        exposure: str | None = None,
+        strata: str | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
         """The table that `sparsewise predict` writes, for a data frame, a file or a folder.
 
-        Columns are matched by name. `drop` and `reading` are that command's flags, such as
+        Columns are matched by name. The options are that command's flags, such as `times`,
         `sheet` or `transpose`. Whatever had to be assumed gives a warning.
         """
         data, options, notes = as_source(data), as_reading(**reading), list[str]()
+        extras = Extras.of(times, offset=offset, exposure=exposure, strata=strata)
         if isinstance(data, Path) and data.is_dir():
             from sparsewise.io.folders.predictions import predict_folder
 
-            parts = list(predict_folder(self.model, data, options, as_texts(drop), notes))
+            parts = list(predict_folder(self.model, data, options, as_texts(drop), notes, extras))
         else:
             source = read_for(self.model, data, options, as_texts(drop))
-            parts = [predicted(self.model, source, options, notes)]
+            parts = [predicted(extras.applied_to(self.model), source, options, notes, extras.times)]
         _warn(notes)
         frame = pd.concat([pd.DataFrame(dict(part)) for part in parts], ignore_index=True)
         indexed = isinstance(data, pd.DataFrame) and not options.transpose
@@ -117,8 +129,9 @@ class Analysis:
     def score(self, data: Any, *, drop: Any = (), **reading: Any) -> dict[str, dict[str, float]]:
         """Scores on a data frame or file that has the target, and any column of weights.
 
-        The keys are `r2`; or `accuracy`, and for two classes `auc` and, with probabilities,
-        `brier`. Each has its `value`, and that of the training mean or class shares as `null`.
+        The keys are `r2`, with the mean `deviance` under a log link; or `concordance`; or
+        `accuracy`, and for two classes `auc` and, with probabilities, `brier`.
+        Each has its `value`, and that of the training mean or class shares as `null`.
         """
         data, options, notes = as_source(data), as_reading(**reading), list[str]()
         if isinstance(data, Path) and data.is_dir():
@@ -136,11 +149,15 @@ class Analysis:
 
     def _page(self) -> str:
         from sparsewise.analysis.page import as_page  # which loads Matplotlib
+        from sparsewise.analysis.risk_curves import risk_curves
 
         findings, table = self._findings, self._table
-        if table is None or findings.choice.paths:
-            return as_page(findings, [])
-        return as_page(findings, lasso_paths(table, findings))
+        if table is None:
+            return as_page(findings, [], [])
+        curves = risk_curves(table, findings, lambda: self.held_out) if table.is_survival else []
+        return as_page(
+            findings, [] if findings.choice.paths else lasso_paths(table, findings), curves
+        )
 
 
 def _warn(notes: list[str]) -> None:

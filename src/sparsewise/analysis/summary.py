@@ -4,11 +4,13 @@ from collections.abc import Callable
 from textwrap import wrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sparsewise._text import aligned
 from sparsewise.analysis.findings import Findings, Term
 from sparsewise.data.names import listed
+from sparsewise.losses.catalogue import Poisson
 from sparsewise.penalties.overlap import overlap
 from sparsewise.report.listing import Listing
 
@@ -28,6 +30,7 @@ def as_record(findings: Findings) -> dict[str, Any]:
         "coefficients": _each(
             findings, lambda k: {str(t.variable): t.coefficient for t in findings.terms(k)}
         ),
+        **_family_record(findings),
         "intercept": _each(findings, lambda k: float(model.intercept[k])),
         **findings.choice.strengths,
         **({"overlap": overlap(model.coef)} if len(model.coef) > 1 else {}),
@@ -36,8 +39,19 @@ def as_record(findings: Findings) -> dict[str, Any]:
         "cv_score_kind": "tuning",
         "beats_null": findings.beats_null,
         **({} if findings.stability is None else {"stability": _stability_record(findings)}),
+        "warnings": [caution._asdict() for caution in findings.warnings],
         "notes": findings.notes,
     }
+
+
+def _family_record(findings: Findings) -> dict[str, Any]:
+    if findings.ratio_name is None:
+        return {}
+    ratios = {str(term.variable): term.ratio for term in findings.terms(0)}
+    if (events := findings.events) is None:
+        return {"rate_ratios": ratios, "dispersion": findings.dispersion}
+    event = {"column": events.columns["event"], "values": events.values}
+    return {"hazard_ratios": ratios, "event": event, "n_events": events.n_events}
 
 
 def _each(findings: Findings, extract: Callable[[int], Any]) -> Any:
@@ -73,7 +87,12 @@ def as_text(findings: Findings) -> list[str]:
     lines.append("")
     for paragraph in explanation(findings):
         lines += wrap(paragraph, WIDTH, break_on_hyphens=False)
-    return lines + [f"Note: {note}" for note in findings.notes]
+    return lines + labelled_notes(findings)
+
+
+def labelled_notes(findings: Findings) -> list[str]:
+    warned = {caution.message for caution in findings.warnings}
+    return [f"{'Warning' if note in warned else 'Note'}: {note}" for note in findings.notes]
 
 
 def as_frame(findings: Findings) -> pd.DataFrame:
@@ -86,26 +105,32 @@ def as_frame(findings: Findings) -> pd.DataFrame:
         for term in _listed_terms(findings, k)
     ]
     frame = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[4:], float))
+    if findings.ratio_name:
+        ratios = [term.ratio for term in _listed_terms(findings, 0)]
+        frame.insert(5, f"shrunk_{findings.ratio_name.replace(' ', '_')}", np.array(ratios))
     unused = [kind] * (not several) + ["stability"] * (findings.stability is None)
     return frame.drop(columns=unused).set_index([kind, "term"] if several else "term")
 
 
 def headline(findings: Findings) -> str:
-    model = findings.model
+    model, events = findings.model, findings.events
+    per = f" per {model.inputs['exposure']}" if "exposure" in model.inputs else ""
+    rows = f"{findings.n_rows} rows" + (f" with {events.n_events} events" if events else "")
     return (
-        f"{findings.method} of {', '.join(model.targets)}, on {findings.n_rows} rows: "
+        f"{findings.method} of {', '.join(model.targets)}{per}, on {rows}: "
         f"{len(model.selected_)} of {len(model.encoding.columns)} variables selected."
     )
 
 
 def listings(findings: Findings) -> list[Listing]:
-    header = ["variable", "coefficient", "per std. dev."]
+    header = ["variable", "coefficient", *filter(None, [findings.ratio_name]), "per std. dev."]
     header += [] if findings.stability is None else ["stability"]
     tables = []
     for k, intercept in enumerate(findings.model.intercept):
-        terms = _listed_terms(findings, k)
-        last = ["(intercept)", f"{intercept:+.4g}", "", ""][: len(header)]
-        tables.append(Listing(_heading(findings, k), header, [*map(_row, terms), last]))
+        rows = [_row(term, findings.model.log_link) for term in _listed_terms(findings, k)]
+        if findings.events is None:
+            rows.append(["(intercept)", f"{intercept:+.4g}", "", "", ""][: len(header)])
+        tables.append(Listing(_heading(findings, k), header, rows))
     return tables
 
 
@@ -117,8 +142,9 @@ def _listed_terms(findings: Findings, k: int) -> list[Term]:
     return findings.terms(k) + [term for term in stable if not term.coefficient]
 
 
-def _row(term: Term) -> list[str]:
-    row = [str(term.variable), f"{term.coefficient:+.4g}", f"{term.per_deviation:+.3g}"]
+def _row(term: Term, with_ratio: bool) -> list[str]:
+    ratio = [f"{term.ratio:#.4g}".rstrip(".")] * with_ratio
+    row = [str(term.variable), f"{term.coefficient:+.4g}", *ratio, f"{term.per_deviation:+.3g}"]
     return row if term.frequency is None else [*row, f"{term.frequency:.0%}"]
 
 
@@ -138,6 +164,10 @@ def explanation(findings: Findings) -> list[str]:
         f"{name} = {value:.3g}" for name, value in findings.choice.strengths.items()
     )
     paragraphs = [_score(findings)]
+    if findings.dispersion is not None:
+        poisson = findings.loss == Poisson()
+        meaning = ", where Poisson counts have 1" if poisson else ", the variance over mean^power"
+        paragraphs.append(f"Dispersion: {findings.dispersion:.3g}{meaning}.")
     if not findings.beats_null:
         paragraphs.insert(0, _null_verdict(findings))
     else:
@@ -151,8 +181,8 @@ def explanation(findings: Findings) -> list[str]:
         paragraphs += [
             f"{strengths}: the smallest model within one standard error of the best, "
             f"in {findings.folds} folds.",
-            "Coefficients are shrunk towards 0, and a variable may stand in for others that it is "
-            "correlated with.",
+            f"Coefficients are shrunk towards 0{' and ratios towards 1' * findings.model.log_link},"
+            " and a variable may stand in for others that it is correlated with.",
         ]
     return paragraphs + ([] if findings.stability is None else [_stability(findings)])
 
@@ -172,6 +202,8 @@ def _score(findings: Findings) -> str:
     if findings.metric == "accuracy":
         baseline = f"always guessing the largest class: {findings.null_prediction.max():.3f}"
         score = f"accuracy: {findings.score:.3f} ({baseline})"
+    elif findings.metric == "concordance":
+        score = f"concordance: {findings.score:.3f} (guessing: 0.5)"
     elif findings.metric == "r2":
         mean = ", averaged over the targets" * (len(findings.model.targets) > 1)
         score = f"R^2{mean}: {findings.score:z.3f}"

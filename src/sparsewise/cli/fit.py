@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from sparsewise.cli.options import OUTPUT, reading_options
+from sparsewise.cli.options import FILE, OUTPUT, reading_options
 from sparsewise.cli.terminal import announcing_compilation, tell
 
 LOSSES = ["squared", "huber", "absolute", "quantile"]
 LOSSES += ["logistic", "exponential", "hinge", "squared_hinge", "huberized_hinge"]
+LOSSES += ["poisson", "gamma", "tweedie", "cox"]
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 
@@ -23,18 +24,33 @@ COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 @click.option("--categorical", help="Take a column's numbers as labels; repeatable.", **COLUMNS)
 @click.option("--weights", metavar="COLUMN", help="How much each row counts.")
 @click.option("--group", metavar="COLUMN", help="Rows with one value here stay in one fold.")
+@click.option("--event", metavar="COLUMN", help="For a target of times: event, or censored?")
+@click.option("--event-value", multiple=True, metavar="VALUE", help="What is an event; repeatable.")
+@click.option("--start", metavar="COLUMN", help="With --event: when a row came to be at risk.")
+@click.option("--strata", metavar="COLUMN", help="With --event: each has its own baseline hazard.")
+@click.option("--exposure", metavar="COLUMN", help="What a count is per, such as years insured.")
+@click.option("--offset", metavar="COLUMN", help="A term whose coefficient is fixed at 1.")
 @click.option(
     "--task",
-    type=click.Choice(["regression", "classification"]),
+    type=click.Choice(["regression", "classification", "survival"]),
     help="By default, worked out from the target.",
 )
 @click.option(
     "--loss",
     type=click.Choice(LOSSES),
     metavar="NAME",
-    help=f"{', '.join(LOSSES)}. By default squared or logistic. Huber resists outliers.",
+    help=f"{', '.join(LOSSES)}. By default squared or logistic. Huber resists outliers, and "
+    "Poisson is for counts.",
 )
 @click.option("--quantile", type=SHARE, metavar="Q", help="For --loss quantile; by default 0.5.")
+@click.option("--power", type=float, metavar="P", help="For --loss tweedie; by default 1.5.")
+@click.option(
+    "--ties", type=click.Choice(["efron", "breslow"]), help="With --event; by default efron."
+)
+@click.option("--whole-columns", is_flag=True, help="Select a column's levels all or none.")
+@click.option("--feature-groups", type=FILE, help="Lists the columns that enter together.")
+@click.option("--group-ratio", default=1.0, metavar="SHARE", help="Below 1, groups can be partial.")
+@click.option("--l1-ratio", default=1.0, metavar="SHARE", help="Below 1, the elastic net.")
 @click.option(
     "--max-overlap",
     type=click.FloatRange(0, 1),

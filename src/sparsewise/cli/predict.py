@@ -11,33 +11,41 @@ from sparsewise.cli.options import FILE, OUTPUT, reading_options
 from sparsewise.cli.terminal import tell
 from sparsewise.io.atomic import check_outputs, replacing
 
+RENAMED = "If its name is not the one it had in fit."
+
 
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", type=OUTPUT, metavar="FILE", help="Write the CSV here.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
+@click.option("--times", multiple=True, metavar="T,T", help="Give survival at these times too.")
+@click.option("--offset", metavar="COLUMN", help=RENAMED)
+@click.option("--exposure", metavar="COLUMN", help=RENAMED)
+@click.option("--strata", metavar="COLUMN", help=RENAMED)
 @reading_options
 def predict(model: Path, file: Path, out: Path | None, drop: tuple[str, ...], **flags: Any) -> None:
     """Apply a saved MODEL to the rows of FILE, and print the predictions as CSV.
 
     Columns are matched by name, and only those that the model selected are needed. FILE may be a
-    folder of Parquet files, of any size.
+    folder of Parquet files, of any size. A survival model predicts the hazard relative to that of
+    the average training row.
     """
     check_outputs({".csv": out}, [model, file])
     # Imported here so that --help and mistakes in the flags are answered at once.
     from sparsewise.io.csv_output import as_csv
     from sparsewise.io.models.files import load
-    from sparsewise.io.predictions import predict_file
+    from sparsewise.io.predictions import Extras, predict_file
     from sparsewise.io.reading.options import as_reading
 
+    extras = Extras.of(**{key: flags.pop(key) for key in ("times", "offset", "exposure", "strata")})
     saved, reading, notes = load(model), as_reading(**flags), list[str]()
     if file.is_dir():
         from sparsewise.io.folders.predictions import predict_folder
 
-        parts = predict_folder(saved, file, reading, drop, notes)
+        parts = predict_folder(saved, file, reading, drop, notes, extras)
     else:
-        parts = iter([predict_file(saved, file, reading, drop, notes)])
+        parts = iter([predict_file(saved, file, reading, drop, notes, extras)])
     escape = printable if out is None and sys.stdout.isatty() else str
     texts = (as_csv(part, escape, header=k == 0) for k, part in enumerate(parts))
     if out is None:

@@ -113,7 +113,7 @@ def as_vector(values: Any, name: str, length: int, per: str = "row") -> np.ndarr
             f"{name} contains {spell_non_finite(vector[first])} at {per} {first}. "
             "Drop or replace it."
         )
-    check_size(np.abs(vector).max(), name)
+    check_size(np.abs(vector).max(initial=0.0), name)
     return vector
 
 
@@ -134,21 +134,41 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+def as_offset(offset: Any, exposure: Any, n_rows: int) -> np.ndarray | None:
+    """What is added to the linear predictor: the offset, and the logarithm of the exposure."""
+    if offset is None and exposure is None:
+        return None
+    offset, exposure = (
+        as_vector(np.full(n_rows, given) if isinstance(given, Real) else given, name, n_rows)
+        for name, given in (
+            ("offset", 0.0 if offset is None else offset),
+            ("exposure", 1.0 if exposure is None else exposure),
+        )
+    )
+    if (exposure <= 0).any():
+        row = int(np.argmax(exposure <= 0))
+        raise ValueError(
+            f"exposure is {exposure[row]:g} at row {row}, and must be above 0. A row that was "
+            "never exposed says nothing of the rate: drop it."
+        )
+    return offset + np.log(exposure)
+
+
+def as_groups(groups: Any, n_rows: int, name: str = "groups") -> np.ndarray | None:
     """Return a label for each row, if any are given."""
     if groups is None:
         return None
     import pandas as pd
 
-    check_in_memory(groups, "groups")
+    check_in_memory(groups, name)
     groups = np.asarray(groups)
     if groups.shape not in {(n_rows,), (n_rows, 1)}:
         raise ValueError(
-            f"groups must have one value for each row of X, {n_rows} in all, "
+            f"{name} must have one value for each row of X, {n_rows} in all, "
             f"but its shape is {groups.shape}."
         )
     if (missing := pd.isna(groups)).any():
-        raise ValueError(f"groups is missing at row {missing.argmax()}; give it a group.")
+        raise ValueError(f"{name} is missing at row {missing.argmax()}; give that row a label.")
     return groups.ravel()
 
 

@@ -1,18 +1,23 @@
 """Some columns of Z, rescaled, and followed by the intercept's column of ones."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from sparsewise.design.base import Design
 
+NUMBERS_AT_ONCE = 2**17
+
 
 class AffineColumns:
     """The matrix [Z[:, indices] / norms, 1]. Without an intercept the last column is zero."""
 
-    def __init__(self, design: Design, indices: np.ndarray, norms: np.ndarray) -> None:
+    def __init__(
+        self, design: Design, indices: np.ndarray, norms: np.ndarray, intercept: bool = True
+    ) -> None:
         self.indices, self.columns = indices, design.take(indices)
-        self.scales, self.constant = 1 / norms, float(design.centred)
+        self.scales, self.constant = 1 / norms, float(design.centred and intercept)
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
         fits = self.columns.combine(coefs[:, :-1] * self.scales)
@@ -36,6 +41,16 @@ class AffineColumns:
         gram[:-1] *= self.scales[:, None]
         gram[-1] = gram[:, -1] = self.constant * self.correlate(weights[None])[0]
         return gram
+
+    def form(self, operator: Callable[[np.ndarray], np.ndarray], n_rows: int) -> np.ndarray:
+        """`Z.T @ A @ Z`, without an intercept, for the symmetric A that `operator` applies."""
+        count, step = len(self.indices), max(NUMBERS_AT_ONCE // n_rows, 4)
+        form = np.zeros((count + 1, count + 1))
+        for start in range(0, count, step):
+            part = slice(start, min(start + step, count))
+            form[part, :-1] = self.columns.correlate(operator(self.columns.transpose(part)))
+        form[:-1, :-1] *= np.outer(self.scales, self.scales)
+        return form
 
     @cached_property
     def row_norms(self) -> np.ndarray:

@@ -30,6 +30,10 @@ class Columns(ABC):
         """`Z[indices]`, dense."""
 
     @abstractmethod
+    def transpose(self, part: slice) -> np.ndarray:
+        """`Z[:, part].T`, dense."""
+
+    @abstractmethod
     def combine_squares(self, coefs: np.ndarray) -> np.ndarray:
         """`Z**2 @ coefs`, for one vector of coefficients."""
 

@@ -23,15 +23,30 @@ class DenseColumns(Columns):
     def gram(self, weights: np.ndarray, part: slice = slice(None)) -> np.ndarray:
         if part != slice(None):
             return self.transposed @ (self.transposed[part] * weights).T
-        rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        rooted = self.transposed.T[rows] * np.sqrt(weights[rows])[:, None]
-        return rooted.T @ rooted  # BLAS computes half of a product of this form
+        return _gram(self, weights, len(self.transposed))
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         return self.transposed.T[indices]
 
+    def transpose(self, part: slice) -> np.ndarray:
+        return np.ascontiguousarray(self.transposed[part])
+
     def combine_squares(self, coefs: np.ndarray) -> np.ndarray:
         return coefs @ np.square(self.transposed)
+
+
+def _gram(columns: Columns, weights: np.ndarray, width: int) -> np.ndarray:
+    """Some rows at a time, so that tall columns are never copied whole."""
+    rows, step = np.flatnonzero(weights), max(4 * BLOCK // max(width, 1), 2 * width)
+    gram = None
+    for start in range(0, max(len(rows), 1), step):
+        part = rows[start : start + step]
+        rooted = columns.rows(part)
+        rooted *= np.sqrt(weights[part])[:, None]
+        product = rooted.T @ rooted  # BLAS computes half of a product of this form
+        gram = product if gram is None else np.add(gram, product, out=gram)
+    assert gram is not None
+    return gram
 
 
 class DenseDesign(Design):

@@ -38,6 +38,9 @@ class SparseColumns(Columns):
     def rows(self, indices: np.ndarray) -> np.ndarray:
         return self.stored[indices].toarray(order="C") - self.offsets
 
+    def transpose(self, part: slice) -> np.ndarray:
+        return self.stored[:, part].T.toarray(order="C") - self.offsets[part, None]
+
     def combine_squares(self, coefs: np.ndarray) -> np.ndarray:
         cross = self.stored @ (coefs * self.offsets)
         return self.stored.power(2) @ coefs - 2 * cross + coefs @ self.offsets**2

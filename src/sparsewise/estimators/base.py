@@ -21,6 +21,7 @@ from sparsewise.data.checks import (
 )
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.encoder import TableEncoder, encode_new_rows
+from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, copy_header, refuse_reordered
 from sparsewise.data.responses import as_classes
@@ -95,6 +96,10 @@ class SparseLinearModel(BaseEstimator):
             return as_penalty_factors(given, len(owners), self._variable_names)
         return as_penalty_factors(given, self.n_features_in_, self._column_names)[owners]
 
+    def _check_feature_groups(self, given: Any) -> np.ndarray | None:
+        owners = None if self.encoder_ is None else self.encoder_.encoding_.owners
+        return as_feature_groups(given, self.n_features_in_, self._column_names, owners)
+
     def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
         X, gaps = self._check_table(X, sample_weight)
         y, labels, weights = self._check_response(y, as_weights(sample_weight, X.shape[0]))
@@ -165,18 +170,24 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores, (rows, classes). For two classes, (rows,), and positive for `classes_[1]`."""
-        scores = class_scores(self._linear_predictor(X))
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return self._decisions(self._linear_predictor(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score, for each row."""
-        best = class_scores(self._linear_predictor(X)).argmax(axis=1)
-        return self.classes_[best]
+        return self._best_classes(self._linear_predictor(X))
 
     @available_if(lambda self: self._is_logistic())
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities, (rows, classes). Only the logistic loss gives them."""
         return softmax(class_scores(self._linear_predictor(X)), axis=1)
+
+    def _decisions(self, predictors: np.ndarray) -> np.ndarray:
+        scores = class_scores(predictors)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def _best_classes(self, predictors: np.ndarray) -> np.ndarray:
+        best = class_scores(predictors).argmax(axis=1)
+        return self.classes_[best]
 
     def _is_logistic(self) -> bool:
         return True

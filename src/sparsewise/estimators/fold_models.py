@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from sparsewise.estimators.base import LinearClassifier, SparseLinearModel
+from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, implementation
 from sparsewise.penalties.overlap import overlap
 
@@ -21,15 +22,21 @@ class FoldModel(SparseLinearModel):
         intercept: Any,
         labels: np.ndarray,
         alpha: float,
+        offset: np.ndarray | None,
     ) -> None:
         self.__dict__.update(settings)
         self.settings, self.coef, self.intercept = settings, coef, intercept
-        self.loss_, self.labels, self.alpha = loss_, labels, alpha
+        self.loss_, self.labels, self.alpha, self.offset = loss_, labels, alpha, offset
         self.n_features_in_ = coef.shape[1]
         is_vector = not len(labels)
         self.coef_, self.intercept_ = (
             (coef[0], float(intercept[0])) if is_vector else (coef, intercept)
         )
+
+    def _linear_predictor(self, X: Any) -> np.ndarray:
+        """A scorer knows nothing of offsets, so those of the fold's rows are added here."""
+        predictor = super()._linear_predictor(X)
+        return predictor if self.offset is None else (predictor.T + self.offset).T
 
     def fit(self, X: Any, y: Any) -> None:
         raise TypeError("A scorer's model cannot be fitted again; fit an estimator of your own.")
@@ -54,3 +61,14 @@ class FoldClassifier(LinearClassifier, FoldModel):
 
     def _is_logistic(self) -> bool:
         return self.loss_ == Logistic()
+
+
+class FoldSurvival(FoldModel):
+    def predict(self, X: Any) -> np.ndarray:
+        return self._linear_predictor(X)
+
+
+def fold_model(loss: Loss) -> type[FoldModel]:
+    if loss.for_survival:
+        return FoldSurvival
+    return FoldClassifier if loss.for_classes else FoldRegressor

@@ -13,18 +13,21 @@ from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sparsewise._checks import Names, as_count, as_number, as_seed
-from sparsewise.data.checks import as_groups, as_matrix, as_weights, check_in_memory
+from sparsewise.data.checks import as_groups, as_matrix, as_offset, as_weights, check_in_memory
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.frames import as_pandas, is_frame, take_columns
 from sparsewise.data.header import check_header
 from sparsewise.data.responses import as_outputs, encode_labels
+from sparsewise.data.survival import as_strata, as_survival
 from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.estimators.l1.survival import L1Survival, L1SurvivalCV
 from sparsewise.estimators.nonoverlap.components import ComponentsModel
 from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
 from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
 from sparsewise.estimators.pipelines import prepare, take_apart
 from sparsewise.inference.half_samples import Halves
 from sparsewise.inference.stability import HalfSampleFit, false_selection_bound, most_per_response
+from sparsewise.losses.catalogue import implementation
 from sparsewise.selection.runner import run_folds
 
 
@@ -97,8 +100,21 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to all rows and then to the halves, which keep `groups` whole."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        strata: Any = None,
+    ) -> Self:
+        """Fit to all rows and then to the halves, which keep `groups` whole.
+
+        `offset`, `exposure` and `strata` are for a model that takes them.
+        """
         count = as_count(self.n_subsamples, "n_subsamples", low=2)
         (steps, model), seed = self._take_apart(), as_seed(self.random_state)
         threshold, limit = self._check_threshold(), self.max_false_selections
@@ -106,11 +122,13 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         X = self._check_rows(X)
         Z = prepare(steps, X, None if isinstance(model, NonoverlapDictionary) else y)
         data = _responses_of(model, y, as_weights(sample_weight, X.shape[0]))
-        strata = data.y if len(data.labels) else np.zeros(len(data.y), int)
-        halves = Halves(
-            data.weights, strata, as_groups(groups, len(strata)), seed, count + count % 2
-        )
-        self.estimator_ = fitted = _fit_on_all_rows(model, Z, y, sample_weight, groups)
+        codes, n_rows = _balanced_codes(model, data), len(data.y)
+        halves = Halves(data.weights, codes, as_groups(groups, n_rows), seed, count + count % 2)
+        inputs = {"offset": offset, "exposure": exposure, "strata": strata}
+        inputs["sample_weight"] = sample_weight
+        self.estimator_ = fitted = _fit_on_all_rows(model, Z, y, groups, inputs)
+        offset, strata = as_offset(offset, exposure, n_rows), as_strata(strata, n_rows)[0]
+        data = replace(data, offset=offset, strata=strata)
         data, template = _with_variables(data, fitted.encoder_, Z), _template(fitted)
         coef, scales = np.atleast_2d(fitted.coef_), _competing_scales(template, data)
         has_components = isinstance(fitted, ComponentsModel)
@@ -126,6 +144,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
             has_components,
             scales,
             most,
+            implementation(getattr(fitted, "loss_", "squared")),
         )
         positions, sizes = zip(*run_folds(work, halves, self.n_jobs, "subsamples"), strict=True)
         hits = np.bincount(np.concatenate(positions), minlength=coef.size)
@@ -210,13 +229,13 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         return frame  # a pipeline may need it, and the model checks its values
 
 
-def _fit_on_all_rows(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
+def _fit_on_all_rows(model: Any, X: Any, y: Any, groups: Any, inputs: dict[str, Any]) -> Any:
+    given = {name: values for name, values in inputs.items() if values is not None}
+    for name in given:
+        if not has_fit_parameter(model, name):
+            raise ValueError(f"{type(model).__name__} takes no {name}; leave it out.")
     extra = {"groups": groups} if has_fit_parameter(model, "groups") else {}
-    if sample_weight is not None:
-        if not has_fit_parameter(model, "sample_weight"):
-            raise ValueError(f"{type(model).__name__} takes no sample_weight; leave it out.")
-        extra["sample_weight"] = sample_weight
-    return clone(model).fit(X, y, **extra)
+    return clone(model).fit(X, y, **given, **extra)
 
 
 def _responses_of(model: Any, y: Any, weights: np.ndarray) -> Dataset:
@@ -226,8 +245,17 @@ def _responses_of(model: Any, y: Any, weights: np.ndarray) -> Dataset:
     if is_classifier(model) or isinstance(model, NonoverlapMetric):
         labels, codes = encode_labels(y, len(weights))
         return Dataset(None, codes, weights, labels=labels)
+    if isinstance(model, L1Survival | L1SurvivalCV):
+        return Dataset(None, as_survival(y, weights), weights)
     outputs = as_outputs(y, len(weights))[0]
     return Dataset(None, outputs[:, 0] if outputs.shape[1:] == (1,) else outputs, weights)
+
+
+def _balanced_codes(model: Any, data: Dataset) -> np.ndarray:
+    """What the halves share out: the classes, or the events."""
+    if isinstance(model, L1Survival | L1SurvivalCV):
+        return data.y[:, -1].astype(int)
+    return data.y if len(data.labels) else np.zeros(len(data.y), int)
 
 
 def _with_variables(data: Dataset, encoder: Any, Z: Any) -> Dataset:
@@ -255,6 +283,8 @@ def _template(fitted: Any) -> Any:
     changes: dict[str, Any] = {"verbose": False} if "verbose" in settings else {}
     if settings.get("penalty_factor") is not None:
         changes["penalty_factor"] = fitted._check_factors(fitted.penalty_factor)
+    if settings.get("feature_groups") is not None:
+        changes["feature_groups"] = fitted._check_feature_groups(fitted.feature_groups)
     if isinstance(given := settings.get("class_weight"), Mapping):
         # Complete, so that it is accepted by a half that lacks a class.
         changes["class_weight"] = dict.fromkeys(fitted.classes_.tolist(), 1) | dict(given)
@@ -265,6 +295,7 @@ def _competing_scales(model: Any, data: Dataset) -> np.ndarray:
     """The spread of each variable, or 0 if it is constant or free of the penalty."""
     if isinstance(model, NonoverlapDictionary):  # whose atoms are in the units of X already
         return np.sign(data.design(centre=False, standardize=False).norms)
-    norms = data.design(centre=getattr(model, "fit_intercept", True), standardize=False).norms
+    centre = getattr(model, "fit_intercept", True) or isinstance(model, L1Survival)
+    norms = data.design(centre=centre, standardize=False).norms
     factors = getattr(model, "penalty_factor", None)
     return norms if factors is None else norms * (factors > 0)

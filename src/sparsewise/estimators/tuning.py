@@ -9,14 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from sparsewise._checks import as_choice
 from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.base import SparseLinearModel
-from sparsewise.estimators.fold_models import FoldClassifier, FoldRegressor
+from sparsewise.estimators.fold_models import fold_model
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic
 from sparsewise.path.pilot import robust_scale
 from sparsewise.selection.folds import row_folds
 from sparsewise.selection.rules import RULES
 from sparsewise.selection.runner import check_jobs
-from sparsewise.selection.scores import RowScoring, Scorer, as_scorer
+from sparsewise.selection.scores import RowScoring, Scorer, SurvivalScoring, as_scorer
 from sparsewise.selection.search import Search
 
 
@@ -52,12 +52,16 @@ class TunedModel(SparseLinearModel):
         self, data: Dataset, loss: Loss, named_loss: Any, seed: int | None, sample_weight: Any
     ) -> Search:
         """`loss` scores the folds, and `named_loss` is the same as a user would give it."""
-        rule, scorer = self._check_rule(), None
-        if function := as_scorer(self.scoring, is_log_loss=named_loss == Logistic()):
-            kind = FoldClassifier if loss.for_classes else FoldRegressor
-            as_model = partial(kind, self._shared_params(), named_loss)
+        rule = self._check_rule()
+        folds = None if rule == "ebic" else row_folds(self.cv, data, loss, seed)
+        by_concordance, scorer = loss.for_survival and self.scoring == "concordance", None
+        if not by_concordance and (function := as_scorer(self.scoring, named_loss == Logistic())):
+            as_model = partial(fold_model(loss), self._shared_params(), named_loss)
             weighted = sample_weight is not None and bool(np.ptp(data.weights))
-            scorer = Scorer(function, as_model, loss.for_classes, weighted)
+            scorer = Scorer(function, as_model, loss, weighted)
+        if loss.for_survival:
+            return Search(
+                folds, SurvivalScoring(loss, scorer, 1.0, by_concordance), rule, self.n_jobs
+            )
         scale = 1.0 if loss.linear_beyond is None else robust_scale(data.y, data.weights)
-        folds = None if rule == "ebic" else row_folds(self.cv, data, loss.for_classes, seed)
         return Search(folds, RowScoring(loss, scorer, scale), rule, self.n_jobs)

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class HalfSampleFit:
     has_components: bool  # which come in no fixed order
     scales: np.ndarray  # for each variable that competes to be selected; 0 for the others
     most: int | None  # how many of them a response may keep
+    loss: Loss
 
     def __call__(self, rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The flat positions of what is selected, and how many competitors each response took."""
@@ -48,8 +50,10 @@ class HalfSampleFit:
             if not np.ptp(y):
                 return coef  # one class alone tells nothing apart
             y = half.labels[y]
+        if not self.loss.has_signal(half):
+            return coef
         weighted = {"sample_weight": half.weights} if self.weighted else {}
-        model = clone(self.template).fit(half.X, y, **weighted)
+        model = clone(self.template).fit(half.X, y, **weighted, **half.inputs)
         if self.has_components:
             likeness = np.abs(normalize(self.reference) @ normalize(model.coef_).T)
             return model.coef_[linear_sum_assignment(likeness, maximize=True)[1]]

@@ -1,7 +1,7 @@
 """Apply any saved model to a file or a data frame."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,40 @@ from sparsewise.data.encoding import Encoding
 from sparsewise.data.names import distinct, listed, names_or_positions
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.files import read_source
+from sparsewise.io.reading.options import as_texts
 from sparsewise.io.reading.values import EITHER_NUMBER
-from sparsewise.io.table_model import TableModel, decide, source_scores
+from sparsewise.io.table_model import TableModel, decide, source_scores, source_survival
 from sparsewise.io.tables.matching import Source, positions
 from sparsewise.io.tables.summary_rows import without_samples
+from sparsewise.losses.baseline_hazard import as_times
+from sparsewise.losses.catalogue import implementation
 
 Columns = list[tuple[str, Sequence[Any]]]
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What `predict` may be told beyond the table."""
+
+    times: np.ndarray | None
+    inputs: dict[str, str]  # other columns for the offset, the exposure or the strata
+
+    @classmethod
+    def of(cls, times: Any = (), **inputs: str | None) -> "Extras":
+        """Each of `times` may be a text that lists several, with commas."""
+        words = [word for text in as_texts(times) for word in text.replace(",", " ").split()]
+        try:
+            values = as_times(list(dict.fromkeys(map(float, words)))) if words else None
+        except ValueError:
+            raise ValueError(
+                f"--times takes numbers, such as 12,60, not {listed(words)}."
+            ) from None
+        return cls(values, {role: str(name) for role, name in inputs.items() if name is not None})
+
+    def applied_to(self, model: TableModel) -> TableModel:
+        if unused := [role for role in self.inputs if role not in model.inputs]:
+            raise ValueError(f"The model was fitted without --{unused[0]}; leave it out.")
+        return replace(model, inputs=model.inputs | self.inputs)
 
 
 def read_for(model: TableModel, data: Any, reading: Reading, drop: Sequence[str]) -> Source:
@@ -32,14 +60,14 @@ def read_for(model: TableModel, data: Any, reading: Reading, drop: Sequence[str]
 
 
 def predict_file(
-    saved: Any, file: Any, reading: Reading, drop: Sequence[str], notes: list[str]
+    saved: Any, file: Any, reading: Reading, drop: Sequence[str], notes: list[str], extras: Extras
 ) -> Columns:
     """The columns of the output. `notes` gets what had to be assumed."""
-    model = as_table_model(saved)
+    model = extras.applied_to(as_table_model(saved))
     source, names = read_for(model, file, reading, drop), list(model.encoding.columns)
     if not (isinstance(saved, TableModel) or hasattr(saved, "feature_names_in_")):
         source = _by_position(source, names, notes)
-    columns = predicted(model, source, reading, notes)
+    columns = predicted(model, source, reading, notes, extras.times)
     if isinstance(source, Cells):
         found = positions(source.names, names)
         if absent := [name for name in names if name not in found]:
@@ -47,9 +75,16 @@ def predict_file(
     return columns
 
 
-def predicted(model: TableModel, source: Source, reading: Reading, notes: list[str]) -> Columns:
+def predicted(
+    model: TableModel, source: Source, reading: Reading, notes: list[str], times: np.ndarray | None
+) -> Columns:
     """The predictions, and the identifier if the table has it."""
     columns = as_columns(model, source_scores(model, source, reading, notes))
+    if times is not None:
+        found_again: list[str] = []
+        curves = source_survival(model, source, reading, found_again, times)
+        notes += [note for note in found_again if note not in notes]
+        columns += zip([f"survival_{time:.15g}" for time in times], curves.T.tolist(), strict=True)
     if isinstance(source, Cells) and model.identifier is not None:
         found = positions(source.names, [*model.encoding.columns, model.identifier])
         if model.identifier in found:
@@ -85,15 +120,26 @@ def as_table_model(model: Any) -> TableModel:
     names = distinct([name.strip() for name in encoding.columns])
     classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
     several = classes is None and isinstance(model.selected_, dict)
+    loss, baseline = (
+        implementation(getattr(model, "loss_", "squared")),
+        getattr(model, "_baseline", None),
+    )
+    roles = [
+        *getattr(model, "_row_inputs", ()),
+        *(["strata"] if baseline and baseline.labels else []),
+    ]
     return TableModel(
         encoding=replace(
             encoding, columns=dict(zip(names, encoding.columns.values(), strict=True))
         ),
         coef=np.atleast_2d(model.coef_),
-        intercept=np.atleast_1d(model.intercept_),
+        intercept=np.atleast_1d(-baseline.mean_predictor if baseline else model.intercept_),
         targets=list(map(str, model.selected_)) if several else ["y"],
         classes=classes,
         logistic=hasattr(model, "predict_proba"),
+        log_link=loss.has_log_link or loss.for_survival,
+        inputs={role: role for role in roles},
+        baseline=baseline,
     )
 
 

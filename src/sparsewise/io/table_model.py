@@ -1,20 +1,26 @@
 """A linear model of a table's own columns: what `sparsewise fit --out` saves."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from sparsewise.data.checks import check_in_memory
+from sparsewise.data.checks import as_offset, check_in_memory
 from sparsewise.data.encoding import Encoding
 from sparsewise.data.frames import is_frame
 from sparsewise.data.names import counted, listed
-from sparsewise.io.reading.cells import Reading
+from sparsewise.data.survival import as_strata
+from sparsewise.data.variables import Levels
+from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.frames import cells_of
-from sparsewise.io.tables.matching import Source, column_values, count_rows
+from sparsewise.io.tables.matching import Source, column_values, count_rows, positions
+from sparsewise.io.tables.row_inputs import checked_inputs
+from sparsewise.losses.baseline_hazard import BaselineHazard, as_times
 from sparsewise.losses.one_vs_rest import class_scores
 
 
@@ -22,7 +28,7 @@ from sparsewise.losses.one_vs_rest import class_scores
 class TableModel:
     """The preprocessing and the coefficients. It holds none of the training rows.
 
-    Its interface is `predict`, `predict_proba` and the attributes below; its fields may change.
+    Its interface is its methods and the attributes below; its fields may change.
 
     Attributes
     ----------
@@ -38,6 +44,11 @@ class TableModel:
     logistic: bool = False
     identifier: str | None = None
     missing: tuple[str, ...] = ()  # the user's own spellings of it
+    log_link: bool = False  # whether a prediction is the exponential of the score
+    inputs: dict[str, str] = field(
+        default_factory=dict
+    )  # any offset's, exposure's, strata's column
+    baseline: BaselineHazard | None = None  # for survival, where the intercept only centres
 
     def __repr__(self) -> str:
         return f"<Model of {listed(self.targets)} from {counted(len(self.selected_), 'column')}>"
@@ -52,21 +63,28 @@ class TableModel:
         return None if self.classes is None else np.array(self.classes, object)
 
     def predict(self, X: Any) -> np.ndarray:
-        """A prediction for each row of a data frame that has the table's own columns."""
-        return decide(self, self._frame_scores(X))
+        """A prediction for each row of a data frame that has the table's own columns.
+
+        For survival it is the hazard, relative to that of the average training row.
+        """
+        return decide(self, self._on_frame(source_scores, X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities, (rows, classes). Only the logistic loss gives them."""
         if not self.logistic:
             raise ValueError("Only a model with the logistic loss gives probabilities.")
-        return softmax(self._frame_scores(X), axis=1)
+        return softmax(self._on_frame(source_scores, X), axis=1)
 
-    def _frame_scores(self, frame: Any) -> np.ndarray:
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """(rows, times): the probability of no event up to each time."""
+        return self._on_frame(partial(source_survival, times=as_times(times)), X)
+
+    def _on_frame(self, apply: Callable[..., np.ndarray], frame: Any) -> np.ndarray:
         check_in_memory(frame, "X")
         if not is_frame(frame):
             raise ValueError("X must be a data frame, because columns are matched by name.")
         notes: list[str] = []
-        scores = source_scores(self, cells_of(frame), Reading(), notes)
+        scores = apply(self, cells_of(frame), Reading(), notes)
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return scores
@@ -78,10 +96,55 @@ def source_scores(
     """(rows, targets or classes), for a table that is read as the training table was."""
     needed = {name: model.encoding.columns[name] for name in model.selected_}
     values = column_values(source, needed, reading, model.missing, notes)
-    return typed_scores(model, pd.DataFrame(values, range(count_rows(source))), notes)
+    frame = pd.DataFrame(values, range(count_rows(source)))
+    return typed_scores(model, frame, notes, source_offset(model, source, reading, notes))
 
 
-def typed_scores(model: TableModel, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
+def source_offset(
+    model: TableModel, source: Source, reading: Reading, notes: list[str]
+) -> np.ndarray | None:
+    inputs = source_inputs(model, source, reading, notes, "offset", "exposure")
+    return as_offset(inputs.get("offset"), inputs.get("exposure"), count_rows(source))
+
+
+def source_inputs(
+    model: TableModel, source: Source, reading: Reading, notes: list[str], *roles: str
+) -> dict[str, np.ndarray]:
+    """The values for those of these roles that the model has."""
+    if not (names := {role: model.inputs[role] for role in roles if role in model.inputs}):
+        return {}
+    for role, name in names.items():
+        if not (isinstance(source, Cells) and positions(source.names, [name])):
+            raise ValueError(
+                f"The model needs its {role}, and the table has no column {name!r}. Add it, or "
+                f"name another with --{role}."
+            )
+    assert isinstance(source, Cells)
+    labels = model.baseline.labels if model.baseline else []
+    needed: Levels = {name: labels if role == "strata" else None for role, name in names.items()}
+    values = column_values(source, needed, reading, model.missing, notes)
+    return checked_inputs(names, values, source.place)
+
+
+def source_survival(
+    model: TableModel, source: Source, reading: Reading, notes: list[str], times: np.ndarray
+) -> np.ndarray:
+    if (baseline := model.baseline) is None:
+        raise ValueError("Only a survival model gives survival at --times; leave that out.")
+    predictor = source_scores(model, source, reading, notes)[:, 0] - model.intercept
+    strata = source_inputs(model, source, reading, notes, "strata").get("strata")
+    if times.max() > baseline.last_time:
+        notes.append(
+            f"No training row was followed beyond {baseline.last_time:g}. Survival at later times "
+            "is unknown, and is given as it stood then."
+        )
+    codes = baseline.codes(*as_strata(strata, len(predictor)), len(predictor))
+    return baseline.survival(predictor, codes, times)
+
+
+def typed_scores(
+    model: TableModel, frame: pd.DataFrame, notes: list[str], offset: np.ndarray | None
+) -> np.ndarray:
     """The same, for a frame whose columns already have their types and their spelling."""
     encoding, variables = model.encoding.select(set(model.selected_))
     encoded = encoding.encode(frame[list(encoding.columns)])
@@ -92,7 +155,8 @@ def typed_scores(model: TableModel, frame: pd.DataFrame, notes: list[str]) -> np
             "this model has no value to fill in. Fill it or drop the row."
         )
     notes += encoded.notes()
-    return as_scores(model, encoded.X @ model.coef[:, variables].T)
+    products = encoded.X @ model.coef[:, variables].T
+    return as_scores(model, products if offset is None else products + offset[:, None])
 
 
 def as_scores(model: TableModel, products: np.ndarray) -> np.ndarray:
@@ -104,4 +168,5 @@ def as_scores(model: TableModel, products: np.ndarray) -> np.ndarray:
 def decide(model: TableModel, scores: np.ndarray) -> np.ndarray:
     if model.classes_ is not None:
         return model.classes_[scores.argmax(axis=1)]
+    scores = np.exp(np.minimum(scores, 700.0)) if model.log_link else scores
     return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,31 +1,40 @@
 """Losses. A piecewise loss is data: its knots, and the quadratic on each piece between them.
 
 Regression losses are functions of the residual r = y - fit. Classification losses are functions of
-the margin m = y * fit, with y = -1 or 1.
+the margin m = y * fit, with y = -1 or 1. For counts and skewed amounts the mean is exp(fit), and
+for survival times the hazard is proportional to it.
 """
 
 from sparsewise.losses.catalogue import (
     Absolute,
+    Cox,
     Exponential,
+    Gamma,
     Hinge,
     Huber,
     HuberizedHinge,
     Logistic,
     PiecewiseQuadratic,
+    Poisson,
     Quantile,
     Squared,
     SquaredHinge,
+    Tweedie,
 )
 
 __all__ = [
     "Absolute",
+    "Cox",
     "Exponential",
+    "Gamma",
     "Hinge",
     "Huber",
     "HuberizedHinge",
     "Logistic",
     "PiecewiseQuadratic",
+    "Poisson",
     "Quantile",
     "Squared",
     "SquaredHinge",
+    "Tweedie",
 ]

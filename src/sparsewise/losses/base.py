@@ -13,12 +13,38 @@ class Loss(ABC):
     for_classes: bool = False
     """Whether y holds classes. A loss on the margin takes them as -1 and 1."""
 
+    for_survival: bool = False
+    """Whether y holds times and events. Such a loss compares rows, and has no intercept."""
+
+    has_log_link: bool = False
+    """Whether the mean is exp(predictor), so that an exposure multiplies it."""
+
+    @property
+    def task(self) -> str:
+        if self.for_survival:
+            return "survival"
+        return "classification" if self.for_classes else "regression"
+
     @abstractmethod
     def mean_loss(self, data: Dataset, predictors: np.ndarray) -> np.ndarray:
         """A fold's score: from (responses, rows, models) linear predictors, each model's loss."""
 
     def check_response(self, y: np.ndarray) -> None:  # noqa: B027
         """Raise `ValueError`, naming the row, if finite numbers are not enough."""
+
+    def check_inputs(self, exposure: object, strata: object) -> None:
+        """Refuse what was given for each row, and means nothing to this loss."""
+        if exposure is not None and not self.has_log_link:
+            raise ValueError(
+                'exposure needs the loss "poisson", "gamma" or "tweedie". For any other, give '
+                "what is to be added to the linear predictor as offset."
+            )
+        if strata is not None and not self.for_survival:
+            raise ValueError('strata needs the loss "cox"; leave it out.')
+
+    def has_signal(self, data: Dataset) -> bool:
+        """Whether these rows have a best fit at all, as rows without one event do not."""
+        return True
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         """What a regression predicts."""

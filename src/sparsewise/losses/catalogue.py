@@ -8,7 +8,9 @@ from typing import Any
 from sparsewise._checks import as_choice, as_number
 from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import ExponentialFamily, LogisticFamily
+from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.piecewise import KnotTable, Pieces, as_convex_table
+from sparsewise.losses.tweedie import TweedieFamily
 
 
 class NamedLoss(ABC):
@@ -142,6 +144,51 @@ class Exponential(NamedLoss):
         return ExponentialFamily()
 
 
+@dataclass(frozen=True)
+class Poisson(NamedLoss):
+    """mu - y log(mu), for counts. The mean is mu = exp(fit)."""
+
+    def _implementation(self) -> Loss:
+        return TweedieFamily(1.0)
+
+
+@dataclass(frozen=True)
+class Gamma(NamedLoss):
+    """y / mu + log(mu), for amounts above 0 whose spread grows with their mean mu = exp(fit)."""
+
+    def _implementation(self) -> Loss:
+        return TweedieFamily(2.0)
+
+
+@dataclass(frozen=True)
+class Tweedie(NamedLoss):
+    """For amounts of 0 or more whose variance grows as mu^power, where mu = exp(fit).
+
+    `power` lies from 1, which is `Poisson`, to 2, which is `Gamma`.
+    """
+
+    power: float = 1.5
+
+    def __post_init__(self) -> None:
+        as_number(self.power, "power", low=1.0, high=2.0)
+
+    def _implementation(self) -> Loss:
+        return TweedieFamily(float(self.power))
+
+
+@dataclass(frozen=True)
+class Cox(NamedLoss):
+    """Minus the log partial likelihood. `ties` is "efron", as in R's survival, or "breslow"."""
+
+    ties: str = "efron"
+
+    def __post_init__(self) -> None:
+        as_choice(self.ties, "ties", ("efron", "breslow"))
+
+    def _implementation(self) -> Loss:
+        return CoxFamily(self.ties == "efron")
+
+
 BY_NAME: dict[str, NamedLoss] = {
     "squared": Squared(),
     "huber": Huber(1.0),  # until `huber_from_residuals` has seen the data
@@ -152,6 +199,10 @@ BY_NAME: dict[str, NamedLoss] = {
     "hinge": Hinge(),
     "squared_hinge": SquaredHinge(),
     "huberized_hinge": HuberizedHinge(),
+    "poisson": Poisson(),
+    "gamma": Gamma(),
+    "tweedie": Tweedie(),
+    "cox": Cox(),
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
-from sparsewise.losses.smooth import Derivatives, SmoothLoss, set_blocks
+from sparsewise.losses.smooth import ConvexLoss, Derivatives, SmoothLoss, set_blocks
 
 
 class LogLoss(Loss):
@@ -58,7 +58,7 @@ class MultinomialAt(Derivatives):
         return self._probabilities * (1 - self._probabilities) * self._weights
 
     def hessian_product(self, direction: np.ndarray) -> np.ndarray:
-        mean = (self._probabilities * direction).sum(axis=0)
+        mean = (self._probabilities * direction).sum(axis=-2, keepdims=True)
         return self._probabilities * (direction - mean) * self._weights
 
     def hessian(self, responses: np.ndarray, values: np.ndarray, rows: slice) -> np.ndarray:
@@ -69,3 +69,34 @@ class MultinomialAt(Derivatives):
         values *= np.sqrt(probabilities * (1 - probabilities) * weights)[responses]
         set_blocks(hessian, responses, values)
         return hessian
+
+
+class StackedMultinomial(ConvexLoss):
+    """The same loss for the grid solver, whose one predictor holds the classes end to end."""
+
+    has_hessian = is_diagonal = has_intercept = False
+
+    def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
+        self.loss, self.shape = Multinomial(codes, weights), (codes.max() + 1, len(codes))
+
+    def at(self, predictor: np.ndarray) -> Derivatives:
+        return _StackedAt(self.loss.at(predictor.reshape(self.shape)))
+
+    def null_fit(self) -> float:
+        return 0.0
+
+
+class _StackedAt(Derivatives):
+    def __init__(self, point: MultinomialAt) -> None:
+        self._point, self.gradient = point, point.gradient.ravel()
+
+    @property
+    def value(self) -> float:
+        return self._point.value
+
+    def curvature(self) -> np.ndarray:
+        return self._point.curvature().ravel()
+
+    def hessian_product(self, direction: np.ndarray) -> np.ndarray:
+        changes = direction.reshape(-1, *self._point.gradient.shape)
+        return self._point.hessian_product(changes).reshape(direction.shape)

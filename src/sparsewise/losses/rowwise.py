@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
+from scipy.special import logsumexp
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import aligned_response
@@ -12,6 +13,8 @@ from sparsewise.losses.smooth import ConvexLoss, Derivatives, Family
 class RowwiseFamily(Family):
     """Subclasses give formulas for one row, which must broadcast. Weights are applied here."""
 
+    is_quadratic = False
+
     @abstractmethod
     def value(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
         """The loss, less its infimum."""
@@ -20,49 +23,51 @@ class RowwiseFamily(Family):
     def derivatives(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivatives in the predictor."""
 
-    @abstractmethod
-    def conjugate(self, y: np.ndarray, slope: np.ndarray) -> np.ndarray:
-        """The supremum over the predictor of `slope * predictor - value`."""
+    def conjugate(self, y: np.ndarray, slope: np.ndarray) -> np.ndarray | None:
+        """The supremum over the predictor of `slope * predictor - value`. It tightens the gaps."""
+        return None
 
     @abstractmethod
     def link(self, mean: float) -> float:
         """The best constant predictor for a response of this mean."""
 
-    def scale(self, mean: float) -> float:
-        """The natural size of a first derivative, for a response of this mean."""
+    def scale(self, y: np.ndarray, weights: np.ndarray) -> float:
+        """The natural size of a first derivative."""
         return 1.0
 
     def on(self, data: Dataset) -> ConvexLoss:
-        return _WeightedSum(self, data.y, data.weights)
+        return _WeightedSum(self, data)
 
     def mean_loss(self, data: Dataset, predictors: np.ndarray) -> np.ndarray:
         return (data.weights @ self.value(aligned_response(data), predictors)).sum(axis=0)
 
 
 class _WeightedSum(ConvexLoss):
-    def __init__(self, family: RowwiseFamily, y: np.ndarray, weights: np.ndarray) -> None:
-        self.family, self.y, self.weights = family, y, weights
-        self.scale = family.scale(float(weights @ y))
+    def __init__(self, family: RowwiseFamily, data: Dataset) -> None:
+        self.family, self.y, self.weights, self.offset = family, data.y, data.weights, data.offset
+        self.scale, self.is_quadratic = family.scale(data.y, data.weights), family.is_quadratic
+        if not family.for_classes:
+            self.separation = "separate the zeros of y from the rest"
 
     def at(self, predictor: np.ndarray) -> Derivatives:
-        return _WeightedSumAt(self, predictor)
+        return _WeightedSumAt(self, predictor if self.offset is None else predictor + self.offset)
 
     def null_fit(self) -> float:
         with np.errstate(divide="ignore", invalid="ignore"):  # one class alone has no best fit
             best = self.family.link(self.weights @ self.y)
-        return float(best) if np.isfinite(best) else 0.0
-
-    def duality_gaps(self, predictors: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        slopes = gradients / np.where(self.weights > 0, self.weights, 1.0)
-        both = self.family.value(self.y, predictors) + self.family.conjugate(self.y, slopes)
-        return (both - slopes * predictors) @ self.weights
+        best = float(best) if np.isfinite(best) else 0.0
+        if self.offset is None:
+            return best
+        if self.family.has_log_link:
+            return best - float(logsumexp(self.offset, b=self.weights))
+        return best - float(self.weights @ self.offset)
 
 
 class _WeightedSumAt(Derivatives):
     def __init__(self, loss: _WeightedSum, predictor: np.ndarray) -> None:
         self._loss, self._predictor = loss, predictor
-        first, self._second = loss.family.derivatives(loss.y, predictor)
-        self.gradient = loss.weights * first
+        self._first, self._second = loss.family.derivatives(loss.y, predictor)
+        self.gradient = loss.weights * self._first
 
     @property
     def value(self) -> float:
@@ -70,3 +75,9 @@ class _WeightedSumAt(Derivatives):
 
     def curvature(self) -> np.ndarray:
         return self._loss.weights * self._second
+
+    def duality_gap(self, shrink: float) -> float:
+        loss, slopes = self._loss, shrink * self._first
+        if (conjugate := loss.family.conjugate(loss.y, slopes)) is None:
+            return super().duality_gap(shrink)
+        return self.value + float(loss.weights @ (conjugate - slopes * self._predictor))

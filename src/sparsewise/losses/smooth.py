@@ -27,8 +27,22 @@ class Derivatives(ABC):
         """The Hessian's diagonal, or a positive stand-in for it."""
 
     def hessian_product(self, direction: np.ndarray) -> np.ndarray:
-        """The Hessian times a change of the predictor. Override it unless that is diagonal."""
+        """The Hessian times a change of the predictor. Override it unless that is diagonal.
+
+        The grid solver may pass several changes, as rows.
+        """
         return self.curvature() * direction
+
+    def bend(self, direction: np.ndarray) -> float:
+        """The second derivative along a change of the predictor."""
+        return float(np.vdot(self.hessian_product(direction), direction))
+
+    def duality_gap(self, shrink: float) -> float:
+        """`value + conjugate(g) - g . predictor`, or a bound on it, for g = shrink * gradient.
+
+        The conjugate is convex and at most 0 at 0, which gives this bound for any loss.
+        """
+        return (1 - shrink) * self.value
 
     def hessian(self, responses: np.ndarray, values: np.ndarray, rows: slice) -> np.ndarray:
         """What some rows add to the Hessian among some coefficients of several responses.
@@ -66,13 +80,21 @@ class ConvexLoss(SmoothLoss):
     under the log and logit links: the solver takes shorter steps than that unchecked.
     """
 
-    @abstractmethod
-    def null_fit(self) -> float:
-        """The best constant predictor, or a start near it."""
+    is_quadratic: bool = False
+    """Whether the Hessian is the same everywhere."""
+
+    is_diagonal: bool = True
+    """Whether `Derivatives.curvature` is the whole Hessian."""
+
+    has_intercept: bool = True
+    """False if a constant added to every predictor changes nothing."""
+
+    separation: str = "separate the classes"
+    """What variables do if the loss falls for ever along them."""
 
     @abstractmethod
-    def duality_gaps(self, predictors: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        """`value(p) + conjugate(g) - g . p`, for each row p and g of the two matrices."""
+    def null_fit(self) -> float:
+        """The best intercept alone, or a start near it."""
 
 
 class Family(Loss):
@@ -80,7 +102,7 @@ class Family(Loss):
 
     @abstractmethod
     def on(self, data: Dataset) -> ConvexLoss:
-        """The loss of these rows. Work that serves every step, such as a sort, belongs here."""
+        """The loss of these rows, with their offset. Work done once, such as a sort, goes here."""
 
 
 def set_blocks(hessian: np.ndarray, responses: np.ndarray, values: np.ndarray) -> None:

@@ -7,13 +7,16 @@ from scipy import sparse
 
 from sparsewise._checks import warn_not_optimal
 from sparsewise.design import Design
+from sparsewise.losses.catalogue import implementation
+from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, STALLED, Vertices
 
 
 class PathBuilder:
-    def __init__(self, design: Design, factors: np.ndarray) -> None:
-        self.mean, self.scale, self.factors = design.mean, design.scale, factors
+    def __init__(self, design: Design, options: Options) -> None:
+        self.mean = design.mean * (not implementation(options.loss).for_survival)
+        self.scale, self.options = design.scale, options
         self.parts: list[tuple[np.ndarray, ...]] = []
         self.count, self.status, self.optimal = 0, RUNNING, True
 
@@ -24,7 +27,7 @@ class PathBuilder:
     def add(self, block: Vertices) -> None:
         order = np.argsort(block.members)
         members, coefs = block.members[order], block.coefs.take(order, axis=1)
-        norms = np.abs(coefs) @ self.factors[members]
+        norms = self.options.penalty(members, coefs)
         coefs /= self.scale[members]
         stored = coefs != 0
         columns = np.broadcast_to(members.astype(np.int32), coefs.shape)[stored]

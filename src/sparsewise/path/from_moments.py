@@ -65,6 +65,22 @@ class _FromMoments(squared.LeastSquares):
         self.normal_equations = gram, products[:-1, -1] * multiplier
 
 
+def check_lasso(options: Options) -> None:
+    if not options.is_lasso:
+        raise ValueError(
+            "l1_ratio and feature_groups need the data in memory. On Dask data get a ridge from "
+            "l2, or pass X.compute(), or a sample of its rows."
+        )
+
+
+def check_no_row_inputs(**given: Any) -> None:
+    for name, values in given.items():
+        if values is not None:
+            raise ValueError(
+                f"{name} needs the data in memory. On Dask data, subtract an offset from y."
+            )
+
+
 def trace_moments(
     moments: Moments,
     options: Options,
@@ -79,7 +95,7 @@ def trace_moments(
     problem = _FromMoments(moments, options)
     tracer = squared.Tracer(problem, options.factors, options.positive)
     most = moments.n_columns if max_features is None else int(max_features)
-    builder = collect(tracer, problem.design, options.factors, ratio, alpha, most)
+    builder = collect(tracer, problem.design, options, ratio, alpha, most)
     return builder.finish(False, loss=options.loss, feature_names=names, _refine=None)
 
 

@@ -11,7 +11,9 @@ from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.losses.multinomial import LogLoss
+from sparsewise.path.chosen_alphas import Alphas
 from sparsewise.path.fits import Fits
+from sparsewise.path.grouped_multinomial import GroupedMultinomial
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import ABSENT, REMAINING_PENALTY, Task, grid_size
@@ -20,18 +22,25 @@ from sparsewise.solvers.nonoverlap.plain import MultinomialL1
 
 POINTS = 40
 
+Solver = MultinomialL1 | GroupedMultinomial
+
 
 class MultinomialGrid(Task):
     @property
     def loss(self) -> Loss:
         return LogLoss()
 
-    def _solver(self, rows: Dataset, options: Options) -> MultinomialL1:
+    def _solver(self, rows: Dataset, options: Options) -> Solver:
+        if options.l1_ratio == 0:
+            raise ValueError("With three or more classes l1_ratio must be above 0; try 0.001.")
         codes = np.searchsorted(np.unique(rows.y), rows.y)
-        settings = {key: value for key, value in vars(options).items() if key != "loss"}
+        if options.groups is not None:
+            return GroupedMultinomial(rows, codes, options)
+        names = "factors", "l2", "l1_ratio", "positive", "fit_intercept", "standardize"
+        settings = {name: getattr(options, name) for name in names}
         return MultinomialL1(rows.X, codes, rows.weights, names=rows.names, **settings)
 
-    def _solve(self, solver: MultinomialL1, rows: Dataset, alpha: float) -> tuple[Any, np.ndarray]:
+    def _solve(self, solver: Solver, rows: Dataset, alpha: float) -> tuple[Any, np.ndarray]:
         coef, intercept = (
             np.zeros((len(rows.labels), rows.X.shape[1])),
             np.full(len(rows.labels), ABSENT),
@@ -40,7 +49,7 @@ class MultinomialGrid(Task):
         coef[present], intercept[present] = solver.solve(alpha)
         return sparse.csr_array(coef), intercept
 
-    def _descend(self, solver: MultinomialL1, rows: Dataset, alphas: Any, most: int | None) -> Fits:
+    def _descend(self, solver: Solver, rows: Dataset, alphas: Any, most: int | None) -> Fits:
         limit = np.inf if most is None else as_count(most, "max_features", 0)
         models: list[tuple[Any, np.ndarray]] = []
         solve, kept = partial(self._solve, solver, rows), list(alphas)
@@ -56,12 +65,14 @@ class MultinomialGrid(Task):
             models.append(model)
         return Fits.of(kept, models)
 
-    def sweep(self, rows: Dataset, ratio: float, most: int | None) -> tuple[Fits, list[Path]]:
+    def sweep(
+        self, rows: Dataset, ratio: float, most: int | None, alphas: Alphas = None
+    ) -> tuple[Fits, list[Path]]:
         solver = self._solver(rows, self.options)
-        alphas = np.unique(
-            solver.largest_alpha * np.geomspace(1, ratio or 1e-6, grid_size(POINTS, ratio))
-        )
-        return self._descend(solver, rows, alphas[::-1], most), []
+        if not isinstance(alphas, np.ndarray):
+            shares = np.geomspace(1, ratio or 1e-6, alphas or grid_size(POINTS, ratio))
+            alphas = np.unique(solver.largest_alpha * shares)[::-1]
+        return self._descend(solver, rows, alphas, most), []
 
     def at(self, rows: Dataset, alphas: np.ndarray) -> Fits:
         return self._descend(self._solver(rows, self.options), rows, alphas, None)

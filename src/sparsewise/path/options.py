@@ -1,6 +1,7 @@
 """Everything that defines an L1 objective but the rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from sparsewise._checks import as_flag, as_number
 from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
-from sparsewise.losses.catalogue import as_loss
+from sparsewise.losses.catalogue import Squared, as_loss, implementation
+from sparsewise.losses.gaussian import GaussianFamily
+from sparsewise.losses.smooth import Family
+from sparsewise.penalties.groups import GroupNorm, L1Norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +23,37 @@ class Options:
     positive: bool
     fit_intercept: bool
     standardize: bool
+    l1_ratio: float = 1.0
+    groups: np.ndarray | None = None  # a code for each variable
+    group_ratio: float = 1.0
 
     def design(self, data: Dataset) -> Design:
-        return data.design(centre=self.fit_intercept, standardize=self.standardize)
+        """A partial likelihood is the same for centred columns, and keeps more digits."""
+        centre = self.fit_intercept or implementation(self.loss).for_survival
+        return data.design(centre=centre, standardize=self.standardize)
+
+    @property
+    def is_lasso(self) -> bool:
+        return self.l1_ratio == 1 and self.groups is None
+
+    @property
+    def family(self) -> Family | None:
+        """The loss for the grid solver, or None if the path is exact."""
+        if isinstance(loss := implementation(self.loss), Family):
+            return loss
+        return None if self.is_lasso else GaussianFamily()
+
+    @cached_property
+    def norm(self) -> L1Norm | GroupNorm:
+        factors = self.l1_ratio * self.factors
+        if self.groups is None:
+            return L1Norm(factors)
+        return GroupNorm.of(self.groups, factors, self.group_ratio)
+
+    def penalty(self, members: np.ndarray, coefs: np.ndarray) -> np.ndarray:
+        """What alpha multiplies, for each row of coefficients of some columns of Z."""
+        norms = self.norm.restricted(members)(coefs)
+        return norms if self.l1_ratio == 1 else norms + (1 - self.l1_ratio) / 2 * (coefs**2).sum(1)
 
 
 def check_options(
@@ -31,12 +63,31 @@ def check_options(
     positive: Any,
     fit_intercept: Any,
     standardize: Any,
+    l1_ratio: Any = 1.0,
+    groups: np.ndarray | None = None,
+    group_ratio: Any = 1.0,
 ) -> Options:
-    return Options(
+    group_ratio = as_number(group_ratio, "group_ratio", high=1.0)
+    if groups is None and group_ratio < 1:
+        raise ValueError("group_ratio needs feature_groups; give those, or leave it at 1.")
+    # Without a group of two, or a share for the groups, the penalty is the lasso's.
+    grouped = groups is not None and group_ratio > 0 and groups.max() + 1 < len(groups)
+    options = Options(
         as_loss(loss),
         factors.copy(),
         as_number(l2, "l2"),
         as_flag(positive, "positive"),
         as_flag(fit_intercept, "fit_intercept"),
         as_flag(standardize, "standardize"),
+        as_number(l1_ratio, "l1_ratio", high=1.0),
+        groups if grouped else None,
+        group_ratio,
     )
+    smooth = options.loss == Squared() or isinstance(implementation(loss), Family)
+    if not (smooth or options.is_lasso):
+        raise ValueError(
+            f"{'feature_groups' if grouped else 'l1_ratio'} needs the squared loss or a smooth "
+            f"one, such as the logistic, and not loss={loss!r}. Change the loss"
+            + ("." if grouped else ", or get a ridge from l2.")
+        )
+    return options

@@ -19,6 +19,8 @@ VARIABLES, RATIO, ROUNDS = 10, 0.01, 2
 def fitted_to(data: Dataset, loss: Any, options: Options) -> Options:
     """The options, once the `loss` argument has checked y and taken what it needs from the rows."""
     implementation(loss).check_response(data.y)
+    if not implementation(loss).has_signal(data):
+        raise ValueError("y is 0 in every row of positive weight, so no rate fits; add other rows.")
     return (
         replace(options, loss=huber_from_residuals(data, options)) if loss == "huber" else options
     )
@@ -26,10 +28,10 @@ def fitted_to(data: Dataset, loss: Any, options: Options) -> Options:
 
 def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
     """The spread of y includes the signal, so it only starts the rounds."""
+    if data.offset is not None:
+        data = replace(data, y=data.y - data.offset, offset=None)
     X, y, weights = data.X, data.y, data.weights
-    pilot = replace(
-        options, factors=np.ones(X.shape[1]), l2=0.0, fit_intercept=True, standardize=True
-    )
+    pilot = Options(options.loss, np.ones(X.shape[1]), 0.0, options.positive, True, True)
     scale = first = robust_scale(y, weights)
     for _ in range(ROUNDS):
         pilot = replace(pilot, loss=losses.Huber(DEVIATIONS * scale))

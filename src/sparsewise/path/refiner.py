@@ -7,11 +7,8 @@ import numpy as np
 
 from sparsewise._checks import warn_not_optimal
 from sparsewise.data.dataset import Dataset
-from sparsewise.losses.catalogue import implementation
-from sparsewise.losses.smooth import Family
 from sparsewise.path.options import Options
-from sparsewise.solvers.smooth.newton import SmoothProblem
-from sparsewise.solvers.smooth.tracer import Tracer
+from sparsewise.solvers.smooth import SmoothProblem, Tracer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,17 +20,20 @@ class Refiner:
 
     @cached_property
     def problem(self) -> SmoothProblem:
-        options, family = self.options, implementation(self.options.loss)
-        assert isinstance(family, Family)
-        design, loss = options.design(self.data), family.on(self.data)
-        return SmoothProblem(design, loss, options.factors, options.l2, options.positive)
+        options, family = self.options, self.options.family
+        assert family is not None
+        settings = options.l2, options.positive, 1 - options.l1_ratio
+        return SmoothProblem(
+            options.design(self.data), family.on(self.data), options.norm, *settings
+        )
 
     def __call__(
         self, alpha: float, coef: np.ndarray, intercept: float
     ) -> tuple[np.ndarray, float, float]:
         """From a guess in the units of X, the optimal coefficients, intercept and norm."""
         design = self.problem.design
-        guess = np.append(coef * design.scale, intercept + coef @ design.mean)
+        mean = design.mean * self.problem.loss.has_intercept
+        guess = np.append(coef * design.scale, intercept + coef @ mean)
         vertices = Tracer(self.problem).solve_from(guess, alpha)
         if not vertices.optimal[0]:
             warn_not_optimal(
@@ -41,5 +41,5 @@ class Refiner:
             )
         coef, members = np.zeros(len(coef)), vertices.members
         coef[members] = vertices.coefs[0] / design.scale[members]
-        norm = np.abs(vertices.coefs[0]) @ self.options.factors[members]
-        return coef, float(vertices.intercepts[0] - coef @ design.mean), float(norm)
+        (norm,) = self.options.penalty(members, vertices.coefs)
+        return coef, float(vertices.intercepts[0] - coef @ mean), float(norm)

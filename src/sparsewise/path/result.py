@@ -46,14 +46,15 @@ class Path:
         The coefficients, in the units of X.
     intercepts : ndarray (k,)
     l1_norms : ndarray (k,)
-        The norm that alpha multiplies: the sum of |coef|, each times its penalty factor and, when
-        standardizing, its column's standard deviation. It never falls along the path.
+        The penalty that alpha multiplies, which never falls along the path. For the lasso it is the
+        sum of |coef|, each times its penalty factor and, when standardizing, its column's
+        standard deviation.
     gaps : ndarray (k,)
         The duality gap over the null model's objective.
     exact : bool
-        Whether this is the exact path and every vertex passed the certificate. Otherwise, for the
-        logistic and exponential losses, the vertices are a grid and `at` solves between them.
-        Once pickled, or saved without its rows, such a path interpolates instead: see `save`.
+        Whether this is the exact path and every vertex passed the certificate. Otherwise the
+        vertices are a grid, and `at` solves between them. Once pickled, or saved without its rows,
+        a curved path interpolates instead: see `save`.
     stop_reason : str
         "complete" (alpha reached 0), "alpha_min_ratio", "max_features", "separable" (there is no
         solution at alpha = 0), or "stalled" (rounding prevented progress, with a warning).
@@ -74,6 +75,7 @@ class Path:
     feature_names: Names
     _crossings: np.ndarray  # rows of (vertex, sample)
     _refine: Refiner | None
+    _whole: "Path | None" = None  # what was traced, if only the vertices at `alphas` are shown
 
     def __post_init__(self) -> None:
         stored = self.coefs.data, self.coefs.indices, self.coefs.indptr
@@ -114,18 +116,28 @@ class Path:
         return tuple(map(tuple, events))
 
     def at(self, alpha: float) -> tuple[np.ndarray, float]:
-        """The `(coef, intercept)` that is optimal at `alpha`; above `alphas[0]`, the null model."""
+        """The `(coef, intercept)` that is optimal at `alpha`; for a large one, the null model."""
+        if self._whole is not None:
+            return self._whole.at(alpha)
         alpha = as_number(alpha, "alpha")
         if alpha < self.alphas[-1] * (1 - END_ROUNDING):
             raise self._beyond_the_end("alpha", alpha, self.alphas[-1])
         coef, intercept = self._solution(-self.alphas, -alpha)
-        if self._refine and self.alphas[-1] < alpha < self.alphas[0] and alpha not in self.alphas:
+        if self._refine is None or alpha < self.alphas[-1] or alpha in self.alphas:
+            return coef, intercept
+        if alpha < self.alphas[0] or self._refine.problem.first_model_varies:
             return self._refine(alpha, coef, intercept)[:2]
         return coef, intercept
 
     def at_norm(self, s: float) -> tuple[np.ndarray, float]:
         """The `(coef, intercept)` that fits best among those whose `l1_norms` is at most `s`."""
+        if self._whole is not None:
+            return self._whole.at_norm(s)
         s = as_number(s, "s")
+        if s < self.l1_norms[0]:
+            raise ValueError(
+                f"s={s:.6g} lies before the start of the path, at {self.l1_norms[0]:.6g}."
+            )
         if s > self.l1_norms[-1] * (1 + END_ROUNDING) and self.stop_reason != "complete":
             raise self._beyond_the_end("s", s, self.l1_norms[-1])
         norms, refine = np.maximum.accumulate(self.l1_norms), self._refine
@@ -144,7 +156,7 @@ class Path:
     def _beyond_the_end(self, name: str, value: float, end: float) -> ValueError:
         cure = {
             "max_features": "Raise max_features",
-            "separable": "The classes are separable: set l2 above 0",
+            "separable": "The outcomes are separable: set l2 above 0",
             "stalled": "Drop nearly collinear columns or set l2",
         }.get(self.stop_reason, "Lower alpha_min_ratio (0 gives the whole path)")
         return ValueError(
@@ -159,6 +171,7 @@ class Path:
     def predict(self, X: Any, alpha: float) -> Any:
         """`X @ coef + intercept` at `alpha`. A data frame's columns are matched by name.
 
+        This is the linear predictor: no offset is added, and no link undone.
         The result is an array, or for Dask data a Dask array or series.
         """
         X, (coef, intercept) = self._align(X), self.at(alpha)

@@ -12,15 +12,15 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.one_vs_rest import OneVsRest, signs
-from sparsewise.losses.smooth import Family
+from sparsewise.path.chosen_alphas import Alphas, restricted, within_reach
 from sparsewise.path.fits import Fits
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tracing import trace
+from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid
 
-GRID_POINTS, MOST_KNOTS = 100, 200
+MOST_KNOTS = 200
 USUAL_DECADES, MOST_DECADES = 3, 12  # that a grid's usual number of points is spread over
-STEPS_PER_DECADE = 6  # of the warm starts on the way to a single alpha
 
 # A refit has no solution if the classes are separable, so a smooth loss keeps this share of alpha.
 REMAINING_PENALTY = 1e-3
@@ -37,7 +37,9 @@ class Task(ABC):
         """What scores the models."""
 
     @abstractmethod
-    def sweep(self, rows: Dataset, ratio: float, most: int | None) -> tuple[Fits, list[Path]]:
+    def sweep(
+        self, rows: Dataset, ratio: float, most: int | None, alphas: Alphas = None
+    ) -> tuple[Fits, list[Path]]:
         """Candidate models from the null one down, and the paths, if any, that they lie on."""
 
     @abstractmethod
@@ -73,7 +75,10 @@ class Task(ABC):
         return Fits.of(fits.alphas, models)
 
     def _on(self, columns: np.ndarray) -> Options:
-        return replace(self.options, factors=self.options.factors[columns])
+        """The options of a refit, which has no use for the shape of the penalty."""
+        return replace(
+            self.options, factors=self.options.factors[columns], l1_ratio=1.0, groups=None
+        )
 
 
 class Paths(Task):
@@ -83,10 +88,6 @@ class Paths(Task):
     def loss(self) -> Loss:
         loss = implementation(self.options.loss)
         return OneVsRest(loss) if loss.for_classes else loss
-
-    @property
-    def _on_grid(self) -> bool:
-        return isinstance(implementation(self.options.loss), Family)
 
     def _responses(self, rows: Dataset) -> list[Dataset]:
         return [replace(rows, y=y) for y in signs(rows)] if self.loss.for_classes else [rows]
@@ -98,13 +99,22 @@ class Paths(Task):
     def _trace(self, rows: Dataset, **limits: Any) -> list[Path]:
         return [trace(response, self.options, **limits) for response in self._responses(rows)]
 
-    def sweep(self, rows: Dataset, ratio: float, most: int | None) -> tuple[Fits, list[Path]]:
+    def sweep(
+        self, rows: Dataset, ratio: float, most: int | None, alphas: Alphas = None
+    ) -> tuple[Fits, list[Path]]:
+        if isinstance(alphas, int):
+            first = max(path.alphas[0] for path in self._trace(rows, ratio=1.0))
+            alphas = geometric_grid(first, ratio * first, alphas)
+        if alphas is not None:
+            paths = self._trace(rows, alpha=alphas[-1], max_features=most, grid=alphas)
+            alphas = within_reach(alphas, max(path.alphas[-1] for path in paths))
+            return Fits.along(paths, alphas), [restricted(path, alphas) for path in paths]
         paths = self._trace(
             rows, ratio=ratio, max_features=most, grid=grid_size(GRID_POINTS, ratio)
         )
         knots = np.unique(np.concatenate([path.alphas for path in paths]))[::-1]
         knots = knots[knots >= max(path.alphas[-1] for path in paths)]
-        if not self._on_grid:
+        if self.options.family is None:
             return Fits.along(paths, _candidates(knots, grid_size(GRID_POINTS, ratio))), paths
         if len(paths) == 1:
             return Fits.along(paths, knots), paths
@@ -123,12 +133,13 @@ class Paths(Task):
         return Fits(alphas, coefs, np.vstack(intercepts))
 
     def fit(self, rows: Dataset, alpha: float, ratio: float, most: int | None) -> Fits:
-        grid = _approach(alpha) if alpha and most is None else None
+        grid = np.array([alpha]) if alpha and most is None else None
         paths = self._trace(rows, alpha=alpha, ratio=ratio, max_features=most, grid=grid)
         alpha = max(alpha, *(float(path.alphas[-1]) for path in paths))
         if any(path.stop_reason == "separable" for path in paths):
+            what = "classes" if self.loss.for_classes else "outcomes"
             warn_not_optimal(
-                "The classes are separable, at least in part, so no unpenalized fit is best. "
+                f"The {what} are separable, at least in part, so no unpenalized fit is best. "
                 f"This is the model at alpha={alpha:.3g}; make alpha or l2 positive."
             )
         coef, intercept = map(np.array, zip(*(path.at(alpha) for path in paths), strict=True))
@@ -136,14 +147,14 @@ class Paths(Task):
 
     def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
         coef, intercept = np.zeros(support.shape), np.full(len(support), ABSENT)
-        end = REMAINING_PENALTY * alpha if self._on_grid else 0.0
+        end = REMAINING_PENALTY * alpha if self._on(np.zeros(1, int)).family else 0.0
         for k, response in enumerate(self._responses(rows)):
             if not self._is_absent(response):
                 # A response that selected nothing is fitted on one column, which stays out.
                 columns = np.flatnonzero(support[k]) if support[k].any() else np.zeros(1, int)
                 limits: dict[str, Any] = {
                     "alpha": end,
-                    "grid": _approach(end),
+                    "grid": np.array([end]) if end else None,
                     "ratio": float(not support[k].any()),
                 }
                 selected = replace(response, X=rows.X[:, columns], names=None)
@@ -156,14 +167,6 @@ def grid_size(usual: int, ratio: float) -> int:
     """A range that extreme units have stretched would leave too few points where they matter."""
     decades = -np.log10(ratio) if ratio else 0.0
     return usual if decades < MOST_DECADES + 0.01 else round(usual * decades / USUAL_DECADES)
-
-
-def _approach(alpha: float) -> np.ndarray | None:
-    return (
-        alpha * 10 ** (np.arange(30 * STEPS_PER_DECADE, 0, -1) / STEPS_PER_DECADE)
-        if alpha
-        else None
-    )
 
 
 def _candidates(knots: np.ndarray, points: int) -> np.ndarray:

@@ -11,7 +11,6 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.piecewise import KnotTable
-from sparsewise.losses.smooth import Family
 from sparsewise.path.builder import PathBuilder
 from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
@@ -33,27 +32,33 @@ def trace(
 ) -> Path:
     """The path for checked input, down to `alpha` or to `ratio` times the first alpha.
 
-    A loss with no exact path is solved at the decreasing alphas in `grid`, or at so many. Its path
+    A curved path is solved at the decreasing alphas in `grid`, or at so many. Its path
     refers to `data`: before a user gets it, call `with_own_rows`.
     """
     most = data.X.shape[1] if max_features is None else as_count(max_features, "max_features", 0)
     limits, loss, factors = (ratio, alpha, most), implementation(options.loss), options.factors
     details = {"loss": options.loss, "feature_names": data.names}
-    if isinstance(loss, Family):
+    if options.family is not None:
+        if options.l1_ratio == 0 and not isinstance(grid, np.ndarray):
+            raise ValueError(
+                "l1_ratio=0 is a ridge, which selects nothing and has no first alpha. Give alphas "
+                "as a list, or an l1_ratio above 0."
+            )
         refiner = Refiner(data, options)
         problem = refiner.problem
-        builder = collect(smooth.Tracer(problem, grid), problem.design, factors, *limits)
+        builder = collect(smooth.Tracer(problem, grid), problem.design, options, *limits)
         return builder.finish(on_grid=True, _refine=refiner, **details)
     design = options.design(data)
     if options.loss == losses.Squared():
-        squares = squared.LeastSquares(design, data.y, options.l2, most)
+        y = data.y if data.offset is None else data.y - data.offset
+        squares = squared.LeastSquares(design, y, options.l2, most)
         tracer = squared.Tracer(squares, factors, options.positive)
-        builder = collect(tracer, design, factors, *limits)
+        builder = collect(tracer, design, options, *limits)
     else:
         assert isinstance(loss, KnotTable)
-        pieces = piecewise.PiecewiseProblem(design, data.y, loss, options.l2, options.positive)
+        pieces = piecewise.PiecewiseProblem(design, data, loss, options.l2, options.positive)
         for attempt in range(ATTEMPTS):
-            builder = collect(piecewise.Tracer(pieces, factors, attempt), design, factors, *limits)
+            builder = collect(piecewise.Tracer(pieces, factors, attempt), design, options, *limits)
             if builder.proved:
                 break
     return builder.finish(on_grid=False, _refine=None, **details)
@@ -61,18 +66,22 @@ def trace(
 
 def with_own_rows(path: Path) -> Path:
     """The path with a copy of any rows that it solves on, so that later edits cannot reach it."""
+    if path._whole is not None:
+        return replace(path, _whole=with_own_rows(path._whole))
     if path._refine is None:
         return path
     data = path._refine.data
     X = data.X.copy() if issparse(data.X) else data.X.copy(order="K")
-    rows = Dataset(X, data.y.copy(), data.weights, data.names)
+    rows = Dataset(
+        X, data.y.copy(), data.weights, data.names, offset=data.offset, strata=data.strata
+    )
     return replace(path, _refine=Refiner(rows, path._refine.options))
 
 
 def collect(
-    tracer: Tracer, design: Design, factors: np.ndarray, ratio: float, alpha: float, most: int
+    tracer: Tracer, design: Design, options: Options, ratio: float, alpha: float, most: int
 ) -> PathBuilder:
-    builder, first = PathBuilder(design, factors), tracer.start()
+    builder, first = PathBuilder(design, options), tracer.start()
     if (kept := np.count_nonzero(first.coefs)) > most:
         raise ValueError(
             f"max_features={most} is less than the {kept} variables that "

@@ -27,9 +27,9 @@ def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
     """Draw the held-out score against alpha, with a band of one standard error.
 
     A dotted line marks the chosen model, and the top counts nonzero coefficients. A nonoverlap
-    model has a curve for each pair of `ldd` and `exclusive`; the band and the counts belong to the
-    chosen one, and only the ten best are drawn. Scores far below that of the largest alpha run off
-    the bottom, so that they do not flatten the rest.
+    model has a curve for each pair of `ldd` and `exclusive`, and an L1 model for each `l1_ratio`;
+    the band and the counts belong to the chosen one, and only the ten best are drawn. Scores far
+    below that of the largest alpha run off the bottom, so that they do not flatten the rest.
 
     Parameters
     ----------
@@ -121,12 +121,15 @@ def _finite_scores(results: Results) -> np.ndarray:
 
 def _families(results: Results, best: int) -> list[tuple[str | None, np.ndarray]]:
     """The candidates of each path down alpha: first the chosen one's, and then by best score."""
-    if "ldd" not in results:
+    if not (names := [name for name in ("ldd", "exclusive", "l1_ratio") if name in results]):
         return [(None, np.arange(len(results["alpha"])))]
-    pairs, family = np.unique([results["ldd"], results["exclusive"]], axis=1, return_inverse=True)
+    settings, family = np.unique([results[name] for name in names], axis=1, return_inverse=True)
     found = [
-        (f"ldd {ldd:.2g}, exclusive {exclusive:.2g}", np.flatnonzero(family == k))
-        for k, (ldd, exclusive) in enumerate(pairs.T)
+        (
+            ", ".join(f"{name} {value:.2g}" for name, value in zip(names, values, strict=True)),
+            np.flatnonzero(family == k),
+        )
+        for k, values in enumerate(settings.T)
     ]
     scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
     return [*sorted(found, key=lambda entry: (best not in entry[1], -scores[entry[1]].max()))]

@@ -3,7 +3,7 @@
 import io
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from sparsewise.plot.frequencies import Stability, draw_stability, stability_siz
 from sparsewise.plot.inputs import Weights
 from sparsewise.plot.paths import draw_path
 from sparsewise.plot.responses import draw_overlap, draw_supports, overlap_size, supports_size
+from sparsewise.plot.survival import Curve, draw_survival
 from sparsewise.plot.tuning import Tuning, draw_cross_validation, draw_tradeoff
 from sparsewise.report import slider
 from sparsewise.report.listing import Listing, template
@@ -43,6 +44,7 @@ class Fit(NamedTuple):
     own_paths: bool  # or else lasso paths, which stand in where the model has none
     units: Any = 1.0  # what each response was divided by before the fit
     stability: Stability | None = None
+    curves: Sequence[Curve] = ()  # of survival
 
     @property
     def alpha(self) -> float:
@@ -87,6 +89,8 @@ def _drawings(fit: Fit) -> Iterator[Drawing]:
     """The pictures that apply to this model."""
     meaning = PER_DEVIATION if np.all(np.equal(fit.units, 1)) else "standardized coefficient"
     weights = Weights(fit.coef * fit.scales, fit.responses, fit.names, meaning)
+    if fit.curves:
+        yield "survival", canvas.SIZE, partial(draw_survival, list(fit.curves), fit.responses[0])
     if fit.stability is not None:
         yield "stability", stability_size(fit.stability), partial(draw_stability, fit.stability)
     if len(weights.values) > 1 and weights.values.any():

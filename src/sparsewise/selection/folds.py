@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from sklearn.model_selection import check_cv
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
 from sparsewise.selection.splitters import as_splitter
 from sparsewise.solvers.partitioned.moments import Moments, pool
 
@@ -88,25 +89,29 @@ class MomentFolds:
         return np.array([moments.weight for moments in self.by_fold])
 
 
-def row_folds(cv: Any, data: Dataset, for_classes: bool, seed: int | None) -> RowFolds:
-    """The folds that `cv` stands for, less the rows of weight 0."""
+def row_folds(cv: Any, data: Dataset, loss: Loss, seed: int | None) -> RowFolds:
+    """The folds that `cv` stands for, less the rows of weight 0. Events are shared out too."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
-    splitter = as_splitter(cv, data, for_classes, seed)
+    balanced = replace(data, y=data.y[:, -1].astype(int)) if loss.for_survival else data
+    splitter = as_splitter(cv, balanced, loss.for_classes or loss.for_survival, seed)
     rows, splits = np.arange(len(data.y), dtype=np.min_scalar_type(-len(data.y))), []
-    for split in check_cv(splitter).split(data.X, data.y, data.groups):
+    outcomes = Dataset(None, data.y, data.weights)
+    for split in check_cv(splitter).split(data.X, balanced.y, data.groups):
         train, test = (rows[part][data.weights[part] > 0] for part in split)
-        if len(train) and len(test):
+        if len(train) and len(test) and loss.has_signal(outcomes.take(train)):
             splits.append((train, test))
     if not splits:
         raise ValueError(
-            "cv gave no fold with training and test rows of positive weight; use other folds."
+            "cv gave no fold with training and test rows of positive weight"
+            + " and an event to train on" * (loss.for_survival or loss.has_log_link)
+            + "; use other folds."
         )
     if data.groups is None and _are_consecutive(splits, np.flatnonzero(data.weights)):
         for ranks in stats.rankdata(data.y.reshape(len(rows), -1), axis=0).T:
             parts = [ranks[test, None] for _, test in splits]
             warn_if_sorted([Moments.of(part, np.ones(len(part))) for part in parts])
-    return _scorable(data, splits) if for_classes else RowFolds(data, splits)
+    return _scorable(data, splits) if loss.for_classes else RowFolds(data, splits)
 
 
 def _are_consecutive(splits: list[Split], rows: np.ndarray) -> bool:

@@ -176,7 +176,7 @@ class GridSearch:
 
 def _advance_fold(
     make_problem: MakeProblem,
-    scoring: Callable[[OneFit, Dataset], np.ndarray],
+    scoring: Callable[[OneFit, Dataset, Dataset], np.ndarray],
     train: Dataset,
     test: Dataset,
     path: WarmStartPath,
@@ -187,13 +187,13 @@ def _advance_fold(
     test, records = problem.aligned(test), []
     for alpha in alphas.tolist():
         solution = path.advance(problem.solver, alpha)
-        measures = scoring(OneFit(*problem.coefficients(solution), (alpha,)), test)[:, 0]
+        measures = scoring(OneFit(*problem.coefficients(solution), (alpha,)), test, train)[:, 0]
         saturated = alpha == alphas[-1] and problem.is_saturated(solution)
         records.append([*measures, solution.stationarity, saturated])
     return np.transpose(records), path
 
 
-def _criterion(scoring: RowScoring, fit: OneFit, data: Dataset) -> np.ndarray:
+def _criterion(scoring: RowScoring, fit: OneFit, data: Dataset, train: Dataset) -> np.ndarray:
     """The negated extended BIC, in the place of all three measures."""
     shape, size, n_responses = scoring.shape(data), np.count_nonzero(fit.coef), len(fit.coef)
     if size > most_for_bic(shape[0], n_responses):

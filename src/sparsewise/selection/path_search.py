@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsewise.path.chosen_alphas import Alphas
 from sparsewise.path.fits import Fits
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Task, thinned
@@ -33,9 +34,12 @@ class PathSearch:
     search: Search
     relax: bool = False
 
-    def run(self, ratio: float | None = None, most: int | None = None) -> PathChoice:
+    def run(
+        self, ratio: float | None = None, most: int | None = None, alphas: Alphas = None
+    ) -> PathChoice:
+        ratio = 0.0 if isinstance(alphas, np.ndarray) else ratio
         for depth in self._depths() if ratio is None else [ratio]:
-            fits, paths = self.task.sweep(self.data, depth, most)
+            fits, paths = self.task.sweep(self.data, depth, most, alphas)
             cut_short = not 0 < fits.alphas[-1] <= 1.001 * depth * fits.alphas[0]
             if self.relax:
                 fits = fits.pick(_last_of_each_size(fits.sizes))
@@ -48,8 +52,9 @@ class PathSearch:
 
     def _depths(self) -> np.ndarray:
         """Shares of the first alpha to go down to, one after another while that helps."""
-        # On separable classes the score improves for ever, so that search goes less deep.
-        ratios = np.array(DEFAULT_RATIOS[: 2 if self.task.loss.for_classes else None])
+        # On separable outcomes the score improves for ever, so that search goes less deep.
+        loss = self.task.loss
+        ratios = np.array(DEFAULT_RATIOS[: 2 if loss.for_classes or loss.for_survival else None])
         return ratios * unit_ratio(self.task.norms(self.data), self.task.options.factors)
 
     def _measure(self, fits: Fits) -> np.ndarray:
@@ -70,11 +75,22 @@ class PathSearch:
         return values
 
 
+def best_of(choices: list[PathChoice], l1_ratios: list[float]) -> tuple[PathChoice, int]:
+    """One table for all, and the choice of the search that reached the best score, and which."""
+    tables = [choice.results for choice in choices]
+    best = int(np.argmax([np.nanmax(table["mean_test_score"]) for table in tables]))
+    sizes = [len(table["alpha"]) for table in tables]
+    results = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    results = {"l1_ratio": np.repeat(l1_ratios, sizes), **results}
+    index = sum(sizes[:best]) + choices[best].best_index
+    return choices[best]._replace(results=results, best_index=index), best
+
+
 def _score_fold(
     task: Task, scoring: Any, relax: bool, alphas: np.ndarray, train: Any, test: Any
 ) -> np.ndarray:
     fits = task.at(train, alphas)
-    return scoring(task.relax(train, fits) if relax else fits, test)
+    return scoring(task.relax(train, fits) if relax else fits, test, train)
 
 
 def _last_of_each_size(sizes: np.ndarray) -> np.ndarray:

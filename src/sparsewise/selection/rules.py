@@ -16,7 +16,8 @@ def average(scores: np.ndarray, fold_weights: np.ndarray) -> tuple[np.ndarray, n
     mean = np.average(scores, axis=0, weights=fold_weights)
     if len(scores) == 1:
         return mean, np.zeros(len(mean))
-    variance = np.average((scores - mean) ** 2, axis=0, weights=fold_weights)
+    with np.errstate(over="ignore"):  # a log link can extrapolate hugely
+        variance = np.average((scores - mean) ** 2, axis=0, weights=fold_weights)
     return mean, np.sqrt(variance / (len(scores) - 1))
 
 

@@ -10,9 +10,11 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.survival import as_records
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.path.fits import Fits
+from sparsewise.selection.concordance import concordance
 from sparsewise.solvers.partitioned.moments import Moments
 
 SQUARED = implementation("squared")
@@ -22,7 +24,7 @@ GROSS = 1e6  # robust deviations, beyond which an outlier would round away the o
 # An error below this share of the variance of y is lost in the rounding of the moments.
 RESOLUTION = 1e-13
 
-# The rows of what a scoring returns. The last is the accuracy, or the squared error.
+# The rows of what a scoring returns. The last is an accuracy, squared error or concordance.
 SCORE, NEGATED_LOSS, READABLE = range(3)
 
 
@@ -45,16 +47,15 @@ class Scorer:
     """A scikit-learn scorer, and the model to hand it for a fit and its labels."""
 
     scorer: Callable[..., float]
-    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray, float], Any]
-    for_classes: bool
+    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray, float, Any], Any]
+    loss: Loss
     weighted: bool
 
-    def __call__(
-        self, coef: np.ndarray, intercept: np.ndarray, alpha: float, test: Dataset
-    ) -> float:
-        y = test.labels[test.y] if self.for_classes else test.y
+    def __call__(self, fit: tuple[np.ndarray, np.ndarray], alpha: float, test: Dataset) -> float:
+        y = test.labels[test.y] if self.loss.for_classes else test.y
+        y = as_records(y) if self.loss.for_survival else y
         extra = {"sample_weight": test.weights} if self.weighted else {}
-        model = self.as_model(coef, intercept, test.labels, alpha)
+        model = self.as_model(*fit, test.labels, alpha, test.offset)
         try:
             return float(self.scorer(model, test.X, y, **extra))
         except (TypeError, ValueError) as error:
@@ -83,23 +84,26 @@ class RowScoring:
     scorer: Scorer | None = None
     robust_scale: float = 1.0  # of y on all rows, for a loss that resists outliers
 
-    def __call__(self, fits: Fits | OneFit, test: Dataset) -> np.ndarray:
-        """(3, models): see `SCORE`."""
-        clipped, parts = self._clip_outliers(fits, test, GROSS), []
-        for predictors in fits.predictors(test.X):
-            loss = self.loss.mean_loss(clipped, predictors)
-            parts.append([-loss, -loss, self._readable(predictors, test, loss)])
-        measures = np.hstack(parts)
+    def __call__(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
+        """(3, models), for `Fits` or `OneFit`: see `SCORE`."""
+        measures = self._measures(fits, test, train)
         if self.scorer:
             measures[SCORE] = [
-                self.scorer(*fits.model(k), alpha, test) for k, alpha in enumerate(fits.alphas)
+                self.scorer(fits.model(k), alpha, test) for k, alpha in enumerate(fits.alphas)
             ]
         return measures
+
+    def _measures(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
+        clipped, parts = self._clip_outliers(fits, test, GROSS), []
+        for predictors in _predictors(fits, test):
+            loss = self.loss.mean_loss(clipped, predictors)
+            parts.append([-loss, -loss, self._readable(predictors, test, loss)])
+        return np.hstack(parts)
 
     def training_loss(self, fits: Fits | OneFit, data: Dataset) -> np.ndarray:
         """Outliers count as one robust deviation, so that they do not inflate the noise."""
         clipped = self._clip_outliers(fits, data, 1.0)
-        return np.concatenate([self.loss.mean_loss(clipped, p) for p in fits.predictors(data.X)])
+        return np.concatenate([self.loss.mean_loss(clipped, p) for p in _predictors(fits, data)])
 
     def shape(self, data: Dataset) -> tuple[int, int]:
         """The number of rows that count, and of columns."""
@@ -118,9 +122,42 @@ class RowScoring:
         if self.loss.linear_beyond is None:
             return data
         reach = self.loss.linear_beyond + deviations * self.robust_scale
-        ends = np.array([[p[0].min(axis=1), p[0].max(axis=1)] for p in fits.predictors(data.X)])
+        ends = np.array([[p[0].min(axis=1), p[0].max(axis=1)] for p in _predictors(fits, data)])
         low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
         return replace(data, y=np.clip(data.y, low - reach, high + reach))
+
+
+def _predictors(fits: Fits | OneFit, data: Dataset) -> Iterator[np.ndarray]:
+    return map(data.with_offset, fits.predictors(data.X))
+
+
+@dataclass(frozen=True)
+class SurvivalScoring(RowScoring):
+    """A small fold's own risk sets are erratic, so its loss is what it adds to that of all rows.
+
+    This is the cross-validated partial likelihood of Verweij and van Houwelingen (1993).
+    """
+
+    by_concordance: bool = False
+
+    def _measures(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
+        both, parts = _outcomes_of(train, test), []
+        for start in range(0, len(fits.alphas), 16):
+            some = fits.pick(np.arange(len(fits.alphas))[start : start + 16])
+            fitted, held_out = (np.dstack(list(_predictors(some, part))) for part in (train, test))
+            whole = both.share * self.loss.mean_loss(both, np.hstack([fitted, held_out]))
+            loss = (whole - train.share * self.loss.mean_loss(train, fitted)) / test.share
+            agreement = concordance(test, held_out[0])
+            parts.append([agreement if self.by_concordance else -loss, -loss, agreement])
+        return np.hstack(parts)
+
+
+def _outcomes_of(first: Dataset, second: Dataset) -> Dataset:
+    """The rows of both, without X or offset."""
+    share = first.share + second.share
+    weights = np.append(first.share * first.weights, second.share * second.weights) / share
+    strata = None if first.strata is None else np.append(first.strata, second.strata)  # type: ignore[arg-type]
+    return Dataset(None, np.vstack([first.y, second.y]), weights, strata=strata, share=share)
 
 
 def r_squared(errors: np.ndarray, variance: float) -> np.ndarray:
@@ -149,7 +186,7 @@ class MomentScoring:
                 f"{', '.join(map(repr, MOMENT_SCORES))}."
             )
 
-    def __call__(self, fits: Fits, test: Moments) -> np.ndarray:
+    def __call__(self, fits: Fits, test: Moments, train: Moments) -> np.ndarray:
         errors = 2 * self.training_loss(fits, test)
         scores = MOMENT_SCORES[self.scoring](errors, test.covariance[-1, -1])
         if self.scoring == "r2" and test.n_rows < 2:

@@ -27,11 +27,16 @@ class Search:
         weights = self.folds.weights
         mean, error = average(scores, weights)
         unpenalized = factors is not None and not factors.all()
+        paired = average(scores - scores[:, :1], weights)[1]
         if loss.linear_beyond is not None or (loss.for_classes and unpenalized):
             # An outlier costs every model about the same, and would swamp the standard error.
             # So does a fold whose classes the unpenalized columns separate.
-            error = average(scores - scores[:, :1], weights)[1]
-        readable = "mean_test_accuracy" if loss.for_classes else "mean_test_squared_error"
+            error = paired
+        elif loss.has_log_link or loss.for_survival:
+            # Likewise, but under strong effects it is the first model's loss that is erratic.
+            error = np.minimum(error, paired)
+        readable = "accuracy" if loss.for_classes else "squared_error"
+        readable = f"mean_test_{'concordance' if loss.for_survival else readable}"
         return {
             "mean_test_score": mean,
             "sem_test_score": error,

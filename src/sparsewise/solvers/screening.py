@@ -8,14 +8,15 @@ vertex at a time, and the path stays exact.
 import numpy as np
 
 from sparsewise.design import Design
+from sparsewise.penalties.groups import GroupNorm
 
-# These two affect only the speed.
-LOOK_AHEAD = 1.5  # how far to extrapolate the second half of a block, in its own lengths
-SLACK = 0.3  # how loose a bound on a typical correlation may be, as a share of its limit
+LOOK_AHEAD = 1.5  # how far to extrapolate the second half of a block, in its lengths
 
 
 class Screen:
     """Checks the optimality conditions of the variables outside the working set."""
+
+    slack = 0.3  # how loose a bound on a typical correlation may be, as a share of its limit
 
     def __init__(self, design: Design, factors: np.ndarray, positive: bool) -> None:
         self.design, self.factors, self.positive = design, factors, positive
@@ -44,6 +45,10 @@ class Screen:
             eligible = eligible[np.argpartition(scores[eligible], -width)[-width:]]
         return np.concatenate([eligible, self.unpenalized])
 
+    def arrange(self, taken: np.ndarray) -> np.ndarray:
+        """The working set for a mask of variables."""
+        return np.flatnonzero(taken)
+
     def count_optimal(
         self, members: np.ndarray, residuals: np.ndarray, alphas: np.ndarray, allowance: np.ndarray
     ) -> int:
@@ -67,7 +72,7 @@ class Screen:
         values = residuals * (inverse / longest)[:, None] * self.design.weights
         earlier = values[(len(values) - 1) // 2]
         ahead = values[-1] + LOOK_AHEAD * (values[-1] - earlier)
-        tolerance = SLACK / (longest * self.sensitivity or 1.0)
+        tolerance = self.slack / (longest * self.sensitivity or 1.0)
         low, high, forecast = self.design.bound_products(values, ahead, tolerance)
         return longest * self._largest_correlation(low, high), self._largest_correlation(
             forecast, forecast
@@ -80,16 +85,22 @@ class Screen:
         weighted, step = residuals * self.design.weights, self.design.columns_at_once
         for start in range(0, len(suspects), step):
             columns = suspects[start : start + step]
-            correlations = self.design.take(columns).correlate(weighted)
-            limits = np.column_stack([alphas, 0.5 * allowance]) @ np.vstack(
-                [self.factors[columns], self.design.norms[columns]]
-            )
-            broken = (correlations if self.positive else np.abs(correlations)) > limits
+            broken = self._excess(columns, weighted, alphas, allowance) > 0
             first = np.where(broken.any(axis=0), broken.argmax(axis=0), len(alphas))
             first_failure[start : start + step] = first
         count = int(first_failure.min(initial=len(alphas)))
         self.violators = suspects[first_failure < len(alphas)]
         return count
+
+    def _excess(
+        self, columns: np.ndarray, weighted: np.ndarray, alphas: np.ndarray, allowance: np.ndarray
+    ) -> np.ndarray:
+        """(vertices, columns): how far each correlation lies beyond the bound of the L1 part."""
+        correlations = self.design.take(columns).correlate(weighted)
+        limits = np.column_stack([alphas, 0.5 * allowance]) @ np.vstack(
+            [self.factors[columns], self.design.norms[columns]]
+        )
+        return (correlations if self.positive else np.abs(correlations)) - limits
 
     def _lengths(self, residuals: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(residuals) @ self.design.weights)
@@ -97,3 +108,32 @@ class Screen:
     def _largest_correlation(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Among correlations in a range, the largest that could enter, over the factor."""
         return (high if self.positive else np.maximum(high, -low)) * self.per_factor
+
+
+class GroupScreen(Screen):
+    """Groups enter whole, so each variable has the score of its group."""
+
+    slack = 0.1  # a group's length varies less than one correlation, and so lies nearer its limit
+
+    def __init__(self, design: Design, norm: GroupNorm, positive: bool) -> None:
+        super().__init__(design, norm.bounds, positive)
+        self.norm, self.factors = norm, norm.factors
+
+    def arrange(self, taken: np.ndarray) -> np.ndarray:
+        whole = np.bincount(self.norm.codes, taken)[self.norm.codes] * self.design.norms > 0
+        return self.norm.order[whole[self.norm.order]]
+
+    def _check_exactly(
+        self, suspects: np.ndarray, residuals: np.ndarray, alphas: np.ndarray, allowance: np.ndarray
+    ) -> int:
+        weighted, step = residuals * self.design.weights, self.design.columns_at_once
+        excess, norm = np.empty((len(alphas), len(suspects))), self.norm.restricted(suspects)
+        for start in range(0, len(suspects), step):
+            part = slice(start, start + step)
+            excess[:, part] = self._excess(suspects[part], weighted, alphas, allowance)
+        broken = np.sqrt(norm.sums(np.maximum(excess, 0.0) ** 2)) > np.outer(alphas, norm.weights)
+        self.violators = suspects[broken.any(axis=0)[norm.codes]]
+        return int(broken.any(axis=1).argmax()) if len(self.violators) else len(alphas)
+
+    def _largest_correlation(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return self.norm.dual(high if self.positive else np.maximum(high, -low))[self.norm.codes]

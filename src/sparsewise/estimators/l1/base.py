@@ -1,15 +1,19 @@
 """What the L1 regressors and classifiers share: their options, and the two ways to get alpha."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from sparsewise._checks import as_flag, as_number
+from sparsewise.data.checks import as_offset
 from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.tuning import TunedModel
+from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, implementation
+from sparsewise.path.chosen_alphas import as_alphas
 from sparsewise.path.fits import Fits
 from sparsewise.path.multinomial import MultinomialGrid
 from sparsewise.path.options import Options, check_options
@@ -17,12 +21,20 @@ from sparsewise.path.pilot import fitted_to
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.path.tracing import with_own_rows
-from sparsewise.selection.path_search import PathSearch
+from sparsewise.selection.path_search import PathSearch, best_of
 from sparsewise.selection.search import Search
+
+ESTIMATORS = {
+    "regression": "L1Regressor",
+    "classification": "L1Classifier",
+    "survival": "L1Survival",
+}
 
 
 class L1Model(SparseLinearModel):
     alpha: float
+    _purpose: str  # a key of ESTIMATORS
+    _row_inputs: tuple[str, ...] = ()  # which of "offset" and "exposure" `fit` was given
 
     def __init__(
         self,
@@ -35,6 +47,9 @@ class L1Model(SparseLinearModel):
         alpha_min_ratio: float | None,
         max_features: int | None,
         relax: bool,
+        l1_ratio: Any,
+        feature_groups: Any,
+        group_ratio: float,
     ) -> None:
         self.loss = loss
         self.penalty_factor = penalty_factor
@@ -45,24 +60,61 @@ class L1Model(SparseLinearModel):
         self.alpha_min_ratio = alpha_min_ratio
         self.max_features = max_features
         self.relax = relax
+        self.l1_ratio = l1_ratio
+        self.feature_groups = feature_groups
+        self.group_ratio = group_ratio
 
     def _set_coefficients(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_, self.intercept_ = coef, intercept
 
     def _check_options(self) -> Options:
-        """To be called once the columns are known."""
-        if implementation(self.loss).for_classes != is_classifier(self):
-            kind, other = (
-                ("regression", "L1Regressor")
-                if is_classifier(self)
-                else ("classification", "L1Classifier")
-            )
-            raise ValueError(f"loss={self.loss!r} is for {kind}; use it with {other}.")
+        """To be called once the columns are known. Of a list of `l1_ratio`, it has the least."""
+        self._check_loss()
         as_flag(self.relax, "relax")
         self._check_ratio()
         factors = self._check_factors(self.penalty_factor)
         settings = self.l2, self.positive, self.fit_intercept, self.standardize
-        return check_options(self.loss, factors, *settings)
+        groups = self._check_feature_groups(self.feature_groups), self.group_ratio
+        return check_options(self.loss, factors, *settings, min(self._l1_ratios()), *groups)
+
+    def _check_loss(self) -> Loss:
+        if (loss := implementation(self.loss)).task != self._purpose:
+            raise ValueError(
+                f"loss={self.loss!r} is for {loss.task}; use it with {ESTIMATORS[loss.task]}."
+            )
+        return loss
+
+    def _l1_ratios(self) -> list[float]:
+        return [as_number(self.l1_ratio, "l1_ratio", high=1.0)]
+
+    def _check_rows(
+        self, X: Any, y: Any, weights: Any, groups: Any, offset: Any, exposure: Any = None
+    ) -> Dataset:
+        self._check_loss().check_inputs(exposure, None)
+        data = self._check_data(X, y, weights, groups)
+        if offset is not None and len(data.labels) > 2:
+            raise ValueError(
+                "offset is added to the score of the second of two classes, but y has "
+                f"{len(data.labels)}. Put it in X, with a penalty_factor of 0."
+            )
+        self._row_inputs = _names_given(offset, exposure)
+        return replace(data, offset=as_offset(offset, exposure, len(data.y)))
+
+    def _with_offset(self, predictor: np.ndarray, offset: Any, exposure: Any = None) -> np.ndarray:
+        """An exposure may stand in for an offset, and the reverse."""
+        given = _names_given(offset, exposure)
+        if len(given) < len(self._row_inputs):
+            name = next(name for name in self._row_inputs if name not in given)
+            raise ValueError(
+                f"The model was fitted with {name}, so it needs {name} for new rows too: one for "
+                f"each, or {name}={int(name == 'exposure')} to do without."
+            )
+        if not given:
+            return predictor
+        implementation(self.loss_).check_inputs(exposure, None)
+        if predictor.ndim > 1 and predictor.shape[1] > 1:
+            raise ValueError("offset needs a model of two classes; leave it out.")
+        return (predictor.T + as_offset(offset, exposure, len(predictor))).T
 
     def _check_ratio(self) -> float | None:
         ratio = self.alpha_min_ratio
@@ -81,15 +133,28 @@ class L1Model(SparseLinearModel):
         self.loss_, self.alpha_ = task.options.loss, float(fit.alphas[0])
         self._set_coefficients(*(task.relax(data, fit) if self.relax else fit).model(0))
 
-    def _fixed_loss(self) -> Any:
+    def _fixed_loss(self) -> dict[str, Any]:
         """Huber's delta is not to be worked out again."""
-        return self.loss_ if self.loss == "huber" else self.loss
+        return {"loss": self.loss_} if self.loss == "huber" else {}
 
     def _repeated(self) -> Any:
-        return clone(self).set_params(loss=self._fixed_loss())
+        return clone(self).set_params(**self._fixed_loss())
+
+
+def _names_given(offset: Any, exposure: Any) -> tuple[str, ...]:
+    return ("offset",) * (offset is not None) + ("exposure",) * (exposure is not None)
 
 
 class TunedL1Model(TunedModel, L1Model):
+    alphas: Any
+
+    def _l1_ratios(self) -> list[float]:
+        if not np.ndim(self.l1_ratio):
+            return super()._l1_ratios()
+        if not len(self.l1_ratio):
+            raise ValueError("l1_ratio is an empty list; give one value or more.")
+        return [as_number(ratio, "l1_ratio", high=1.0) for ratio in self.l1_ratio]
+
     def _tune(self, data: Dataset, seed: int | None, sample_weight: Any) -> list[Path]:
         task = self._task(data)
         search = self._search(data, task.loss, task.options.loss, seed, sample_weight)
@@ -97,12 +162,16 @@ class TunedL1Model(TunedModel, L1Model):
 
     def _run(self, task: Task, data: Any, search: Search) -> list[Path]:
         """Take the model that the search chooses, and return the paths on all rows."""
-        found = PathSearch(task, data, search, self.relax).run(
-            self._check_ratio(), self.max_features
-        )
+        limits = self._check_ratio(), self.max_features, as_alphas(self.alphas)
+        ratios = self._l1_ratios()
+        tasks = [replace(task, options=replace(task.options, l1_ratio=ratio)) for ratio in ratios]
+        choices = [PathSearch(each, data, search, self.relax).run(*limits) for each in tasks]
+        found, best = best_of(choices, ratios) if np.ndim(self.l1_ratio) else (choices[0], 0)
         self.cv_results_, self.best_index_ = found.results, found.best_index
-        self._set_fit(task, data, found.fit)
+        self.l1_ratio_ = ratios[best]
+        self._set_fit(tasks[best], data, found.fit)
         return list(map(with_own_rows, found.paths))
 
     def _best_params(self) -> dict[str, Any]:
-        return {"alpha": self.alpha_, "alpha_min_ratio": None, "loss": self._fixed_loss()}
+        chosen = {"alpha": self.alpha_, "l1_ratio": self.l1_ratio_, "alpha_min_ratio": None}
+        return chosen | self._fixed_loss()

@@ -2,13 +2,38 @@
 
 from typing import Any, Self
 
+import numpy as np
+from scipy.special import softmax
+from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
+
 from sparsewise._checks import as_seed
 from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.l1.base import L1Model, TunedL1Model
 from sparsewise.losses.catalogue import Logistic
+from sparsewise.losses.one_vs_rest import class_scores
 
 
 class _Classifier(LinearClassifier, L1Model):
+    _purpose = "classification"
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Scores, (rows, classes). For two classes, (rows,), and positive for `classes_[1]`."""
+        return self._decisions(self._with_offset(self._linear_predictor(X), offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """The class with the highest score, for each row."""
+        return self._best_classes(self._with_offset(self._linear_predictor(X), offset))
+
+    @available_if(lambda self: self._is_logistic())
+    def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Probabilities, (rows, classes). Only the logistic loss gives them."""
+        return softmax(class_scores(self._with_offset(self._linear_predictor(X), offset)), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy of `predict`."""
+        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+
     def _is_logistic(self) -> bool:
         return self.loss in ("logistic", Logistic())
 
@@ -27,6 +52,8 @@ class L1Classifier(_Classifier):
         The strength of the L1 penalty; scikit-learn's `C` is 1 / (n alpha).
     loss, penalty_factor, l2, positive, fit_intercept, standardize
         As in `l1_path`; any loss on the margin.
+    l1_ratio, feature_groups, group_ratio
+        As in `L1Regressor`. Each class takes or leaves a group for itself.
     alpha_min_ratio, max_features, relax
         As in `L1Regressor`; `max_features` counts for each class. Separable classes have no
         unpenalized logistic or exponential fit, so those refits keep a thousandth of alpha. A
@@ -55,6 +82,9 @@ class L1Classifier(_Classifier):
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
         relax: bool = False,
+        l1_ratio: float = 1.0,
+        feature_groups: Any = None,
+        group_ratio: float = 1.0,
         class_weight: Any = None,
     ) -> None:
         super().__init__(
@@ -67,13 +97,16 @@ class L1Classifier(_Classifier):
             alpha_min_ratio,
             max_features,
             relax,
+            l1_ratio,
+            feature_groups,
+            group_ratio,
         )
         self.alpha = alpha
         self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Follow the path down to `alpha`."""
-        data = self._check_data(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Follow the path down to `alpha`. With two classes, `offset` is added to the score."""
+        data = self._check_rows(X, y, sample_weight, None, offset)
         self._fit_at_alpha(self._task(data), data)
         self.classes_ = data.labels
         return self
@@ -90,7 +123,7 @@ class L1ClassifierCV(_Classifier, TunedL1Model):
     ----------
     path_ : Path, dict of Path by class, or None
         For two classes, for one against the rest, and for the multinomial, which has no path.
-    cv_results_, best_index_
+    cv_results_, best_index_, l1_ratio_
         As in `L1RegressorCV`, with `mean_test_accuracy` for the squared error.
     classes_, coef_, intercept_, support_, selected_, alpha_, loss_, encoder_
         As in `L1Classifier`.
@@ -110,6 +143,10 @@ class L1ClassifierCV(_Classifier, TunedL1Model):
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
         relax: bool = False,
+        l1_ratio: Any = 1.0,
+        feature_groups: Any = None,
+        group_ratio: float = 1.0,
+        alphas: Any = None,
         class_weight: Any = None,
         cv: Any = 5,
         scoring: Any = None,
@@ -127,17 +164,23 @@ class L1ClassifierCV(_Classifier, TunedL1Model):
             alpha_min_ratio,
             max_features,
             relax,
+            l1_ratio,
+            feature_groups,
+            group_ratio,
         )
         self.class_weight = class_weight
+        self.alphas = alphas
         self.cv = cv
         self.scoring = scoring
         self.rule = rule
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
+    ) -> Self:
         """Choose alpha, and take the model there from the path on all rows."""
-        data = self._check_data(X, y, sample_weight, groups)
+        data = self._check_rows(X, y, sample_weight, groups, offset)
         paths = self._tune(data, as_seed(self.random_state), sample_weight)
         self.classes_ = data.labels
         by_class = dict(zip(self.classes_.tolist(), paths, strict=False))

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsewise._checks import as_number, as_seed
@@ -13,7 +14,13 @@ from sparsewise.data.header import check_header
 from sparsewise.data.responses import as_amounts
 from sparsewise.estimators.l1.base import L1Model, TunedL1Model
 from sparsewise.losses.catalogue import implementation
-from sparsewise.path.from_moments import MomentPaths, check_traceable
+from sparsewise.path.chosen_alphas import as_alphas
+from sparsewise.path.from_moments import (
+    MomentPaths,
+    check_lasso,
+    check_no_row_inputs,
+    check_traceable,
+)
 from sparsewise.selection.dask_folds import check_splitter, moments_by_fold
 from sparsewise.selection.folds import MomentFolds
 from sparsewise.selection.scores import MomentScoring, r_squared
@@ -23,25 +30,33 @@ from sparsewise.solvers.partitioned.columns import check_width, header_of, predi
 
 
 class _Regressor(RegressorMixin, L1Model):
-    def predict(self, X: Any) -> Any:
-        """The fitted value for each row of X: an array, or for Dask data a Dask array or series."""
+    _purpose = "regression"
+
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Any:
+        """The fitted value for each row of X: an array, or for Dask data a Dask array or series.
+
+        Under a log link it is the mean. A model fitted with an offset or exposure needs it again.
+        """
         check_is_fitted(self)
-        if is_dask(X) and not self._has_indicators:
+        plain = not self._row_inputs and offset is None and exposure is None
+        if is_dask(X) and plain and not self._has_indicators:
             self._check_dask_header(X, reset=False)
             predictor = predict_on_dask(X, self.coef_, self.intercept_)
         else:
-            predictor = self._linear_predictor(X)
+            predictor = self._with_offset(self._linear_predictor(X), offset, exposure)
         if not hasattr(self, "loss_"):  # the coefficients were set by hand
             return predictor
         return implementation(self.loss_).inverse_link(predictor)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> float:
         """The R^2 of `predict`."""
+        fitted = self.predict(X, offset=offset, exposure=exposure)
         if not is_dask(X):
             check_in_memory(y, "y")
             check_in_memory(sample_weight, "sample_weight")
-            return super().score(X, y, sample_weight)
-        fitted = self.predict(X)
+            return r2_score(y, fitted, sample_weight=sample_weight)
         column = fitted.to_frame() if hasattr(X, "columns") else fitted[:, None]
         (both,) = dask_rows(column, y, sample_weight).summarize()
         error = both.squared_errors(np.ones((1, 1)), np.zeros(1))
@@ -59,13 +74,15 @@ class _Regressor(RegressorMixin, L1Model):
         else:
             validate_data(self, header, reset=reset, skip_check_array=True)
 
-    def _dask_task(self, X: Any) -> MomentPaths:
+    def _dask_task(self, X: Any, offset: Any, exposure: Any) -> MomentPaths:
         """Check the options before any pass over the data."""
         check_traceable(self.loss, self.max_features)
+        check_no_row_inputs(offset=offset, exposure=exposure)
         check_width(header_of(X).shape[1])
         self._check_dask_header(X, reset=True)
-        self.encoder_, names = None, self._column_names
-        return MomentPaths(self._check_options(), None if names is None else tuple(names))
+        self.encoder_, self._row_inputs, names = None, (), self._column_names
+        check_lasso(options := self._check_options())
+        return MomentPaths(options, None if names is None else tuple(names))
 
 
 class L1Regressor(_Regressor):
@@ -78,8 +95,11 @@ class L1Regressor(_Regressor):
     alpha : float
         The strength of the L1 penalty, as in scikit-learn's `Lasso`.
     loss, penalty_factor, l2, positive, fit_intercept, standardize
-        As in `l1_path`; any loss on the residual. A categorical column takes one penalty factor,
-        or one for each of its variables.
+        As in `l1_path`: any loss on the residual, or "poisson", "gamma" or "tweedie", under which
+        the mean is exp(X coef + intercept). A categorical column takes one penalty factor, or one
+        for each of its variables.
+    l1_ratio, feature_groups, group_ratio
+        As in `l1_path`. `feature_groups="columns"` groups the levels of each categorical column.
     alpha_min_ratio, max_features : optional
         If given, these may end the path above `alpha`; the model is then the path's last.
         So `alpha=0, max_features=5` gives a model of five variables, or of fewer if the fifth
@@ -116,6 +136,9 @@ class L1Regressor(_Regressor):
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
         relax: bool = False,
+        l1_ratio: float = 1.0,
+        feature_groups: Any = None,
+        group_ratio: float = 1.0,
     ) -> None:
         super().__init__(
             loss,
@@ -127,16 +150,21 @@ class L1Regressor(_Regressor):
             alpha_min_ratio,
             max_features,
             relax,
+            l1_ratio,
+            feature_groups,
+            group_ratio,
         )
         self.alpha = alpha
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> Self:
         """Follow the path down to `alpha`. For squared loss the data may be Dask's."""
         if is_dask(X):
-            task, _ = self._dask_task(X), as_number(self.alpha, "alpha")
+            task, _ = self._dask_task(X, offset, exposure), as_number(self.alpha, "alpha")
             self._fit_at_alpha(task, dask_rows(X, y, sample_weight).summarize()[0])
         else:
-            data = self._check_data(X, y, sample_weight)
+            data = self._check_rows(X, y, sample_weight, None, offset, exposure)
             self._fit_at_alpha(self._task(data), data)
         return self
 
@@ -150,7 +178,11 @@ class L1RegressorCV(_Regressor, TunedL1Model):
     Parameters
     ----------
     loss, penalty_factor, l2, positive, fit_intercept, standardize, max_features, relax
-        As in `L1Regressor`.
+        As in `L1Regressor`, and so are `feature_groups` and `group_ratio`.
+    l1_ratio : float or list
+        Of a list, the value that reaches the best score is taken, and `rule` then chooses alpha.
+    alphas : int or list, optional
+        So many candidates, or just these, in the place of those above.
     alpha_min_ratio : float, optional
         Where the search ends. By default at 0.001 of the largest alpha; further down if the
         columns differ in scale, or the score is still improving there.
@@ -172,12 +204,14 @@ class L1RegressorCV(_Regressor, TunedL1Model):
     ----------
     coef_, intercept_, alpha_, loss_, support_, selected_, encoder_
         As in `L1Regressor`.
+    l1_ratio_ : float
     path_ : Path
-        The path on all rows.
+        The path on all rows, at that ratio.
     cv_results_ : dict of arrays
         For each candidate: `alpha`, `n_selected`, `mean_test_score`, its standard error
-        `sem_test_score`, `mean_test_squared_error`, and `split0_test_score` and so on. For a loss
-        that resists outliers, the standard error is that of the gain over the first candidate.
+        `sem_test_score`, `mean_test_squared_error`, and `split0_test_score` and so on, and
+        `l1_ratio` if that is a list. For a loss that resists outliers, the standard error is that
+        of the gain over the first candidate; under a log link, so it is if that is smaller.
     best_index_ : int
         The chosen candidate's place in `cv_results_`.
     """
@@ -196,6 +230,10 @@ class L1RegressorCV(_Regressor, TunedL1Model):
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
         relax: bool = False,
+        l1_ratio: Any = 1.0,
+        feature_groups: Any = None,
+        group_ratio: float = 1.0,
+        alphas: Any = None,
         cv: Any = 5,
         scoring: Any = None,
         rule: str = "min",
@@ -212,34 +250,48 @@ class L1RegressorCV(_Regressor, TunedL1Model):
             alpha_min_ratio,
             max_features,
             relax,
+            l1_ratio,
+            feature_groups,
+            group_ratio,
         )
+        self.alphas = alphas
         self.cv = cv
         self.scoring = scoring
         self.rule = rule
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Self:
         """Choose alpha, and take the model there from the path on all rows.
 
         For squared loss the data may be Dask's, and is then read twice at most.
         """
         seed = None if self.random_state is None else as_seed(self.random_state)
         if is_dask(X):
-            (self.path_,) = self._run(*self._dask_search(X, y, sample_weight, groups, seed))
+            task = self._dask_task(X, offset, exposure)
+            (self.path_,) = self._run(task, *self._dask_search(X, y, sample_weight, groups, seed))
         else:
-            data = self._check_data(X, y, sample_weight, groups)
+            data = self._check_rows(X, y, sample_weight, groups, offset, exposure)
             (self.path_,) = self._tune(data, seed, sample_weight)
         return self
 
     def _dask_search(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, seed: int | None
-    ) -> tuple[MomentPaths, Any, Search]:
-        task, rule = self._dask_task(X), self._check_rule()
+    ) -> tuple[Any, Search]:
+        rule, _ = self._check_rule(), as_alphas(self.alphas)
         if rule == "ebic":
             (whole,) = dask_rows(X, y, sample_weight).summarize()
-            return task, whole, Search(None, MomentScoring(), rule, self.n_jobs)
+            return whole, Search(None, MomentScoring(), rule, self.n_jobs)
         scoring = MomentScoring(self.scoring)
         check_width(self.n_features_in_, check_splitter(self.cv, groups is not None))
         folds = MomentFolds(moments_by_fold(dask_rows(X, y, sample_weight, groups), self.cv, seed))
-        return task, folds.whole, Search(folds, scoring, rule, self.n_jobs)
+        return folds.whole, Search(folds, scoring, rule, self.n_jobs)

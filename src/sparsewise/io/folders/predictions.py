@@ -7,7 +7,7 @@ from typing import Any
 from sparsewise._progress import progress_bar
 from sparsewise.data.names import counted
 from sparsewise.io.folders.parquet_folder import Folder
-from sparsewise.io.predictions import Columns, as_table_model, predicted
+from sparsewise.io.predictions import Columns, Extras, as_table_model, predicted
 from sparsewise.io.reading.cells import Reading
 from sparsewise.io.reading.frames import cells_of
 from sparsewise.io.table_model import TableModel
@@ -18,12 +18,17 @@ LEAST_WIDTH = 32  # a row of output takes as much memory as this many cells of i
 
 
 def predict_folder(
-    saved: Any, folder: Path, reading: Reading, drop: Sequence[str], notes: list[str]
+    saved: Any,
+    folder: Path,
+    reading: Reading,
+    drop: Sequence[str],
+    notes: list[str],
+    extras: Extras,
 ) -> Iterator[Columns]:
     """The output for each piece, in order. `notes` is complete once the last is taken."""
     if drop or reading != Reading(missing=reading.missing):
         raise ValueError("Of the flags on how to read a file, a folder takes only --missing.")
-    model, files = as_table_model(saved), Folder(folder)
+    model, files = extras.applied_to(as_table_model(saved)), Folder(folder)
     names = _needed(model, list(files.kinds))
     done, assumed = 0, []
     for piece in progress_bar(list(files.pieces(max(len(names), LEAST_WIDTH))), "Predicting"):
@@ -31,7 +36,7 @@ def predict_folder(
             continue
         place, found = f"In rows {done + 1:,} to {done + len(frame):,}", list[str]()
         try:
-            columns = predicted(model, cells_of(frame), reading, found)
+            columns = predicted(model, cells_of(frame), reading, found, extras.times)
         except ValueError as error:
             raise ValueError(f"{place}, from {Path(piece.path).name}: {error}") from None
         assumed += [f"{place}: {note}" for note in found]
@@ -44,7 +49,9 @@ def predict_folder(
 
 def _needed(model: TableModel, names: list[str]) -> list[str]:
     """The columns to read. If one is lacking, all: the error may then suggest a near name."""
-    found = positions(names, [*model.selected_, *filter(None, [model.identifier])])
+    found = positions(
+        names, [*model.selected_, *model.inputs.values(), *filter(None, [model.identifier])]
+    )
     if not found.keys() >= set(model.selected_):
         return names
     return [names[j] for j in found.values()] or names[:1]

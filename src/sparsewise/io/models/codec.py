@@ -63,7 +63,7 @@ class Writer:
         if type(value) in CLASS_KEYS:
             arguments = {name: self(item) for name, item in _arguments(value).items()}
             return {"class": CLASS_KEYS[type(value)], "arguments": arguments}
-        if self.keep_rows and isinstance(value, Path) and not (value.exact or value._refine):
+        if self.keep_rows and isinstance(value, Path) and _lacks_rows(value._whole or value):
             warnings.warn(
                 "keep_rows has no rows to keep: the path was loaded without them.", stacklevel=2
             )
@@ -115,6 +115,10 @@ class Writer:
                 stacklevel=2,
             )
             return self._setting(name, stand_in)
+
+
+def _lacks_rows(path: Path) -> bool:
+    return not (path.exact or path._refine)
 
 
 def is_fitted(estimator: Any) -> bool:

@@ -16,6 +16,16 @@ RENAMED = {
 }
 EMPTY: dict[str, Any] = {"dict": []}
 
+# What version 1 had no field for.
+ADDED: dict[str, dict[str, Any]] = {
+    "Path": {"whole": None},
+    "TableModel": {"log_link": False, "inputs": EMPTY, "baseline": None},
+    "Rows": {"offset": None, "strata": None},
+    "Options": {"l1_ratio": 1.0, "groups": None, "group_ratio": 1.0},
+    **{f"L1{kind}": {"row_inputs": []} for kind in ("Regressor", "Classifier")},
+    **{f"L1{kind}CV": {"row_inputs": [], "l1_ratio": 1.0} for kind in ("Regressor", "Classifier")},
+}
+
 
 def from_version_1(record: Any) -> Any:
     if isinstance(record, list):
@@ -49,7 +59,7 @@ def _each(records: dict[str, Any]) -> dict[str, Any]:
 
 
 def _model(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-    return {"model": kind, "fields": fields}
+    return {"model": kind, "fields": ADDED.get(kind, {}) | fields}
 
 
 def _estimator(kind: str, settings: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:

@@ -15,10 +15,12 @@ from scipy import sparse
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.encoder import TableEncoder
 from sparsewise.data.encoding import Encoding
+from sparsewise.data.survival import as_survival
 from sparsewise.data.variables import OTHER
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
+from sparsewise.estimators.l1.survival import L1Survival, L1SurvivalCV
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
@@ -49,9 +51,9 @@ from sparsewise.io.models.field_types import (
     sequence,
 )
 from sparsewise.io.table_model import TableModel
+from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.losses.catalogue import BY_NAME, NamedLoss, implementation
-from sparsewise.losses.smooth import Family
-from sparsewise.path.options import Options
+from sparsewise.path.options import Options, check_options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import STOP_REASONS, Path
 from sparsewise.selection.rules import RULES
@@ -109,14 +111,41 @@ def _check_path(path: Path, sizes: Sizes) -> None:
     vertices = path._crossings[:, 0]
     require(((vertices >= 0) & (vertices < len(path.alphas))).all(), "crossings on the path")
     require(path._refine is None or path._refine.options.loss == path.loss, "rows of the same loss")
+    require(path._whole is None or path._whole._whole is None, "a whole path")
 
 
 def _check_refiner(refiner: Refiner, sizes: Sizes) -> None:
     data, loss = refiner.data, implementation(refiner.options.loss)
-    require(isinstance(loss, Family), "rows only for a smooth loss")
+    require(refiner.options.family is not None, "rows only for a curved path")
+    require(data.y.ndim == 1 + loss.for_survival, "outcomes that suit the loss")
+    as_survival(data.y, data.weights) if loss.for_survival else loss.check_response(data.y)
     require(not loss.for_classes or (np.abs(data.y) == 1).all(), "classes of -1 and 1")
     require(data.weights.min() >= 0 and np.isclose(data.weights.sum(), 1), "weights that sum to 1")
-    require(refiner.options.factors.min() >= 0, "penalty factors of 0 or more")
+    require(
+        data.strata is None or 0 <= data.strata.min() <= data.strata.max() < len(data.y), "codes"
+    )
+
+
+def _check_options(options: Options, sizes: Sizes) -> None:
+    require(options.factors.min() >= 0, "penalty factors of 0 or more")
+    if options.groups is not None:  # compiled code trusts them
+        present = np.unique(options.groups)
+        require(np.array_equal(present, np.arange(len(present))), "groups numbered from 0")
+    check_options(
+        options.loss, options.factors, 0, False, False, False, options.l1_ratio, options.groups
+    )
+
+
+def _check_baseline(baseline: BaselineHazard, sizes: Sizes) -> None:
+    strata, count = baseline.strata, max(len(baseline.labels), 1)
+    require(len(strata) and 0 <= strata.min() <= strata.max() < count, "a label for each stratum")
+    order = np.lexsort((baseline.times, strata))
+    require((np.diff(order) > 0).all(), "times in order")
+
+
+def _check_survival(model: Any, sizes: Sizes) -> None:
+    _check_columns(model, sizes)
+    require(implementation(model.loss_).for_survival, "the Cox loss")
 
 
 def _check_encoding(encoding: Encoding, sizes: Sizes) -> None:
@@ -156,6 +185,9 @@ def _check_table_model(model: TableModel, sizes: Sizes) -> None:
     agree(sizes, "responses", 1 if model.classes and count == 2 else count)
     require(count > 1 or not model.classes, "two classes or more")
     require(model.classes or not model.logistic, "classes for a logistic model")
+    require(not (model.log_link and count > 1), "one target under a log link")
+    has_strata = bool(model.baseline and model.baseline.labels)
+    require(("strata" in model.inputs) == has_strata, "a column of strata just if it has strata")
 
 
 LOSS = instance(NamedLoss)
@@ -174,6 +206,7 @@ PATH: Fields = {
     "feature_names": ("feature_names", NAMES),
     "crossings": ("_crossings", array("crossings", "crossing parts", kinds="i")),
     "training": ("_refine", optional(nested(Refiner, "variables"))),
+    "whole": ("_whole", optional(nested(Path, "variables"))),
 }
 TRAINING: Fields = {
     "rows": ("data", nested(Dataset, "variables")),
@@ -186,14 +219,26 @@ ROWS: Fields = {
             "rows", "variables", kinds="biuf", form=(np.ndarray, sparse.sparray, sparse.spmatrix)
         ),
     ),
-    "y": ("y", array("rows")),
+    "y": ("y", either(array("rows"), array("rows", "parts of an outcome"))),
     "weights": ("weights", array("rows")),
+    "offset": ("offset", optional(array("rows"))),
+    "strata": ("strata", optional(array("rows", kinds="i"))),
 }
 OPTIONS: Fields = {
     "loss": ("loss", LOSS),
     "factors": ("factors", array("variables")),
     "l2": ("l2", STRENGTH),
     **{name: (name, FLAG) for name in ("positive", "fit_intercept", "standardize")},
+    **{name: (name, SHARE) for name in ("l1_ratio", "group_ratio")},
+    "groups": ("groups", optional(array("variables", kinds="i"))),
+}
+BASELINE: Fields = {
+    "strata": ("strata", array("steps", kinds="i")),
+    "times": ("times", array("steps")),
+    "log_cumulative": ("log_cumulative", array("steps")),
+    "labels": ("labels", sequence(TEXT)),
+    "last_time": ("last_time", number()),
+    "mean_predictor": ("mean_predictor", number()),
 }
 ENCODING: Fields = {
     "columns": ("columns", mapping(TEXT, optional(distinct(sequence(TEXT))), "columns")),
@@ -210,6 +255,9 @@ TABLE_MODEL: Fields = {
     "logistic": ("logistic", FLAG),
     "identifier": ("identifier", optional(TEXT)),
     "missing": ("missing", sequence(TEXT)),
+    "log_link": ("log_link", FLAG),
+    "inputs": ("inputs", mapping(choice("offset", "exposure", "strata"), TEXT)),
+    "baseline": ("baseline", optional(nested(BaselineHazard))),
 }
 
 HEADER: Fields = {
@@ -237,11 +285,13 @@ CONVERGENCE: Fields = {
     "n_iter": ("n_iter_", COUNT),
     "stationarity": ("stationarity_", instance(Real)),
 }
-L1: Fields = LINEAR | ALPHA | {"loss": ("loss_", LOSS)}
+ROW_INPUTS = sequence(choice("offset", "exposure"))
+L1: Fields = LINEAR | ALPHA | {"loss": ("loss_", LOSS), "row_inputs": ("_row_inputs", ROW_INPUTS)}
 L1_REGRESSOR: Fields = L1 | {
     "coef": ("coef_", array("variables", kinds="fi")),
     "intercept": ("intercept_", number()),
 }
+L1_SURVIVAL: Fields = L1_REGRESSOR | {"baseline": ("_baseline", nested(BaselineHazard))}
 L1_CLASSIFIER: Fields = (
     L1 | INTERCEPTS | {"classes": ("classes_", distinct(array("classes", **ANY_LABELS)))}
 )
@@ -249,6 +299,7 @@ ONE_PATH = nested(Path, "variables")
 L1_TUNING: Fields = {
     "cv_results": ("cv_results_", _results()),
     "best_index": ("best_index_", index("candidates")),
+    "l1_ratio": ("l1_ratio_", SHARE),
     "path": ("path_", optional(ONE_PATH)),
 }
 PATH_BY_CLASS: Fields = {
@@ -292,6 +343,8 @@ MODELS = {
     "TableEncoder": Schema(TableEncoder, ENCODER),
     "L1Regressor": Schema(L1Regressor, L1_REGRESSOR, _check_columns),
     "L1RegressorCV": Schema(L1RegressorCV, L1_REGRESSOR | L1_TUNING, _check_columns),
+    "L1Survival": Schema(L1Survival, L1_SURVIVAL, _check_survival),
+    "L1SurvivalCV": Schema(L1SurvivalCV, L1_SURVIVAL | L1_TUNING, _check_survival),
     "L1Classifier": Schema(L1Classifier, L1_CLASSIFIER, _check_l1_classes),
     "L1ClassifierCV": Schema(
         L1ClassifierCV, L1_CLASSIFIER | L1_TUNING | PATH_BY_CLASS, _check_l1_classes
@@ -312,7 +365,8 @@ SCHEMAS = MODELS | {
     "Encoding": Schema(Encoding, ENCODING, _check_encoding),
     "Training": Schema(Refiner, TRAINING, _check_refiner),
     "Rows": Schema(Dataset, ROWS),
-    "Options": Schema(Options, OPTIONS),
+    "Options": Schema(Options, OPTIONS, _check_options),
+    "BaselineHazard": Schema(BaselineHazard, BASELINE, _check_baseline),
 }
 KEYS = {schema.kind: key for key, schema in SCHEMAS.items()}
 
@@ -339,6 +393,9 @@ SETTINGS: dict[str, Check] = {
         "folds",
     ),
     "estimator": instance(SparseLinearModel),
+    "feature_groups": either(instance(None, Mapping, pd.Index, *LIST), choice("columns")),
+    "group_ratio": SHARE,
+    "l1_ratio": either(SHARE, instance(*LIST)),
     "loss": either(LOSS, choice(*BY_NAME)),
     "n_jobs": instance(None, Integral),
     "reference": instance(None, Mapping),
@@ -346,5 +403,6 @@ SETTINGS: dict[str, Check] = {
     "scoring": optional(TEXT),
     "solver": TEXT,
     "threshold": number(np.nextafter(0.5, 1), 1),
+    "ties": choice("efron", "breslow"),
     "verbose": optional(FLAG),
 }

@@ -15,7 +15,7 @@ from sparsewise.io.reading.svmlight import SparseRows
 
 Source: TypeAlias = Cells | SparseRows
 
-BOOLEANS = {"0": 0.0, "1": 1.0, "": np.nan}  # by `_level_key`
+BOOLEANS = {"0": 0.0, "1": 1.0, "": np.nan}  # by `level_key`
 
 
 def count_rows(source: Source) -> int:
@@ -69,7 +69,7 @@ def _boolean_columns(cells: Cells) -> set[str]:
 
 
 def _as_zero_or_one(name: str, column: np.ndarray) -> np.ndarray:
-    numbers = {value: BOOLEANS.get(_level_key(value)) for value in set(column)}
+    numbers = {value: BOOLEANS.get(level_key(value)) for value in set(column)}
     if strays := [value for value, number in numbers.items() if number is None]:
         raise ValueError(
             f"Column {name!r} holds True and False, but also {listed(strays)}; correct that."
@@ -88,14 +88,14 @@ def _sparse_values(source: SparseRows, needed: Levels) -> dict[str, np.ndarray]:
 def _in_known_spelling(column: np.ndarray, levels: list[str] | None) -> np.ndarray:
     if levels is None:
         return column
-    keys = {_level_key(level): level for level in levels}
+    keys = {level_key(level): level for level in levels}
     if len(keys) < len(levels):  # letter case has a meaning here
         return column
-    known = {value: keys.get(_level_key(value), value) for value in set(column)}
+    known = {value: keys.get(level_key(value), value) for value in set(column)}
     return np.array([known[value] for value in column], object)
 
 
-def _level_key(level: str) -> str:
+def level_key(level: str) -> str:
     """A code such as 3 is saved as 3.0 by programs that meet a gap in its column."""
     plain = re.sub(r"^(-?\d+)[.,]0$", r"\1", key(level))
     return {"false": "0", "true": "1"}.get(plain, plain)

@@ -17,6 +17,8 @@ from sparsewise.io.reading.files import read_source
 from sparsewise.io.reading.svmlight import SparseRows
 from sparsewise.io.reading.values import is_missing
 from sparsewise.io.tables import summary_rows
+from sparsewise.io.tables.events import event_levels
+from sparsewise.io.tables.row_inputs import checked_inputs, survival_outcome
 from sparsewise.io.tables.table import Roles, Table
 from sparsewise.io.tables.triage import (
     IDENTIFIER_NAME,
@@ -32,7 +34,7 @@ MOST_NOTES_OF_A_KIND = 5
 
 def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
     """Read a file or a data frame, with all its usable columns that have no other role as X."""
-    labels = [*roles.categorical, *filter(None, [roles.group])]
+    labels = [*roles.categorical, *_label_roles(roles)]
     stored = read_source(source, roles.targets, reading, labels)
     if isinstance(stored, SparseRows):
         return _sparse_table(stored, roles)
@@ -41,6 +43,10 @@ def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
     del stored
     pa.default_memory_pool().release_unused()  # the fit needs the room
     return table
+
+
+def _label_roles(roles: Roles) -> list[str]:
+    return list(filter(None, [roles.group, *map(roles.inputs.get, ("event", "strata"))]))
 
 
 def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool) -> Table:
@@ -58,13 +64,22 @@ def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool)
     categories = {
         n for n, m in zip(cells.names, source.names, strict=True) if m in cells.categories
     }
-    if from_file or len(roles.targets) > 1:
+    if from_file or len(roles.targets) > 1 or "event" in roles.inputs:
         categories -= set(roles.targets)
     values, matrix = _parse(cells, roles, categories, reading, notes)
     summary_rows.refuse_bare_sums(cells, values.values())
-    y = _response([values.pop(target) for target in roles.targets], roles)
+    inputs, censored = checked_inputs(roles.inputs, values, cells.place), list[str]()
+    if "event" in roles.inputs:
+        roles, censored = _with_events(roles, values[roles.inputs["event"]], notes)
+        y = survival_outcome(
+            roles.targets[0], roles.inputs, values, roles.event_values, cells.place
+        )
+    else:
+        y = _response([values[target] for target in roles.targets], roles)
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
     groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
+    for name in [*roles.targets, *roles.inputs.values()]:
+        values.pop(name, None)
     names, identifier = _usable(values, roles, cells.names[0], notes)
     identifier = (
         identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
@@ -77,8 +92,22 @@ def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool)
     if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
         notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
     X = _frame({name: values[name] for name in names}, matrix)
-    details = roles.keep, weights, groups, identifier, reading.missing
-    return Table(X, names, y, list(roles.targets), rows, notes, *details)
+    details = roles.keep, weights, groups, identifier, reading.missing, roles, inputs, censored
+    return Table(
+        X, names, y, list(roles.targets), rows, notes, *details, (source.unit, source.places)
+    )
+
+
+def _with_events(roles: Roles, column: np.ndarray, notes: list[str]) -> tuple[Roles, list[str]]:
+    """The roles with the event's values as the table spells them, and the other values."""
+    name = roles.inputs["event"]
+    events = event_levels(name, column, roles.event_values)
+    censored, count = sorted(set(column) - set(events)), int(np.isin(column, events).sum())
+    notes.append(
+        f"Took {listed(events)} in {name!r} as the event ({counted(count, 'row')})"
+        + (f", and {listed(censored)} as censored ({len(column) - count})." if censored else ".")
+    )
+    return replace(roles, event_values=events), censored
 
 
 def resolve(roles: Roles, names: list[str]) -> Roles:
@@ -88,7 +117,9 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
     def find(name: str, flag: str) -> str:
         numbered = name in unique and name not in names
         found = name if numbered else unique[find_column(names, name, flag)]
-        if flag != "--categorical" and taken.setdefault(found, flag) != flag:
+        # Centres are often both the strata and what a fold should keep together.
+        shared = {flag, taken.get(found)} == {"--group", "--strata"}
+        if flag != "--categorical" and not shared and taken.setdefault(found, flag) != flag:
             raise ValueError(f"{found!r} is given as both {taken[found]} and {flag}; choose one.")
         return found
 
@@ -102,12 +133,16 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         find_all(roles.categorical, "--categorical"),
         None if roles.weights is None else find(roles.weights, "--weights"),
         None if roles.group is None else find(roles.group, "--group"),
+        {role: find(name, f"--{role}") for role, name in roles.inputs.items()},
+        roles.event_values,
     )
 
 
 def _sparse_table(source: SparseRows, roles: Roles) -> Table:
     if len(roles.targets) > 1 or roles.weights or roles.categorical:
         raise ValueError("svmlight has one target, and takes no --weights or --categorical.")
+    if roles.inputs:
+        raise ValueError(f"svmlight takes no --{next(iter(roles.inputs))}; give CSV or Parquet.")
     if roles.group is not None and (roles.group != "qid" or len(source.queries) != len(source.y)):
         raise ValueError("For svmlight, --group must be qid, and every line must have one.")
     named = resolve(Roles(drop=roles.drop, keep=roles.keep), source.names)
@@ -129,7 +164,7 @@ def _rows_with_targets(
 ) -> tuple[Cells, np.ndarray]:
     """The rows that have every target, and their positions."""
     rows = np.arange(len(cells.rows))
-    for target in roles.targets:
+    for target in [*roles.targets, *filter(None, map(roles.inputs.get, ("event", "start")))]:
         index = cells.names.index(target)
         column = gaps_in(cells, index, reading)
         if column.all():
@@ -152,8 +187,9 @@ def _parse(
     cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
     mixed: list[str] = []
     respelt: list[str] = []
-    numbers = {roles.weights or ""}
-    labels = {*roles.categorical, *categories, roles.group or ""} - numbers
+    numbers = {roles.weights or "", *roles.inputs.values()} - set(_label_roles(roles))
+    numbers |= set(roles.targets if "event" in roles.inputs else ())
+    labels = {*roles.categorical, *categories, *_label_roles(roles)} - numbers
     columns, matrix = parse_columns(cells, reading, mixed, labels, numbers)
     values = {
         n: respell(n, column, respelt) for n, column in zip(cells.names, columns, strict=True)

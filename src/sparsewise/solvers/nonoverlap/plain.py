@@ -19,6 +19,7 @@ LONGEST_JUMP = 0.05
 class MultinomialL1:
     """Minimizes `weighted mean softmax loss + alpha sum_j factors[j] |W[:, j]|_1 + l2 / 2 |W|^2`.
 
+    An `l1_ratio` below 1 moves the rest of alpha from the first penalty to the second.
     `codes` run from 0 to m - 1, each with some weight, and `weights` sum to 1.
     `largest_alpha` is where the first penalized variable enters, or 0 if none ever does.
     """
@@ -31,6 +32,7 @@ class MultinomialL1:
         *,
         factors: np.ndarray | None = None,
         l2: float = 0.0,
+        l1_ratio: float = 1.0,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
@@ -42,25 +44,27 @@ class MultinomialL1:
         )
         factors = np.ones(X.shape[1]) if factors is None else factors
         self._penalty = Penalty(0.0, l2=l2, positive=positive, factors=factors)
-        self._free = factors == 0
+        self._free, self._l1_ratio = factors == 0, l1_ratio
         self._null = self._problem.solver.fit_unpenalized(self._penalty)
         if self._free.any():
             self._review(self._null, np.inf)
         entry = self._problem.solver.entry_thresholds(self._null, positive)[~self._free]
-        self.largest_alpha = float((entry / factors[~self._free]).max(initial=0.0))
+        self.largest_alpha = float((entry / factors[~self._free]).max(initial=0.0)) / l1_ratio
         self._last = self.largest_alpha, self._null
 
     def solve(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, (classes, columns) in the units of X, and the intercepts."""
         last_alpha, solution = self._last
-        if alpha >= self.largest_alpha:
+        ridge = alpha * (1 - self._l1_ratio)
+        penalty = replace(self._penalty, alpha=alpha * self._l1_ratio, l2=self._penalty.l2 + ridge)
+        if alpha >= self.largest_alpha and not (ridge and self._free.any()):
             solution = self._null
         else:
             starts = [solution] if alpha >= LONGEST_JUMP * last_alpha else []
-            solution = self._problem.solver.solve(replace(self._penalty, alpha=alpha), starts)
+            solution = self._problem.solver.solve(penalty, starts)
             self._review(solution, alpha)
             self._last = alpha, solution
-        if not (self._penalty.l2 or self._penalty.positive):
+        if not (penalty.l2 or penalty.positive):
             solution = self._centred(solution)
         return self._problem.coefficients(solution)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
 from sparsewise.design.affine import AffineColumns
 from sparsewise.losses.piecewise import KnotTable
@@ -14,12 +15,14 @@ class PiecewiseProblem:
     """Sample i has the argument t = base - orientation * fit. The intercept is variable p."""
 
     def __init__(
-        self, design: Design, y: np.ndarray, loss: KnotTable, l2: float, positive: bool
+        self, design: Design, data: Dataset, loss: KnotTable, l2: float, positive: bool
     ) -> None:
         self.design, self.weights, self.positive = design, design.weights, positive
-        self.curve = curve = curve_of(loss)
+        y, self.curve = data.y, (curve := curve_of(loss))
         self.orientation = -y if loss.for_classes else np.ones(len(y))
         self.base = np.zeros(len(y)) if loss.for_classes else y
+        if data.offset is not None:
+            self.base = self.base - self.orientation * data.offset
         self.baseline = self._near_best_intercept() if design.centred else 0.0
         self.base = self.base - self.orientation * self.baseline
         self.loss, self.least_loss = loss, least_value(curve)

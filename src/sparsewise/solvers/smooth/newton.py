@@ -1,45 +1,39 @@
-"""Minimize a smooth loss plus the penalties, on a working set of variables."""
+"""What minimizing on a working set of variables takes, whatever the norm."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from sparsewise.design import Design
 from sparsewise.design.affine import AffineColumns
-from sparsewise.losses.smooth import ConvexLoss
+from sparsewise.losses.smooth import Derivatives
 from sparsewise.solvers.certificate import TOLERANCE
-from sparsewise.solvers.smooth.direction import DAMPING, Model, find_direction
+from sparsewise.solvers.smooth.problem import SmoothProblem
 
-STEPS_PER_HESSIAN, MOST_HESSIANS = 16, 100
 ROUNDING = 1e-12  # in the correlation of a column of norm 1, as a share of the loss's scale
 
 
-@dataclass(frozen=True)
-class SmoothProblem:
-    design: Design
-    loss: ConvexLoss
-    factors: np.ndarray
-    l2: float
-    positive: bool
-
-
-class Newton:
-    """Holds a point, with columns scaled to norm 1 and the intercept last, and improves it."""
+class Newton(ABC):
+    """Holds a point, with columns scaled to norm 1 or less and the intercept last."""
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
-        design = problem.design
-        self.loss, self.weights = problem.loss, design.weights
-        self.rounding = ROUNDING * problem.loss.scale
-        self.norms = np.append(np.sqrt(design.norms[members] ** 2 + problem.l2), 1.0)
-        self.columns = AffineColumns(design, members, self.norms[:-1])
-        self.factors = np.append(problem.factors[members], 0.0) / self.norms
-        self.ridge = np.append(problem.l2 / self.norms[:-1] ** 2, 0.0)
-        self.one_sided = np.append(np.full(len(members), problem.positive), False)
-        penalized = self.factors > 0
-        least = 0.1 * self.factors[penalized].min() if penalized.any() else 0.0
-        self.precision = 0.9 * TOLERANCE * np.where(penalized, self.factors, least)
-        self.model: Model | None = None
-        self.move_to(point * self.norms)
+        self.problem, self.loss, self.members = problem, problem.loss, members
+        self.rounding, self.alpha = ROUNDING * problem.loss.scale, 0.0
+        self.scales = np.append(self._scales(), 1.0)
+        self.columns = AffineColumns(
+            problem.design, members, self.scales[:-1], problem.loss.has_intercept
+        )
+        self.norm = problem.norm.restricted(members, self.scales[:-1])
+        self.bounds = np.append(self.norm.bounds, 0.0)
+        self._unit_ridge = np.append((members < problem.n_ridged) / self.scales[:-1] ** 2, 0.0)
+        self.ridge = problem.l2 * self._unit_ridge
+        self.one_sided = np.append(problem.positive & (members < problem.n_ridged), False)
+        penalized = self.bounds > 0
+        least = 0.1 * self.bounds[penalized].min() if penalized.any() else 0.0
+        self.precision = 0.9 * TOLERANCE * np.where(penalized, self.bounds, least)
+        self.move_to(point * self.scales)
+
+    def _scales(self) -> np.ndarray:
+        return np.sqrt(self.problem.design.norms[self.members] ** 2 + self.problem.l2)
 
     def move_to(self, coef: np.ndarray) -> None:
         self.coef = coef
@@ -50,22 +44,38 @@ class Newton:
         gradient = self.columns.correlate(self.derivatives.gradient[None])[0]
         self.correlations = -(gradient + self.ridge * self.coef)
 
-    def solve(self, alpha: float) -> bool:
+    def solve(self, alpha: float, guess: np.ndarray | None = None) -> bool:
         """Move to the solution at `alpha`; return whether it was reached."""
-        bounds, tolerances = alpha * self.factors, alpha * self.precision + self.rounding
-        direction = np.empty(len(bounds))
-        for _ in range(MOST_HESSIANS):
-            model = self.model = self.model or self._model()
-            model.memory[:] = 0.0
-            for _ in range(STEPS_PER_HESSIAN):
-                slope, longest = find_direction(
-                    model, self.coef, self.correlations, bounds, tolerances, direction
-                )
-                if slope == 0:
-                    return True
-                self._step(direction, slope, longest, bounds)
-            self.model = None
-        return False
+        self.alpha = alpha
+        if self.problem.ridge_ratio:
+            ridge = (self.problem.l2 + alpha * self.problem.ridge_ratio) * self._unit_ridge
+            self.correlations = self.correlations - (ridge - self.ridge) * self.coef
+            self.ridge = ridge
+        return self._minimize(alpha * self.precision + self.rounding, guess)
+
+    @abstractmethod
+    def _minimize(self, tolerances: np.ndarray, guess: np.ndarray | None) -> bool:
+        """Step until each optimality condition holds to its tolerance."""
+
+    def entering_alpha(self) -> float:
+        """The least alpha at which these correlations would leave every penalized variable at 0."""
+        sizes = self._sizes()[:-1]
+        return float(self.norm.dual(sizes * (sizes > 10 * self.rounding)).max(initial=0.0))
+
+    def _sizes(self) -> np.ndarray:
+        return np.where(self.one_sided, self.correlations, np.abs(self.correlations))
+
+    def duality_gap(self) -> float:
+        """At the gradient, shrunk until it is a feasible dual point."""
+        sizes, free = self._sizes() - 2 * self.rounding, self.bounds == 0
+        needed = float(self.norm.dual(sizes[:-1]).max(initial=0.0))
+        shrink = self.alpha / needed if needed > self.alpha else 1.0
+        # The dual point may miss an unpenalized variable's constraint by the solver's tolerance.
+        allowed = self.alpha * self.precision[free] + 2 * self.rounding
+        shrink /= max(float((shrink * (sizes[free] + 2 * self.rounding) / allowed).max()), 1.0)
+        mismatch = self.alpha * self.norm(self.coef[:-1]) - shrink * (self.correlations @ self.coef)
+        ridge = 0.5 * (1 - shrink) ** 2 * (self.ridge @ self.coef**2)
+        return float(abs(self.derivatives.duality_gap(shrink)) + ridge + abs(mismatch))
 
     def is_separable(self) -> bool:
         """Whether a point that passes for the unpenalized solution is on its way to infinity.
@@ -73,45 +83,42 @@ class Newton:
         Then some direction moves only predictors that are too extreme to have any curvature.
         """
         used = np.flatnonzero(self.coef)
-        if self.ridge.any() or not len(used):
+        if self.loss.is_quadratic or self.ridge.any() or not len(used):
             return False
-        plain, curved = (
-            self.columns.gram(weights)[np.ix_(used, used)]
-            for weights in (self.weights, self.derivatives.curvature() / self.loss.scale)
-        )
-        sizes, directions = np.linalg.eigh(plain)
+        if self.loss.is_diagonal:
+            plain = self.columns.gram(self.problem.design.weights)
+        else:  # which may be flat in some directions from the start, as within strata
+            plain = self._loss_hessian(self.loss.at(0 * self.predictor)) / self.loss.scale
+        curved = self._loss_hessian(self.derivatives)[np.ix_(used, used)] / self.loss.scale
+        sizes, directions = np.linalg.eigh(plain[np.ix_(used, used)])
         directions = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
-        return bool(np.linalg.eigvalsh(directions.T @ curved @ directions).min() < 1e-8)
+        return bool((np.linalg.eigvalsh(directions.T @ curved @ directions) < 1e-8).any())
 
-    def _model(self) -> Model:
-        hessian, count = self.columns.gram(self.derivatives.curvature()), len(self.coef)
-        hessian[np.diag_indices(count)] += self.ridge + 1e-30
-        active = np.flatnonzero(self.coef)
-        R, block = np.empty((count, count | 8)), hessian[active].take(active, axis=1)
-        block[np.diag_indices(len(active))] *= 1 + DAMPING
-        try:
-            R[: len(active), : len(active)] = np.linalg.cholesky(block).T
-        except np.linalg.LinAlgError:  # the kernel adds them one at a time, with safe pivots
-            active = active[:0]
-        signs = np.zeros(count)
-        signs[active] = np.sign(self.coef[active])
-        free = (self.factors == 0) & ~self.one_sided
-        order, size = np.resize(np.append(active, 0), count), np.array([len(active)])
-        return Model(hessian, R, order, size, signs, free, self.one_sided, *np.zeros((2, 3, count)))
+    def _loss_hessian(self, derivatives: Derivatives) -> np.ndarray:
+        if self.loss.is_diagonal:
+            return self.columns.gram(derivatives.curvature())
+        hessian = self.columns.form(derivatives.hessian_product, len(self.predictor))
+        # It is a difference of sums, so rounding can leave a flat direction below zero.
+        hessian[np.diag_indices(len(hessian))] = np.abs(hessian.diagonal()) + 0.01 * self.rounding
+        return hessian
 
-    def _step(
-        self, direction: np.ndarray, slope: float, longest: float, bounds: np.ndarray
-    ) -> None:
+    def _hessian(self) -> np.ndarray:
+        hessian = self._loss_hessian(self.derivatives)
+        hessian[np.diag_indices(len(hessian))] += self.ridge + 1e-30
+        return hessian
+
+    def _step(self, direction: np.ndarray, slope: float, longest: float) -> None:
+        """Go to the least of the objective's parabola along `direction`, or less far."""
         change = self.columns.combine(direction[None])[0]
-        bend = self.derivatives.hessian_product(change) @ change + self.ridge @ direction**2
+        bend = self.derivatives.bend(change) + self.ridge @ direction**2
         step = min(-slope / max(bend, 1e-300), longest, 1e6)
         # The curvature changes by at most e per unit of the predictor, so a short step is safe.
-        reach = np.abs(change).max()
+        reach = 0.0 if self.loss.is_quadratic else max(change.max(), -change.min())
         if step * reach > 1:
-            before = self._objective(self.coef, self.predictor, bounds)
+            before = self._objective(self.coef, self.derivatives)
             while step * reach > 1 and not (
                 self._objective(
-                    self.coef + step * direction, self.predictor + step * change, bounds
+                    self.coef + step * direction, self.loss.at(self.predictor + step * change)
                 )
                 <= before + 0.1 * step * slope
             ):
@@ -121,5 +128,5 @@ class Newton:
         self.coef = coef
         self._set_predictor(self.predictor + step * change)
 
-    def _objective(self, coef: np.ndarray, predictor: np.ndarray, bounds: np.ndarray) -> float:
-        return self.loss.at(predictor).value + bounds @ abs(coef) + self.ridge @ coef**2 / 2
+    def _objective(self, coef: np.ndarray, derivatives: Derivatives) -> float:
+        return derivatives.value + self.alpha * self.norm(coef[:-1]) + self.ridge @ coef**2 / 2

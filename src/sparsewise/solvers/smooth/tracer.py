@@ -6,30 +6,31 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsewise._checks import warn_not_optimal
+from sparsewise.penalties.groups import GroupNorm
 from sparsewise.solvers.bisection import largest_within
-from sparsewise.solvers.certificate import certify
-from sparsewise.solvers.screening import Screen
-from sparsewise.solvers.smooth.newton import Newton, SmoothProblem
+from sparsewise.solvers.screening import GroupScreen, Screen
+from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid, with_warm_starts
+from sparsewise.solvers.smooth.group_newton import GroupNewton
+from sparsewise.solvers.smooth.lasso_newton import LassoNewton
+from sparsewise.solvers.smooth.newton import Newton
+from sparsewise.solvers.smooth.problem import SmoothProblem
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
-GRID_POINTS = 100
-LAST_BEFORE_ZERO = 1e-4  # of the first alpha
 LENGTH = 8  # grid points in a block
 
 
 class Solved(NamedTuple):
-    """What the certificate needs of one grid point, or with a first axis added, of a block."""
+    """One grid point, in the units of Z, or with a first axis added, a block."""
 
     coef: np.ndarray
-    predictor: np.ndarray
     gradient: np.ndarray
-    correlations: np.ndarray
+    gap: np.ndarray
     converged: np.ndarray
 
     @classmethod
     def of(cls, newton: Newton, converged: bool) -> "Solved":
-        found = newton.coef, newton.predictor, newton.derivatives.gradient, newton.correlations
-        return cls(*found, np.array(converged))
+        gap, coef = np.array(newton.duality_gap()), newton.coef / newton.scales
+        return cls(coef, newton.derivatives.gradient, gap, np.array(converged))
 
     @classmethod
     def stack(cls, points: list["Solved"]) -> "Solved":
@@ -37,12 +38,18 @@ class Solved(NamedTuple):
 
 
 class Tracer:
-    """Solves at the alphas in `grid`, or at so many of its own."""
+    """Solves at the alphas in `grid`, with more in any long gap, or at so many of its own."""
 
     def __init__(self, problem: SmoothProblem, grid: np.ndarray | int | None = None) -> None:
         self.problem, self.grid = problem, GRID_POINTS if grid is None else grid
-        self.screen = Screen(problem.design, problem.factors, problem.positive)
-        self.point = np.zeros(problem.design.n_columns + 1)  # the intercept is last
+        design, norm = problem.design, problem.norm
+        self.screen: Screen
+        self.solver: type[Newton]
+        if isinstance(norm, GroupNorm):
+            self.screen, self.solver = GroupScreen(design, norm, problem.positive), GroupNewton
+        else:
+            self.screen, self.solver = Screen(design, norm.bounds, problem.positive), LassoNewton
+        self.point = np.zeros(design.n_columns + 1)  # the intercept is last
         self.velocity = np.zeros_like(self.point)  # against log alpha
         self.alpha, self.status, self.null_objective = 0.0, RUNNING, 1.0
         self.n_candidates = 48
@@ -51,26 +58,51 @@ class Tracer:
         """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
         problem, free = self.problem, self.screen.unpenalized
         self.point[-1] = problem.loss.null_fit() if problem.design.centred else 0.0
-        newton = self._open(free[:0])
-        newton.solve(0.0)
-        self.null_objective = newton.derivatives.value or 1.0
+        null = self._open(free[:0])
+        null.solve(0.0)
+        self.point[-1], self.null_objective = null.coef[-1], null.derivatives.value or 1.0
+        if problem.first_model_varies:
+            return self._start_under_ridge(self._entering(null).entering_alpha())
         newton = self._open(free)
         solved = newton.solve(0.0)
         if len(free) and newton.is_separable():
             warn_not_optimal(
-                "The unpenalized variables separate the classes, at least in part, so no finite "
-                "coefficients are best. Give them a penalty_factor above 0, or set l2."
+                f"The unpenalized variables {problem.loss.separation}, at least in part, so no "
+                "finite coefficients are best. Give them a penalty_factor above 0, or set l2."
             )
-        self.point[np.append(free, -1)] = newton.coef / newton.norms
-        members = np.union1d(
-            free, self.screen.strongest(self._residuals(newton.derivatives.gradient))
+        newton = self._entering(newton)
+        self.alpha = newton.alpha = newton.entering_alpha()
+        return self._vertices(
+            newton, np.array([self.alpha]), Solved.stack([Solved.of(newton, solved)])
         )
-        newton = self._open(members)
-        sizes = newton.correlations if problem.positive else np.abs(newton.correlations)
-        entering = (newton.factors > 0) & (sizes > 10 * newton.rounding)
-        self.alpha = float((sizes[entering] / newton.factors[entering]).max(initial=0.0))
-        first = Solved.stack([Solved.of(newton, solved)])
-        return self._certify(members, newton, np.array([self.alpha]), first)
+
+    def _entering(self, fitted: Newton) -> Newton:
+        """The same point, on a working set that holds the next variable to enter."""
+        self.point[np.append(fitted.members, -1)] = fitted.coef / fitted.scales
+        strongest = self.screen.strongest(self._residuals(fitted.derivatives.gradient))
+        return self._open(np.union1d(fitted.members, strongest))
+
+    def _start_under_ridge(self, guess: float) -> Vertices:
+        """The ridge on the unpenalized variables depends on the first alpha, and that on them."""
+        from scipy.optimize import brentq
+
+        free = self._open(self.screen.unpenalized)
+
+        def excess(alpha: float) -> float:
+            free.solve(alpha)
+            return self._entering(free).entering_alpha() - alpha
+
+        given = float(self.grid[0]) if isinstance(self.grid, np.ndarray) else 0.0
+        low = high = max(given, 2 * guess) or self.problem.loss.scale
+        while excess(high) > 0:
+            high *= 2
+        lowest = max(given, 1e-12 * high)
+        while low > lowest and excess(low) <= 0:
+            high, low = low, max(low / 2, lowest)
+        alpha = brentq(excess, low, high, xtol=1e-10 * low) if excess(low) > 0 else low
+        self.alpha, solved = alpha, free.solve(alpha)
+        self._entering(free)
+        return self._vertices(free, np.array([alpha]), Solved.stack([Solved.of(free, solved)]))
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:
         """Yield the grid down to `end`, or until more than `most` coefficients are nonzero."""
@@ -104,17 +136,16 @@ class Tracer:
     def _grid(self, end: float) -> np.ndarray:
         if end >= self.alpha:
             return np.empty(0)
-        if isinstance(self.grid, np.ndarray):
-            return np.append(self.grid[(self.grid < self.alpha) & (self.grid > end)], end)
-        if end > 0:
-            return np.geomspace(self.alpha, end, self.grid)[1:]
-        return np.append(self.alpha * np.geomspace(1, LAST_BEFORE_ZERO, self.grid - 1)[1:], 0.0)
+        if not isinstance(self.grid, np.ndarray):
+            return geometric_grid(self.alpha, end, self.grid)[1:]
+        between = self.grid[(self.grid < self.alpha) & (self.grid > end)]
+        return with_warm_starts(np.concatenate([[self.alpha], between, [end]]))[1:]
 
     def solve_from(self, point: np.ndarray, alpha: float) -> Vertices:
         """The solution at one alpha, from a point near it."""
         self.point, self.alpha = point, alpha
-        newton = self._open(np.flatnonzero(point[:-1]))
-        self.screen.strongest(self._residuals(newton.derivatives.gradient))
+        gradient = self._open(np.flatnonzero(point[:-1])).derivatives.gradient
+        self.screen.strongest(self._residuals(gradient))
         return self._solve(np.array([alpha]))[0]
 
     def _residuals(self, gradient: np.ndarray) -> np.ndarray:
@@ -122,8 +153,11 @@ class Tracer:
         weights = self.problem.design.weights
         return gradient / np.where(weights > 0, -weights, 1.0)
 
-    def _open(self, members: np.ndarray) -> Newton:
-        return Newton(self.problem, members, self.point[np.append(members, -1)])
+    def _open(self, variables: np.ndarray) -> Newton:
+        taken = np.zeros(len(self.point) - 1, bool)
+        taken[variables] = True
+        members = self.screen.arrange(taken)
+        return self.solver(self.problem, members, self.point[np.append(members, -1)])
 
     def _solve(self, alphas: np.ndarray) -> tuple[Vertices, bool]:
         """A block, and whether it ends at alpha = 0 with no solution there."""
@@ -131,52 +165,49 @@ class Tracer:
         known: np.ndarray | None = None
         while True:
             taken[self.screen.candidates(self.n_candidates, taken)] = True
-            members = np.flatnonzero(taken)
-            newton, where = self._open(members), np.append(members, -1)
-            guesses = None if known is None else known[:, where] * newton.norms
+            newton = self._open(np.flatnonzero(taken))
+            taken[newton.members], where = True, np.append(newton.members, -1)
+            guesses = None if known is None else known[:, where] * newton.scales
             block = self._solve_each(newton, where, alphas, guesses)
-            coefs, residuals = block.coef, self._residuals(block.gradient)
-            allowance = np.full(len(alphas), newton.rounding)
-            if self.screen.count_optimal(members, residuals, alphas, allowance) == len(alphas):
+            if self._suffices(newton, block, alphas):
                 break
             self.n_candidates = max(2 * self.n_candidates, min(len(self.screen.violators), used))
             known = np.zeros((len(alphas), len(self.point)))
-            known[:, where] = coefs / newton.norms
-        self.point[where], self.alpha = coefs[-1] / newton.norms, float(alphas[-1])
+            known[:, where] = block.coef
+            del newton, block  # before the next copy of the columns is made
+        self.point[where], self.alpha = block.coef[-1], float(alphas[-1])
         self.velocity[:] = 0.0
         if len(alphas) > 1 and alphas[-1] > 0:
-            self.velocity[where] = (
-                (coefs[-1] - coefs[-2]) / newton.norms / np.log(alphas[-1] / alphas[-2])
-            )
+            change = block.coef[-1] - block.coef[-2]
+            self.velocity[where] = change / (np.log(alphas[-1] / alphas[-2]) or np.inf)
         self.n_candidates = 24 + 2 * max(int(np.count_nonzero(self.point)) - used, used // 12)
-        separable = alphas[-1] == 0 and newton.is_separable()
-        return self._certify(members, newton, alphas, block), separable
+        return self._vertices(newton, alphas, block), alphas[-1] == 0 and newton.is_separable()
+
+    def _suffices(self, newton: Newton, block: Solved, alphas: np.ndarray) -> bool:
+        """Whether no variable outside the working set would have entered."""
+        if len(newton.members) == np.count_nonzero(self.problem.design.norms):
+            return True
+        residuals, allowance = (
+            self._residuals(block.gradient),
+            np.full(len(alphas), newton.rounding),
+        )
+        return self.screen.count_optimal(newton.members, residuals, alphas, allowance) == len(
+            alphas
+        )
 
     def _solve_each(
         self, newton: Newton, where: np.ndarray, alphas: np.ndarray, guesses: np.ndarray | None
     ) -> Solved:
         """Start each from its guess, or else by extrapolating the two before it."""
-        points, velocity, last = [], self.velocity[where] * newton.norms, self.alpha
+        points, velocity, last = [], self.velocity[where] * newton.scales, self.alpha
         for index, alpha in enumerate(alphas):
             before, interval = newton.coef, np.log(alpha / last) if alpha else 0.0
             guess = before + max(interval, -0.5) * velocity
-            newton.move_to(guess * (guess * before > 0) if guesses is None else guesses[index])
-            points.append(Solved.of(newton, newton.solve(alpha)))
+            guess = guess * (guess * before > 0) if guesses is None else guesses[index]
+            points.append(Solved.of(newton, newton.solve(alpha, guess)))
             velocity, last = (newton.coef - before) / (interval or np.inf), alpha
         return Solved.stack(points)
 
-    def _certify(
-        self, members: np.ndarray, newton: Newton, alphas: np.ndarray, block: Solved
-    ) -> Vertices:
-        coefs, predictors, gradients, correlations, solved = block
-        # The dual point may miss an unpenalized variable's constraint by the solver's tolerance.
-        factors = np.where(newton.factors > 0, newton.factors, newton.precision)
-        allowance, norms = np.full(len(alphas), 2 * newton.rounding), np.ones(len(factors))
-        shrink, mismatch, _ = certify(
-            alphas, coefs, correlations, allowance, norms, factors, newton.one_sided
-        )
-        fenchel = newton.loss.duality_gaps(predictors, np.minimum(shrink, 1.0)[:, None] * gradients)
-        ridge = 0.5 * (1 - shrink) ** 2 * (coefs**2 @ newton.ridge)
-        gaps = (np.abs(fenchel) + ridge + mismatch) / self.null_objective
-        coefs /= newton.norms
-        return Vertices(members, alphas, coefs[:, :-1], coefs[:, -1], gaps, solved)
+    def _vertices(self, newton: Newton, alphas: np.ndarray, block: Solved) -> Vertices:
+        coefs, gaps = block.coef, block.gap / self.null_objective
+        return Vertices(newton.members, alphas, coefs[:, :-1], coefs[:, -1], gaps, block.converged)

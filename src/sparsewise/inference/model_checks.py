@@ -1,0 +1,59 @@
+"""Residuals of the smooth families, and checks of what those models assume."""
+
+import numpy as np
+from scipy import stats
+
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.cox import CoxFamily
+from sparsewise.losses.tweedie import TweedieFamily
+
+
+def pearson_residuals(family: TweedieFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
+    """Here and below, `predictor` is without the offset."""
+    mean = family.inverse_link(data.with_offset(predictor[:, None])[:, 0])
+    return (data.y - mean) / np.maximum(mean, 1e-100) ** (family.power / 2)
+
+
+def martingale_residuals(family: CoxFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
+    """Each row's events, less those expected of it."""
+    gradient = family.on(data).at(predictor).gradient
+    return -gradient / np.where(data.weights > 0, data.weights, 1.0)
+
+
+def dispersion(
+    family: TweedieFamily, data: Dataset, predictor: np.ndarray, n_parameters: int
+) -> float | None:
+    """Pearson's estimate of the variance over mean^power, unless no row is left to judge by."""
+    count = np.count_nonzero(data.weights)
+    squares = data.weights @ pearson_residuals(family, data, predictor) ** 2
+    return float(squares * count / (count - n_parameters)) if count > n_parameters else None
+
+
+def proportional_hazards_test(
+    family: CoxFamily, data: Dataset, coef: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each column of a dense X: a score for its effect's trend over time, and the p-value.
+
+    This is Grambsch and Therneau's test, against the rank of the time.
+    """
+    X = data.X - data.weights @ data.X
+    X = X / np.sqrt(data.weights @ X**2)
+    point = family.on(data).at(data.X @ coef)
+    dead, weights = point.sets.layout.dead, point.sets.event_weights
+    means, trend = point.risk_set_means(X.T), stats.rankdata(data.y[:, -2])[dead]
+    trend = (trend - trend.mean()) / len(X)
+
+    def score(by_event: np.ndarray) -> np.ndarray:
+        return (data.weights[dead] * by_event) @ X[dead] - means @ (weights * by_event)
+
+    def information(by_event: np.ndarray) -> np.ndarray:
+        amounts = weights * by_event
+        return (X.T * point.share_out(amounts[None])[0]) @ X - (means * amounts) @ means.T
+
+    # Net of the coefficients themselves, which a penalty may have kept from their best values.
+    ones, cross = np.ones(len(dead)), information(trend)
+    slopes = cross @ np.linalg.pinv(information(ones), 1e-10, hermitian=True)
+    variances = information(trend**2).diagonal() - (slopes * cross).sum(axis=1)
+    variances = np.where(variances > 1e-12, variances, np.inf) * (data.weights @ data.weights)
+    scores = (score(trend) - slopes @ score(ones)) / np.sqrt(variances)
+    return scores, 2 * stats.norm.sf(np.abs(scores))

@@ -1,0 +1,77 @@
+"""The baseline hazard of a Cox model, and the survival curves that follow from it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparsewise.data.checks import as_floats
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.names import listed
+from sparsewise.losses.cox import CoxFamily
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BaselineHazard:
+    """A step at each event time of each stratum, sorted by stratum and then by time."""
+
+    strata: np.ndarray
+    times: np.ndarray
+    log_cumulative: np.ndarray  # at a predictor of 0, where the hazard itself might overflow
+    labels: list[str]  # of the strata; none without them
+    last_time: float  # of anyone's follow-up
+    mean_predictor: float  # of the training rows, with their offset
+
+    @classmethod
+    def of(
+        cls, family: CoxFamily, data: Dataset, predictor: np.ndarray, labels: list[str]
+    ) -> "BaselineHazard":
+        """Breslow's estimator, with Efron's correction for ties if the loss has it."""
+        point = family.on(data).at(predictor)
+        strata, times = point.sets.strata, point.sets.times
+        steps = np.split(point.log_hazards(), np.flatnonzero(np.diff(strata)) + 1)
+        log_cumulative = np.concatenate([np.logaddexp.accumulate(part) for part in steps])
+        last = float(data.y[data.weights > 0, -2].max())
+        mean = float(data.weights @ data.with_offset(predictor[:, None])[:, 0])
+        return cls(strata, times, log_cumulative, labels, last, mean)
+
+    def to_frame(self) -> Any:
+        import pandas as pd
+
+        strata = {"stratum": np.array(self.labels, object)[self.strata]} if self.labels else {}
+        hazards = np.exp(np.minimum(self.log_cumulative, 700.0))
+        return pd.DataFrame(strata | {"time": self.times, "cumulative_hazard": hazards})
+
+    def codes(self, codes: np.ndarray | None, labels: list[str], n_rows: int) -> np.ndarray:
+        """New rows' strata, which are `labels[codes]`, as the training rows' codes."""
+        if codes is None and self.labels:
+            raise ValueError("The model was fitted with strata, so survival needs strata too.")
+        if codes is None:
+            return np.zeros(n_rows, int)
+        known = {label: code for code, label in enumerate(self.labels)}
+        if unseen := [label for label in labels if label not in known]:
+            raise ValueError(
+                f"The stratum {unseen[0]!r} has no baseline hazard: the model was fitted "
+                + (f"on {listed(self.labels, 12)}." if known else "without strata.")
+                + " Leave it out, or fit again."
+            )
+        return np.array([known[label] for label in labels], int)[codes]
+
+    def log_cumulative_at(self, stratum: int, times: np.ndarray) -> np.ndarray:
+        own = slice(*np.searchsorted(self.strata, [stratum, stratum + 1]))
+        steps = np.append(-np.inf, self.log_cumulative[own])
+        return steps[np.searchsorted(self.times[own], times, "right")]
+
+    def survival(self, predictor: np.ndarray, codes: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """(rows, times): the probability of no event up to and including each time."""
+        present, places = np.unique(codes, return_inverse=True)
+        curves = np.array([self.log_cumulative_at(code, times) for code in present])
+        logs = curves.reshape(len(present), len(times))[places] + predictor[:, None]
+        return np.exp(-np.exp(np.minimum(logs, 300.0)))
+
+
+def as_times(times: Any, name: str = "times") -> np.ndarray:
+    values = np.atleast_1d(as_floats(times, name)).astype(float)
+    if values.ndim != 1 or not (len(values) and np.isfinite(values).all()):
+        raise ValueError(f"{name} must be one finite time or a list of them, not {times!r}.")
+    return values

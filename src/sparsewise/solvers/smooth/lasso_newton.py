@@ -1,0 +1,43 @@
+"""Newton's method under the L1 norm, on a set of active variables with fixed signs."""
+
+import numpy as np
+
+from sparsewise.solvers.smooth.direction import DAMPING, Model, find_direction
+from sparsewise.solvers.smooth.newton import Newton
+
+STEPS_PER_HESSIAN, MOST_HESSIANS = 16, 100
+
+
+class LassoNewton(Newton):
+    _model: Model | None = None
+
+    def _minimize(self, tolerances: np.ndarray, guess: np.ndarray | None) -> bool:
+        if guess is not None:
+            self.move_to(guess)
+        bounds, direction = self.alpha * self.bounds, np.empty(len(self.bounds))
+        for _ in range(MOST_HESSIANS):
+            model = self._model = self._model or self._new_model()
+            model.memory[:] = 0.0
+            for _ in range(STEPS_PER_HESSIAN):
+                slope, longest = find_direction(
+                    model, self.coef, self.correlations, bounds, tolerances, direction
+                )
+                if slope == 0:
+                    return True
+                self._step(direction, slope, longest)
+            self._model = None
+        return False
+
+    def _new_model(self) -> Model:
+        hessian, count, active = self._hessian(), len(self.coef), np.flatnonzero(self.coef)
+        R, block = np.empty((count, count | 8)), hessian[active].take(active, axis=1)
+        block[np.diag_indices(len(active))] *= 1 + DAMPING
+        try:
+            R[: len(active), : len(active)] = np.linalg.cholesky(block).T
+        except np.linalg.LinAlgError:  # the kernel adds them one at a time, with safe pivots
+            active = active[:0]
+        signs = np.zeros(count)
+        signs[active] = np.sign(self.coef[active])
+        free = (self.bounds == 0) & ~self.one_sided
+        order, size = np.resize(np.append(active, 0), count), np.array([len(active)])
+        return Model(hessian, R, order, size, signs, free, self.one_sided, *np.zeros((2, 3, count)))
