@@ -11,9 +11,10 @@ nav:
   - index.md
   - command.md
   - analysis.md
+  - Kinds of outcome: [survival.md, counts.md]
   - migrating.md
   - In every estimator: [frames.md, tuning.md]
-  - Exact L1 paths: [paths.md, losses.md, estimators.md]
+  - Exact L1 paths: [paths.md, losses.md, estimators.md, groups.md]
   - Nonoverlap: [nonoverlap.md, metric.md, topics.md, pytorch.md]
   - Around a model: [stability.md, pictures.md, model-files.md, dask.md]
   - Evidence: [benchmarks.md, results.md, networks.md, limits.md]

@@ -12,7 +12,7 @@ from scipy import sparse
 from benchmarks.timing import RSCRIPT
 
 ADELIE_PYTHON = os.environ.get("ADELIE_PYTHON")  # adelie needs NumPy 1, so its own environment
-LONGEST = 150  # seconds for one run
+LONGEST = 40  # seconds, after which a peer is stopped
 
 
 def _run(
@@ -45,3 +45,7 @@ def adelie(
 ) -> tuple[float, np.ndarray]:
     """`size` consecutive columns form a group."""
     return _run(ADELIE_PYTHON, "run_adelie.py", X, y, alphas, tol, family, size)
+
+
+def cv_glmnet_cox(X: np.ndarray, y: np.ndarray, folds: np.ndarray) -> tuple[float, np.ndarray]:
+    return _run(RSCRIPT, "cv_glmnet.R", X, np.column_stack([y, folds + 1]), np.empty(0))

@@ -16,7 +16,7 @@ from benchmarks.timing import RSCRIPT, Timing, best_time, duration, header, loos
 
 VIOLATION = 1e-4  # of alpha, at every point
 SIZE = 5  # of a group
-FINE, COARSE = 10.0 ** -np.arange(9, 21), 10.0 ** -np.arange(3, 10)
+FINE, COARSE = 10.0 ** -np.arange(11, 21), 10.0 ** -np.arange(4, 10)  # the peers' tolerances
 
 
 class Grid(NamedTuple):
@@ -81,7 +81,7 @@ def peak_memory(solve: Callable[[], Any]) -> int:
 
 
 def compare(grid: Grid, name: str, X: np.ndarray, y: np.ndarray) -> float:
-    """Print a row, and return how many times faster we are than the fastest accurate peer."""
+    """Print a row, and return how many times faster we are than the fastest peer."""
     solve = partial(grid.solve, X, y)
     solve()  # compile
     seconds, path = best_time(solve)
@@ -101,8 +101,8 @@ def compare(grid: Grid, name: str, X: np.ndarray, y: np.ndarray) -> float:
     row(
         name, f"{duration(seconds)}, {ours.gap:.0e}", *cells, f"{peak_memory(solve) / X.nbytes:.2f}"
     )
-    accurate = [timing.seconds for timing in found if timing and timing.gap <= VIOLATION]
-    return min(accurate, default=np.nan) / seconds
+    # A peer that was stopped needs at least the time of its last, inaccurate run.
+    return min(external.LONGEST, *(timing.seconds for timing in found if timing)) / seconds
 
 
 def run(data: Path) -> None:

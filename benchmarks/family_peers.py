@@ -1,22 +1,31 @@
 """The peers in this interpreter, for Cox, Poisson and groups. Each gives (columns, alphas)."""
 
+import multiprocessing
 import warnings
 from collections.abc import Callable
+from functools import partial
+from subprocess import TimeoutExpired
 from typing import Any
 
 import numpy as np
 
+from benchmarks import external
 from benchmarks.timing import best_time
 
 
 def timed(solve: Callable[..., np.ndarray], *settings: Any) -> Callable[..., Any]:
-    """In the form of the peers in `external`."""
+    """In the form of the peers in `external`, and like them in a process that can be stopped."""
 
     def run(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Any:
         X = np.asfortranarray(X)
         with warnings.catch_warnings(action="ignore"):  # the accuracy is measured instead
-            solve(X, y, alphas[:3], tol, *settings)  # compile
-            return best_time(lambda: solve(X, y, alphas, tol, *settings))
+            solve(X, y, alphas[:3], tol, *settings)  # compile, before the process is copied
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                work = pool.apply_async(best_time, [partial(solve, X, y, alphas, tol, *settings)])
+                try:
+                    return work.get(external.LONGEST)
+                except multiprocessing.TimeoutError:
+                    raise TimeoutExpired(solve.__name__, external.LONGEST) from None
 
     return run
 

@@ -35,6 +35,8 @@ def loosest(
 def versus(peer: Timing | None, ours: Timing) -> str:
     if peer is None:
         return ""
+    if peer.seconds == math.inf:
+        return "stopped"
     return f"{duration(peer.seconds)}, **{peer.seconds / ours.seconds:.3g}×**, {peer.gap:.0e}"
 
 

@@ -19,7 +19,7 @@ PAPER = [
     "bound",
 ]
 NETWORKS = ["lstm", "wide_resnet"]  # these need torch
-NAMES = [*SLIDES, *PAPER, *NETWORKS, "stability"]
+NAMES = [*SLIDES, *PAPER, *NETWORKS, "stability", "family_checks"]
 
 
 def make_parser(*, add_help: bool) -> argparse.ArgumentParser:

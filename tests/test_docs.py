@@ -15,7 +15,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     code = "\n".join(EXAMPLES[page])
-    for extra in {"torch", "dask"} & set(re.findall(r"\w+", code)):
+    for extra in {"torch", "dask", "sksurv"} & set(re.findall(r"\w+", code)):
         pytest.importorskip(extra)
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

@@ -149,7 +149,9 @@ def test_counts_over_an_exposure_give_rate_ratios(run, saved, tmp_path):
     flags = ["--target", "claims", "--exposure", "years", "--out", tmp_path / "model.npz"]
     record = json.loads(run("fit", saved(POLICIES), *flags, "--json", "--stability").out)
     assert record["selected"] == record["stability"]["selected"] == ["a"]
-    assert 1.5 < record["rate_ratios"]["a"] < np.exp(0.6)
+    model = sw.L1Regressor(record["alpha"], loss="poisson", standardize=True)
+    model.fit(BASE, POLICIES.claims, exposure=YEARS)
+    assert record["rate_ratios"]["a"] == pytest.approx(np.exp(model.coef_[0]), 1e-5)
     sm = pytest.importorskip("statsmodels.api")
     peer = sm.GLM(POLICIES.claims, sm.add_constant(BASE.a), sm.families.Poisson(), exposure=YEARS)
     assert record["dispersion"] == pytest.approx(peer.fit().pearson_chi2 / 198, 1e-3)

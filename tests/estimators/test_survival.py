@@ -154,6 +154,6 @@ def test_a_regressor_points_to_the_survival_model():
 def test_the_lymphoma_genes_rank_new_patients(shared_file):
     with np.load(shared_file("dlbcl_survival.npz")) as data:
         genes, y = data["X"], np.column_stack([data["time"], data["event"]])
-    model = sw.L1SurvivalCV(standardize=True, alpha_min_ratio=0.2).fit(genes[::2], y[::2])
-    assert model.cv_results_["mean_test_concordance"].max() > 0.5
+    model = sw.L1SurvivalCV(standardize=True).fit(genes, y)
+    assert model.cv_results_["mean_test_concordance"][model.best_index_] > 0.6
     assert model.path_.gaps.max() < 1e-6

@@ -43,6 +43,7 @@ FINDINGS = {
     "metric": ("iris/noisy", "iris/defaults"),
     "bound": ("0.01, 100/gap", "0.01, 100/bound"),
     "stability": ("No limit/four classes/false kept", "No limit/four classes/bound"),
+    "family_checks": ("hazards/proportional/rate", "hazards/effect fades/rate"),
 }
 
 

@@ -14,9 +14,14 @@ class AffineColumns:
     """The matrix [Z[:, indices] / norms, 1]. Without an intercept the last column is zero."""
 
     def __init__(
-        self, design: Design, indices: np.ndarray, norms: np.ndarray, intercept: bool = True
+        self,
+        design: Design,
+        indices: np.ndarray,
+        norms: np.ndarray,
+        intercept: bool = True,
+        copy: bool = True,
     ) -> None:
-        self.indices, self.columns = indices, design.take(indices)
+        self.indices, self.columns = indices, (design.take if copy else design.view)(indices)
         self.scales, self.constant = 1 / norms, float(design.centred and intercept)
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
@@ -49,7 +54,8 @@ class AffineColumns:
         for start in range(0, count, step):
             part = slice(start, min(start + step, count))
             form[part, :-1] = self.columns.correlate(operator(self.columns.transpose(part)))
-        form[:-1, :-1] *= np.outer(self.scales, self.scales)
+        form[:, :-1] *= self.scales
+        form[:-1] *= self.scales[:, None]
         return form
 
     @cached_property

@@ -81,6 +81,14 @@ class Design(ABC):
     def take(self, columns: np.ndarray) -> Columns:
         """The columns with these indices."""
 
+    def reads_in_place(self, count: int) -> bool:
+        """Whether `view` would read all of X, rather than copy so many of its columns."""
+        return False
+
+    def view(self, columns: np.ndarray) -> Columns:
+        """As `take`, for a working set that may be too large a part of X to copy."""
+        return self.take(columns)
+
     @abstractmethod
     def normal_equations(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`Z.T W Z` and `Z.T W values`, with W the row weights."""

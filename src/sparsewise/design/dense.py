@@ -1,6 +1,9 @@
 """A dense X, read in place in its own precision and memory order."""
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.linalg.blas import dsyrk
 
 from sparsewise._jit import read_only, vector_kernel
 from sparsewise.design.base import Columns, Design
@@ -8,6 +11,8 @@ from sparsewise.design.polyline import simplify
 
 # Numbers in a temporary block: enough for BLAS to run at full speed, few enough to stay in cache.
 BLOCK = 2**15
+# Centring after a product cancels digits, by as much as a column's mean exceeds its spread.
+LARGEST_OFFSET = 100.0
 
 
 class DenseColumns(Columns):
@@ -23,7 +28,7 @@ class DenseColumns(Columns):
     def gram(self, weights: np.ndarray, part: slice = slice(None)) -> np.ndarray:
         if part != slice(None):
             return self.transposed @ (self.transposed[part] * weights).T
-        return _gram(self, weights, len(self.transposed))
+        return _gram(self.rows, weights, len(self.transposed))
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         return self.transposed.T[indices]
@@ -35,18 +40,63 @@ class DenseColumns(Columns):
         return coefs @ np.square(self.transposed)
 
 
-def _gram(columns: Columns, weights: np.ndarray, width: int) -> np.ndarray:
+class InPlaceColumns(Columns):
+    """Each product passes over all of X, and is then centred and scaled."""
+
+    def __init__(self, design: "DenseDesign", columns: np.ndarray) -> None:
+        self.design, self.columns = design, columns
+        self.mean, self.multiplier = design.mean[columns], design._multiplier[columns]
+
+    def combine(self, coefs: np.ndarray) -> np.ndarray:
+        spread = np.zeros((len(coefs), self.design.n_columns))
+        spread[:, self.columns] = coefs * self.multiplier
+        fits = spread @ self.design.X.T
+        fits -= (spread @ self.design.mean)[:, None]
+        return fits
+
+    def correlate(self, values: np.ndarray) -> np.ndarray:
+        products = (values @ self.design.X)[:, self.columns]
+        return (products - values.sum(axis=1)[:, None] * self.mean) * self.multiplier
+
+    def gram(self, weights: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+        gram = _gram(self._centred_rows, weights, len(self.columns))
+        gram *= self.multiplier
+        gram *= self.multiplier[:, None]
+        return gram[:, part]
+
+    def _centred_rows(self, indices: np.ndarray) -> np.ndarray:
+        rows = self.design.X[indices]
+        if not np.array_equal(self.columns, np.arange(self.design.n_columns)):
+            rows = rows.take(self.columns, axis=1)
+        return np.subtract(rows, self.mean, out=rows) if self.design.centred else rows
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        return self._centred_rows(indices) * self.multiplier
+
+    def transpose(self, part: slice) -> np.ndarray:
+        return self.design.take(self.columns[part]).transpose(slice(None))
+
+    def combine_squares(self, coefs: np.ndarray) -> np.ndarray:
+        return self.design.take(self.columns).combine_squares(coefs)
+
+
+def _gram(read: Callable[[np.ndarray], np.ndarray], weights: np.ndarray, width: int) -> np.ndarray:
     """Some rows at a time, so that tall columns are never copied whole."""
-    rows, step = np.flatnonzero(weights), max(4 * BLOCK // max(width, 1), 2 * width)
-    gram = None
-    for start in range(0, max(len(rows), 1), step):
-        part = rows[start : start + step]
-        rooted = columns.rows(part)
+    rows, step = np.flatnonzero(weights), max(2 * BLOCK // max(width, 1), 128)
+    gram = np.zeros((width, width))
+    for start in range(0, len(rows) if width else 0, step):
+        rooted = read(part := rows[start : start + step])
         rooted *= np.sqrt(weights[part])[:, None]
-        product = rooted.T @ rooted  # BLAS computes half of a product of this form
-        gram = product if gram is None else np.add(gram, product, out=gram)
-    assert gram is not None
+        dsyrk(1.0, rooted.T, 1.0, gram.T, overwrite_c=True)  # which fills the lower half
+    _mirror(gram)
     return gram
+
+
+@vector_kernel
+def _mirror(lower: np.ndarray) -> None:
+    for i in range(len(lower)):
+        for j in range(i):
+            lower[j, i] = lower[i, j]
 
 
 class DenseDesign(Design):
@@ -72,6 +122,15 @@ class DenseDesign(Design):
             transposed -= self.mean[columns, None]
         transposed *= self._multiplier[columns, None]
         return DenseColumns(transposed)
+
+    def reads_in_place(self, count: int) -> bool:
+        near = np.abs(self.mean) * self._multiplier <= LARGEST_OFFSET * self.norms
+        large = self.n_rows >= self.n_columns and self.X.size > BLOCK and 2 * count > self.n_columns
+        return large and self.X.dtype == np.float64 and bool(near.all())
+
+    def view(self, columns: np.ndarray) -> Columns:
+        in_place = self.reads_in_place(len(columns))
+        return InPlaceColumns(self, columns) if in_place else self.take(columns)
 
     def normal_equations(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         roots, even = np.sqrt(self.weights), self.weights.min() == self.weights.max()

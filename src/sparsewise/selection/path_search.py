@@ -17,6 +17,7 @@ from sparsewise.selection.scores import extended_bic, most_for_bic
 from sparsewise.selection.search import Results, Search
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
+WIDE_SURVIVAL_RATIO = 0.05  # below it such models are nearly saturated, slow and seldom best
 MOST_REFITS = 60
 
 
@@ -55,6 +56,8 @@ class PathSearch:
         # On separable outcomes the score improves for ever, so that search goes less deep.
         loss = self.task.loss
         ratios = np.array(DEFAULT_RATIOS[: 2 if loss.for_classes or loss.for_survival else None])
+        if loss.for_survival and self.data.X.shape[1] > self.data.X.shape[0]:
+            ratios = np.append(WIDE_SURVIVAL_RATIO, ratios)
         return ratios * unit_ratio(self.task.norms(self.data), self.task.options.factors)
 
     def _measure(self, fits: Fits) -> np.ndarray:

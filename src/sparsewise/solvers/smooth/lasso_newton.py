@@ -1,6 +1,7 @@
 """Newton's method under the L1 norm, on a set of active variables with fixed signs."""
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from sparsewise.solvers.smooth.direction import DAMPING, Model, find_direction
 from sparsewise.solvers.smooth.newton import Newton
@@ -26,16 +27,19 @@ class LassoNewton(Newton):
                     return True
                 self._step(direction, slope, longest)
             self._model = None
+            del model  # before the next is made
         return False
 
     def _new_model(self) -> Model:
         hessian, count, active = self._hessian(), len(self.coef), np.flatnonzero(self.coef)
-        R, block = np.empty((count, count | 8)), hessian[active].take(active, axis=1)
+        block = hessian[active].take(active, axis=1)
         block[np.diag_indices(len(active))] *= 1 + DAMPING
-        try:
-            R[: len(active), : len(active)] = np.linalg.cholesky(block).T
-        except np.linalg.LinAlgError:  # the kernel adds them one at a time, with safe pivots
+        lower, failed = dpotrf(block.T, lower=True, overwrite_a=True) if len(active) else (block, 0)
+        R = np.empty((count, count | 8))
+        if failed:  # the kernel adds them one at a time, with safe pivots
             active = active[:0]
+        else:
+            R[: len(active), : len(active)] = lower.T
         signs = np.zeros(count)
         signs[active] = np.sign(self.coef[active])
         free = (self.bounds == 0) & ~self.one_sided

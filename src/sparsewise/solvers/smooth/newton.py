@@ -10,6 +10,7 @@ from sparsewise.solvers.certificate import TOLERANCE
 from sparsewise.solvers.smooth.problem import SmoothProblem
 
 ROUNDING = 1e-12  # in the correlation of a column of norm 1, as a share of the loss's scale
+ROWS_FOR_DIAGONAL = 4
 
 
 class Newton(ABC):
@@ -17,10 +18,11 @@ class Newton(ABC):
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
         self.problem, self.loss, self.members = problem, problem.loss, members
-        self.rounding, self.alpha = ROUNDING * problem.loss.scale, 0.0
+        self.rounding, self.alpha, self._n_hessians = ROUNDING * problem.loss.scale, 0.0, 0
+        self.has_all_columns = len(members) == np.count_nonzero(problem.design.norms)
         self.scales = np.append(self._scales(), 1.0)
         self.columns = AffineColumns(
-            problem.design, members, self.scales[:-1], problem.loss.has_intercept
+            problem.design, members, self.scales[:-1], problem.loss.has_intercept, copy=False
         )
         self.norm = problem.norm.restricted(members, self.scales[:-1])
         self.bounds = np.append(self.norm.bounds, 0.0)
@@ -103,7 +105,13 @@ class Newton(ABC):
         return hessian
 
     def _hessian(self) -> np.ndarray:
-        hessian = self._loss_hessian(self.derivatives)
+        # With many rows for each variable, the diagonal alone serves at a fraction of the cost.
+        rough = not self._n_hessians and len(self.predictor) > ROWS_FOR_DIAGONAL * len(self.coef)
+        self._n_hessians += 1
+        if rough:
+            hessian = self.columns.gram(self.derivatives.curvature())
+        else:
+            hessian = self._loss_hessian(self.derivatives)
         hessian[np.diag_indices(len(hessian))] += self.ridge + 1e-30
         return hessian
 

@@ -23,14 +23,15 @@ class Solved(NamedTuple):
     """One grid point, in the units of Z, or with a first axis added, a block."""
 
     coef: np.ndarray
-    gradient: np.ndarray
+    gradient: np.ndarray  # for screening, and so empty if no column is left out
     gap: np.ndarray
     converged: np.ndarray
 
     @classmethod
     def of(cls, newton: Newton, converged: bool) -> "Solved":
         gap, coef = np.array(newton.duality_gap()), newton.coef / newton.scales
-        return cls(coef, newton.derivatives.gradient, gap, np.array(converged))
+        gradient = np.empty(0) if newton.has_all_columns else newton.derivatives.gradient
+        return cls(coef, gradient, gap, np.array(converged))
 
     @classmethod
     def stack(cls, points: list["Solved"]) -> "Solved":
@@ -53,6 +54,7 @@ class Tracer:
         self.velocity = np.zeros_like(self.point)  # against log alpha
         self.alpha, self.status, self.null_objective = 0.0, RUNNING, 1.0
         self.n_candidates = 48
+        self._kept: Newton | None = None  # the last, if its Hessian does not age
 
     def start(self) -> Vertices:
         """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
@@ -157,7 +159,12 @@ class Tracer:
         taken = np.zeros(len(self.point) - 1, bool)
         taken[variables] = True
         members = self.screen.arrange(taken)
-        return self.solver(self.problem, members, self.point[np.append(members, -1)])
+        point, kept, self._kept = self.point[np.append(members, -1)], self._kept, None
+        if kept is not None and np.array_equal(kept.members, members):
+            kept.move_to(point * kept.scales)
+            return kept
+        del kept
+        return self.solver(self.problem, members, point)
 
     def _solve(self, alphas: np.ndarray) -> tuple[Vertices, bool]:
         """A block, and whether it ends at alpha = 0 with no solution there."""
@@ -165,6 +172,9 @@ class Tracer:
         known: np.ndarray | None = None
         while True:
             taken[self.screen.candidates(self.n_candidates, taken)] = True
+            # Once most columns are read in place, the rest cost nothing and need no screening.
+            if self.problem.design.reads_in_place(int(taken.sum())):
+                taken = self.problem.design.norms > 0
             newton = self._open(np.flatnonzero(taken))
             taken[newton.members], where = True, np.append(newton.members, -1)
             guesses = None if known is None else known[:, where] * newton.scales
@@ -176,7 +186,7 @@ class Tracer:
             known[:, where] = block.coef
             del newton, block  # before the next copy of the columns is made
         self.point[where], self.alpha = block.coef[-1], float(alphas[-1])
-        self.velocity[:] = 0.0
+        self.velocity[:], self._kept = 0.0, newton if newton.loss.is_quadratic else None
         if len(alphas) > 1 and alphas[-1] > 0:
             change = block.coef[-1] - block.coef[-2]
             self.velocity[where] = change / (np.log(alphas[-1] / alphas[-2]) or np.inf)
@@ -185,7 +195,7 @@ class Tracer:
 
     def _suffices(self, newton: Newton, block: Solved, alphas: np.ndarray) -> bool:
         """Whether no variable outside the working set would have entered."""
-        if len(newton.members) == np.count_nonzero(self.problem.design.norms):
+        if newton.has_all_columns:
             return True
         residuals, allowance = (
             self._residuals(block.gradient),
