@@ -19,7 +19,9 @@ PAPER = [
     "bound",
 ]
 NETWORKS = ["lstm", "wide_resnet"]  # these need torch
-NAMES = [*SLIDES, *PAPER, *NETWORKS, "stability", "family_checks"]
+WITH_PACKAGES = ["inference_peers", "real_warnings"]  # each names those that it needs
+OURS = ["stability", "family_checks", "inference", "verdict", *WITH_PACKAGES]
+NAMES = [*SLIDES, *PAPER, *NETWORKS, *OURS]
 
 
 def make_parser(*, add_help: bool) -> argparse.ArgumentParser:

@@ -5,6 +5,14 @@ import pytest
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_outer_folds_unless_asked():
+    """They would make every analysis many times slower. Their own tests turn them on again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sparsewise.analysis.held_out.SECONDS", 0)
+        yield
+
+
 @pytest.fixture
 def shared_file():
     """Find a real data set, which lies beside the checkout because it may not be redistributed."""

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
         NonoverlapRegressorCV,
     )
     from sparsewise.estimators.stability import StabilitySelector
+    from sparsewise.inference.api import infer
+    from sparsewise.inference.result import Inference
     from sparsewise.io.models.files import load, save
     from sparsewise.path.api import l1_path
     from sparsewise.path.result import Path
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Analysis",
+    "Inference",
     "L1Classifier",
     "L1ClassifierCV",
     "L1Regressor",
@@ -52,6 +55,7 @@ __all__ = [
     "capacity",
     "datasets",
     "generalization_bound",
+    "infer",
     "l1_path",
     "load",
     "losses",
@@ -81,6 +85,8 @@ _HOMES = {
     "TableEncoder": "data.encoder",
     "Analysis": "analysis.result",
     "analyze": "analysis.api",
+    "Inference": "inference.result",
+    "infer": "inference.api",
     "l1_path": "path.api",
     "load": "io.models.files",
     "save": "io.models.files",

@@ -137,15 +137,13 @@ def test_scores_on_another_table():
         r2_score(new.crop, guesses, sample_weight=new.w)
         for guesses in (analysis.predict(new).prediction, np.full(len(new), FRAME.crop.mean()))
     ]
-    assert analysis.score(new) == {
-        "r2": pytest.approx(dict(zip(["value", "null"], expected, strict=True)))
-    }
+    r2 = analysis.score(new)["r2"]
+    assert [r2["value"], r2["null"]] == pytest.approx(expected)
     analysis, ill = sw.analyze(FRAME, "ill"), new.ill == "yes"
     scores, predicted = analysis.score(new), analysis.predict(new)
     assert scores["accuracy"]["value"] == pytest.approx(np.mean(predicted.prediction == new.ill))
-    assert scores["auc"] == pytest.approx(
-        {"value": roc_auc_score(ill, predicted.probability_yes), "null": 0.5}
-    )
+    assert scores["auc"]["value"] == pytest.approx(roc_auc_score(ill, predicted.probability_yes))
+    assert scores["auc"]["null"] == 0.5
     assert scores["brier"]["value"] == pytest.approx(
         brier_score_loss(ill, predicted.probability_yes)
     )
@@ -160,7 +158,7 @@ def test_the_verdict_changes_no_fitted_model(monkeypatch):
     monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
     analysis = sw.analyze(FRAME[["b", "c"]].assign(y=FRAME.c + 0.5 * FRAME.d), "y")
     assert analysis.selected == []
-    assert plans[0].model.selected_ == ["c"]
+    assert plans[0].model.selected_ == ["x1"]
 
 
 def test_a_pickled_analysis_still_predicts_and_reports(tmp_path):

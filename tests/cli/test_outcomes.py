@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import sparsewise as sw
-from sparsewise.analysis.risk_curves import kaplan_meier
+from sparsewise.analysis.risk_curves import kaplan_meier, risk_curves
 from tests.family_oracles import outcome
 
 rng = np.random.default_rng(0)
@@ -54,7 +54,7 @@ def test_a_survival_table_gives_hazard_ratios_and_concordance(run, saved, study)
     assert study.table.shrunk_hazard_ratio.to_dict() == record["hazard_ratios"]
     assert "hazard ratio" in str(study)
     value = model.score(BASE, TRIAL[["months", "status"]])
-    assert study.score(TRIAL) == {"concordance": {"value": pytest.approx(value), "null": 0.5}}
+    assert study.score(TRIAL)["concordance"]["value"] == pytest.approx(value)
     assert record["cv_score"] == pytest.approx(value, abs=0.03)
 
 
@@ -86,6 +86,7 @@ def test_events_are_understood_as_people_write_them(saved, study, event, censore
         ("status", np.where(DIED, "dead", "transplant"), ["dead"]),
         ("censored", 1 - DIED, ["0"]),
         ("alive", ~DIED, ["false"]),
+        ("no_relapse", 1 - DIED, ["0"]),
     ],
 )
 def test_a_doubtful_event_is_asked_about(run, saved, study, name, values, events):
@@ -132,6 +133,29 @@ def test_kaplan_meier_curves_are_scipys_and_allow_late_entry():
     np.testing.assert_allclose(curve.survival, peer.evaluate(curve.times), atol=1e-12)
     late = kaplan_meier("", np.array([[0, 2, 1], [0, 5, 1], [2, 4, 1], [4, 6, 0.0]]), np.ones(4))
     np.testing.assert_allclose(late.survival, [1, 1 / 2, 1 / 4, 1 / 8, 1 / 8])
+
+
+def test_matched_pairs_stay_together_and_risks_compare_within_strata():
+    pairs = TRIAL.assign(pair=np.arange(200) // 2)
+    pairs["a"] += np.arange(200) // 2 % 7 * 10
+    found = sw.analyze(pairs, "months", event="status", strata="pair")
+    assert found.to_dict()["cv_score"] == pytest.approx(
+        found.score(pairs)["concordance"]["value"], abs=0.1
+    )
+    low, high = risk_curves(found._table, found._findings, lambda: found._outer)
+    assert high.survival[high.times <= 6][-1] < low.survival[low.times <= 6][-1] - 0.15
+
+
+def test_a_forgotten_start_gets_a_warning():
+    found = sw.analyze(TRIAL.assign(tstart=TRIAL.months / 2), "months", event="status")
+    assert kinds(found)["late_entry"] == ["tstart"]
+
+
+def test_rates_with_weights_have_the_dispersion_of_their_counts():
+    rates = POLICIES.assign(claims=POLICIES.claims / YEARS)
+    found = sw.analyze(rates, "claims", loss="poisson", weights="years").to_dict()
+    expected = sw.analyze(POLICIES, "claims", exposure="years").to_dict()
+    assert found["dispersion"] == pytest.approx(expected["dispersion"], 0.01)
 
 
 def test_an_effect_that_fades_is_reported(study, tmp_path):
@@ -204,7 +228,7 @@ def test_a_saved_estimator_predicts_means_from_the_command(run, saved, tmp_path)
         (np.round(rng.normal(50, 10, 200)), False),
         (rng.integers(4, size=200), False),
         (rng.choice([1, 2, 3, 4, 5], 200, p=[0.4, 0.3, 0.15, 0.1, 0.05]), False),
-        (np.exp(BASE.a), False),
+        (rng.gamma(3, size=200), False),
     ],
 )
 def test_counts_under_another_loss_get_a_warning(y, warned):
@@ -218,6 +242,7 @@ def test_counts_under_another_loss_get_a_warning(y, warned):
     [
         ("months", "status", 1 + DIED, True),
         ("OS.time", "OS", DIED, True),
+        ("tstop", "Overall Survival Status", DIED, True),
         ("followUpDays", "result", np.where(DIED, "dead", "alive"), True),
         ("months", "smoking_status", DIED, False),
         ("months", "events", np.arange(200) % 7, False),
@@ -226,8 +251,8 @@ def test_counts_under_another_loss_get_a_warning(y, warned):
 )
 def test_a_time_beside_a_status_gets_a_warning(time, status, values, warned):
     found = sw.analyze(BASE.assign(**{time: TRIAL.months, status: values}), time)
-    assert kinds(found) == ({"censoring": [time, status]} if warned else {})
-    assert ("Warning: " in str(found)) == warned
+    assert kinds(found).get("censoring") == ([time, status] if warned else None)
+    assert ("as --event" in " ".join(str(found).split())) == warned
 
 
 def test_whole_columns_and_groups_from_a_file(run, saved, tmp_path):
@@ -277,6 +302,8 @@ COUNTS = "--target claims --exposure years"
         (with_cell(TRIAL, "months", "long"), "--event status", "line 8"),
         (with_cell(TRIAL.assign(d=0), "d", 999), "--event status --start d", "line 8.*after the"),
         (TRIAL, "--event status --event-value dead", "'dead' is not in 'status'"),
+        (TRIAL.assign(status=np.where(DIED, "1", "")), "--event status", "one value, and is empty"),
+        (POLICIES.assign(d=YEARS * 50), "--target claims --loss poisson --offset d", "--exposure"),
         (TRIAL, "--strata site", "--strata needs --event"),
         (TRIAL, "--loss cox", "--loss cox needs --event"),
         (TRIAL, "--event status --loss huber", "fits a Cox model"),

@@ -9,7 +9,7 @@ from scipy.io import savemat
 from sklearn.neighbors import KNeighborsClassifier
 
 from experiments import coding, corpora
-from experiments.__main__ import NAMES, NETWORKS, main
+from experiments.__main__ import NAMES, NETWORKS, WITH_PACKAGES, main
 from experiments.relaxed import loss, relax
 from sparsewise.datasets import make_nonoverlap_classes
 from tests.conftest import SHARED_DATA
@@ -44,6 +44,8 @@ FINDINGS = {
     "bound": ("0.01, 100/gap", "0.01, 100/bound"),
     "stability": ("No limit/four classes/false kept", "No limit/four classes/bound"),
     "family_checks": ("hazards/proportional/rate", "hazards/effect fades/rate"),
+    "inference": (0.4, "AR(1) 400 × 1000, squared, 10 of 0.25/power"),
+    "verdict": ("noise/normal/rate", "holdout/r2/rate"),
 }
 
 
@@ -55,7 +57,7 @@ def number(result, side):
     return result["mean"] if isinstance(result, dict) else result
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in NETWORKS])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in NETWORKS + WITH_PACKAGES])
 def test_the_quick_version(name, shared_file, tmp_path):
     for file in FILES.get(name, []):
         shared_file(file)

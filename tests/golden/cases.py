@@ -29,6 +29,7 @@ SITE = rng.choice(["north", "south", "west", ""], 120, p=[0.4, 0.3, 0.25, 0.05])
 SITE[7] = "east"
 TABLE = pd.DataFrame(X[:, :8], columns=list("abcdefgh")).assign(site=SITE, smoker=X[:, 9] > 0)
 GAPS = TABLE.assign(a=TABLE.a.mask(rng.random(120) < 0.15))
+NAMED_GAPS = TABLE.site.fillna("").replace("", "(missing)")
 COST = Y + 3 * (SITE == "west")
 
 
@@ -87,7 +88,9 @@ CASES = {
     "command_quantile": partial(
         command, TABLE.assign(y=COST), "--target y --loss quantile --quantile 0.8"
     ),
-    "command_two": partial(command, GAPS.assign(y=TWO), "--target y --keep site --seed 1"),
+    "command_two": partial(  # the release took a kept column's gap for a level
+        command, GAPS.assign(y=TWO, site=NAMED_GAPS), "--target y --keep site --seed 1"
+    ),
     "command_three": partial(command, GAPS.assign(y=THREE), "--target y"),
     "command_kept_three": partial(command, TABLE.assign(y=THREE), "--target y --keep h"),
     "command_outputs": partial(

@@ -26,7 +26,8 @@ def assert_includes(found, expected, tolerance):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_results_are_those_of_the_release(case):
+def test_the_results_are_those_of_the_release(case, monkeypatch):
+    monkeypatch.setattr("sparsewise.analysis.variables.HANDFUL", 0)  # the release pooled no level
     if "folder" in case:
         pytest.importorskip("distributed")
     assert_includes(CASES[case](), EXPECTED[case], 2e-3 if case in ROUGH else 1e-5)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsewise._checks import as_seed
-from sparsewise.analysis.in_memory import analyze_table
+from sparsewise._checks import as_flag, as_seed
+from sparsewise.analysis.examination import examine_table
+from sparsewise.analysis.held_out import count_repeats, outer_folds
 from sparsewise.analysis.request import Request, as_source, require_dask
 from sparsewise.analysis.result import Analysis
 from sparsewise.io.atomic import check_outputs, replacing
@@ -37,6 +38,10 @@ def analyze(
     categorical: Any = (),
     weights: Any = None,
     group: Any = None,
+    counts: Any = None,
+    time: Any = None,
+    complete_cases: bool = False,
+    log_target: bool = False,
     event: Any = None,
     event_value: Any = (),
     start: Any = None,
@@ -55,6 +60,12 @@ def analyze(
     max_overlap: float | None = None,
     disjoint: bool = False,
     stability: bool = False,
+    intervals: bool = False,
+    fdr: float | None = None,
+    reference: Any = (),
+    holdout: bool | None = None,
+    rule: str = "1se",
+    folds: int | None = None,
     report: File = None,
     out: File = None,
     random_state: Any = 0,
@@ -85,6 +96,10 @@ def analyze(
         Leave them out; always have them in the model; take their numbers as labels.
     weights, group : a column's name
         How much each row counts; which rows stay in one fold.
+    counts, time : a column's name
+        How many rows each stands for; their order in time, which folds and tests then respect.
+    complete_cases, log_target : bool
+        Leave out rows with any gap; fit the target's logarithm, and predict in its own units.
     event, start, strata : a column's name
         For a target of times: whether each ended in the event or was censored; when the row came
         to be at risk; which rows share a baseline hazard.
@@ -106,6 +121,17 @@ def analyze(
         Limit what the lists of several classes or targets share.
     stability : bool
         Count selections over 100 halves of the rows.
+    intervals : bool
+        Add estimates free of shrinkage, with intervals and q-values, as from `infer`.
+    fdr : float, optional
+        The false discovery rate, 0.1 by default. It implies `intervals`.
+    reference : a dict from column to level, or texts such as "arm=placebo"
+        What a column's other levels are set against in those intervals.
+    holdout : bool, optional
+        Whether to score the whole analysis in outer folds. By default, if the table is small.
+    rule : "1se" or "min"
+    folds : int, optional
+        How alpha is chosen, and in how many folds.
     report, out : file names, optional
         Write the HTML report; save the model. Neither takes its place until both are complete.
     random_state : int, RandomState or Generator
@@ -126,10 +152,14 @@ def analyze(
         inputs = {role: name for role, value in given if (name := _one_name(value, f"--{role}"))}
         names = _one_name(weights, "--weights"), _one_name(group, "--group")
         roles = Roles(*lists, *names, inputs, as_texts(event_value))
+        roles = replace(roles, counts=_one_name(counts, "--counts"), time=_one_name(time, "--time"))
+        roles = replace(roles, complete_cases=as_flag(complete_cases, "--complete-cases"))
         reading = as_reading(transpose, sheet, separator, encoding, decimal, missing)
         choices = task, loss, quantile, max_overlap, disjoint, stability
         model_options = power, ties, whole_columns, feature_groups, group_ratio, l1_ratio
         request = Request(*choices, as_seed(random_state), n_jobs, scheduler, *model_options)
+        request = replace(request, rule=rule, folds=folds, log_target=log_target, holdout=holdout)
+        request = replace(request, intervals=intervals, fdr=fdr, references=_references(reference))
         request = request.for_roles(roles)
         with request.cluster():
             analysis = _analyze(data, roles, reading, request)
@@ -146,18 +176,36 @@ def _analyze(data: Any, roles: Roles, reading: Reading, request: Request) -> Ana
         require_dask("A folder of Parquet files")
         from sparsewise.analysis.folder import analyze_folder
 
-        return Analysis(analyze_folder(data, roles, reading, request), request, None, roles.weights)
+        return Analysis(analyze_folder(data, roles, reading, request), request)
     table = read_table(data, roles, reading)
     if request.feature_groups is not None:
         groups = column_groups(request.feature_groups, table.names, table.notes)
         request = replace(request, feature_groups=groups)
     index = data.index if isinstance(data, pd.DataFrame) and not reading.transpose else None
-    return Analysis(analyze_table(table, request), request, table, roles.weights, index)
+    findings, outer = examine_table(table, request), None
+    if repeats := count_repeats(table, request, findings):
+        try:
+            outer = outer_folds(table, request, findings, repeats)
+        except ValueError as error:
+            if request.holdout:
+                raise
+            findings.notes.append(f"There is no held-out score. {error}")
+    return Analysis(replace(findings, held_out=outer), request, table, index)
+
+
+def _references(given: Any) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return dict(zip(as_texts(list(given)), as_texts(list(given.values())), strict=True))
+    if wrong := [text for text in as_texts(given) if "=" not in text]:
+        raise ValueError(f"--reference takes COLUMN=LEVEL, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in as_texts(given))
 
 
 def _one_name(given: Any, flag: str) -> str | None:
     if len(names := as_texts(given)) > 1:
-        raise ValueError(f"{flag} takes the name of one column; add the values to the table first.")
+        raise ValueError(
+            f"{flag} takes the name of one column; put the values in one column first."
+        )
     return names[0] if names else None
 
 

@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsewise.analysis.metrics import Predicted, Scores
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.names import counted, listed
 from sparsewise.data.variables import Variable
+from sparsewise.inference.result import Inference
 from sparsewise.io.table_model import TableModel
+
+MOST_COUNTED = 8
 
 
 class Term(NamedTuple):
@@ -22,13 +26,13 @@ class Term(NamedTuple):
         return float(np.exp(min(self.coefficient, 700.0)))
 
 
-class Events(NamedTuple):
-    """How a survival outcome is written in the table."""
+class HeldOut(NamedTuple):
+    """What the outer folds found."""
 
-    columns: dict[str, str]  # for "event", and any "start"
-    values: list[str]
-    censored_values: list[str]
-    n_events: int
+    rows: np.ndarray  # of the table; forward folds never test the earliest
+    predicted: Predicted
+    scores: Scores
+    folds: int
 
 
 class Caution(NamedTuple):
@@ -50,7 +54,6 @@ class Findings:
     metric: str
     score: float
     notes: list[str]
-    null_prediction: np.ndarray  # each target's mean at an offset of 0, or each class's share
     kept: list[str] = field(default_factory=list)
     class_sizes: list[int] = field(default_factory=list)
     units: Any = 1.0  # what each target was divided by before the fit
@@ -59,11 +62,15 @@ class Findings:
     warnings: list[Caution] = field(default_factory=list)  # whose messages are among the notes
     loss: Any = "squared"
     dispersion: float | None = None
-    events: Events | None = None
+    n_events: int = 0
+    rule: str = "1se"
+    gaps: dict[str, int] = field(default_factory=dict)  # the numbers filled, by column
+    inference: Inference | None = None
+    held_out: HeldOut | None = None
 
     @property
     def task(self) -> str:
-        if self.events is not None:
+        if self.model.baseline is not None:
             return "survival"
         return "regression" if self.model.classes is None else "classification"
 
@@ -72,7 +79,9 @@ class Findings:
         """What the exponential of a coefficient is, where that has a meaning."""
         if not self.model.log_link:
             return None
-        return "rate ratio" if self.events is None else "hazard ratio"
+        if self.model.baseline is not None:
+            return "hazard ratio"
+        return "ratio" if self.model.power is None else "rate ratio"
 
     @property
     def variables(self) -> list[Variable]:
@@ -111,7 +120,10 @@ class Findings:
 def filling_note(n_missing: dict[str, int], statistic: str) -> list[str]:
     if not n_missing:
         return []
+    names = sorted(n_missing, key=lambda name: -n_missing[name])
+    where = ", ".join(f"{name!r} ({n_missing[name]})" for name in names[:MOST_COUNTED])
+    where += f" and {len(names) - MOST_COUNTED} more" * (len(names) > MOST_COUNTED)
     return [
         f"Filled {counted(sum(n_missing.values()), 'missing number')} with the column's "
-        f"{statistic}, taken anew in each fold, in {listed(list(n_missing))}."
+        f"{statistic}, taken anew in each fold, in {where if len(names) > 1 else listed(names)}."
     ]

@@ -7,11 +7,15 @@ import numpy as np
 
 from sparsewise.analysis.findings import Findings, filling_note
 from sparsewise.analysis.planning import FEWEST_ROWS, REGRESSION_FOLDS, count_folds, seem_classes
-from sparsewise.analysis.request import RULE, Request
+from sparsewise.analysis.request import Request
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.encoding import Encoding
 from sparsewise.data.names import counted, listed
-from sparsewise.inference.permutation_test import asymptotic_p_value, permutation_p_value
+from sparsewise.inference.permutation_test import (
+    MOST_SHUFFLED_ROWS,
+    asymptotic_p_value,
+    permutation_p_value,
+)
 from sparsewise.io.folders.parquet_folder import Folder
 from sparsewise.io.folders.partitioned import PartitionedTable
 from sparsewise.io.reading.cells import Reading
@@ -28,8 +32,8 @@ from sparsewise.selection.search import Search
 from sparsewise.selection.splitters import seeded_splitter
 from sparsewise.solvers.partitioned.moments import Moments
 
-# A table within both is read into memory to be shuffled. A larger one gets the normal limit.
-MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS = 100_000, 20_000_000
+# A table within this, and not too long, is shuffled in memory. Others get the normal limit.
+MOST_SHUFFLED_CELLS = 20_000_000
 
 
 def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Request) -> Findings:
@@ -44,12 +48,17 @@ def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Reques
     with dask.config.set(num_workers=threads):
         table = PartitionedTable(files, target, **others)
         _check_target(table, target, request)
-        count = count_folds(REGRESSION_FOLDS, table.n_rows, table.n_groups)
+        if gappy := [name for name in roles.keep if name in table.missing]:
+            raise ValueError(
+                f"--keep {gappy[0]!r} has gaps, and a kept column is never filled. Delete those "
+                "rows, or give one file."
+            )
+        count = count_folds(request.folds or REGRESSION_FOLDS, table.n_rows, table.n_groups)
         folds = table.folds(seeded_splitter(count, roles.group is not None, False, request.seed))
         kept, whole = np.array([v.column in roles.keep for v in table.variables]), folds.whole
         if not whole.deviation[-1]:
             raise ValueError("The target has one value in all rows of positive weight.")
-        choice = _verdict(tune(folds, kept, request.n_jobs), table, whole, kept, request.seed)
+        choice = _verdict(tune(folds, kept, request.n_jobs, request.rule), table, whole, kept)
     return Findings(
         method="Lasso regression",
         model=TableModel(
@@ -58,6 +67,8 @@ def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Reques
             intercept=choice.intercept,
             targets=[target],
             identifier=table.identifier,
+            null_prediction=whole.mean[-1:],
+            scoring_columns={} if roles.weights is None else {"weights": roles.weights},
         ),
         choice=choice,
         scales=whole.deviation[:-1],
@@ -66,34 +77,34 @@ def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Reques
         metric="r2",
         score=float(1 - choice.result("mean_test_squared_error") / whole.deviation[-1] ** 2),
         notes=_notes(table, target),
-        null_prediction=whole.mean[-1:],
         kept=list(roles.keep),
+        rule=request.rule,
+        gaps=table.missing,
     )
 
 
-def tune(folds: MomentFolds, kept: np.ndarray, n_jobs: int | None) -> Choice:
+def tune(folds: MomentFolds, kept: np.ndarray, n_jobs: int | None, rule: str = "1se") -> Choice:
     """The standardized lasso, with the `kept` variables unpenalized."""
     options = Options(
         Squared(), 1.0 - kept, 0.0, positive=False, fit_intercept=True, standardize=True
     )
-    search = Search(folds, MomentScoring(), RULE, n_jobs)
+    search = Search(folds, MomentScoring(), rule, n_jobs)
     found = PathSearch(MomentPaths(options), folds.whole, search).run()
     return Choice(*found.fit.model(0), found.results, found.best_index, found.paths)
 
 
-def _verdict(
-    choice: Choice, table: PartitionedTable, whole: Moments, kept: np.ndarray, seed: int
-) -> Choice:
-    if not choice.is_in_doubt(kept):
-        return choice
-    coef, intercept = choice.paths[0].at(choice.results["alpha"][0])
+def _verdict(choice: Choice, table: PartitionedTable, whole: Moments, kept: np.ndarray) -> Choice:
+    def fit(strengths: dict[str, float]) -> tuple[np.ndarray, float]:
+        return choice.paths[0].at(strengths["alpha"])
+
     if table.n_rows <= min(MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS / len(kept)):
-        data = table.in_memory(whole.mean)
-        residuals = data.y - data.X @ coef - intercept
-        p_value = permutation_p_value(data, residuals[:, None], kept, False, seed)
+        data, (coef, intercept) = table.in_memory(whole.mean), fit(choice.null_strengths)
+        p_value = permutation_p_value(
+            data, (data.y - data.X @ coef - intercept)[:, None], kept, True
+        )
     else:
-        p_value = asymptotic_p_value(whole, kept, table.effective_rows, seed)
-    return choice.unless_noise(p_value, coef, intercept)
+        p_value = asymptotic_p_value(whole, kept, table.effective_rows)
+    return choice.judged(p_value, kept, fit, None, trust=True)
 
 
 def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
@@ -101,7 +112,10 @@ def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
         raise ValueError("Give --target, the column to explain.")
     needs = {
         "Fitting several targets": len(roles.targets) > 1,
-        **{f"--{role}": True for role in roles.inputs},
+        **dict.fromkeys(roles.beyond_one_matrix, True),
+        "--intervals": request.wants_intervals,
+        "--holdout": bool(request.holdout),
+        "--log-target": request.log_target,
         f"{request.penalty_flag}": request.penalty_flag is not None,
         f"--loss {request.loss}": request.loss not in (None, "squared"),
         "Classification": request.task == "classification",

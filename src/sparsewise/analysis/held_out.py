@@ -1,5 +1,6 @@
 """Predict each row by an analysis that never saw it: outer folds around all that was learned."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -7,59 +8,122 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.findings import Findings
-from sparsewise.analysis.in_memory import analyze_table
+from sparsewise.analysis.findings import Findings, HeldOut
+from sparsewise.analysis.in_memory import fit_table
+from sparsewise.analysis.metrics import Predicted, scores_of
+from sparsewise.analysis.new_scores import as_values, null_values
+from sparsewise.analysis.planning import forward_folds
 from sparsewise.analysis.request import Request
 from sparsewise.data.dataset import Dataset
-from sparsewise.io.predictions import as_columns
-from sparsewise.io.table_model import as_scores, typed_scores
+from sparsewise.data.survival import as_strata
+from sparsewise.io.table_model import TableModel, as_scores, typed_scores
 from sparsewise.io.tables.table import Table
-from sparsewise.selection.folds import IndexFolds
+from sparsewise.losses.catalogue import Squared, implementation
+from sparsewise.losses.smooth import Family
+from sparsewise.selection.folds import IndexFolds, Split
 from sparsewise.selection.runner import run_folds
-from sparsewise.selection.splitters import as_splitter, seeded_splitter
+from sparsewise.selection.splitters import as_splitter, seeded_splitter, units_of
 
-OUTER_FOLDS = 5
-
-
-def held_out_predictions(table: Table, request: Request, findings: Findings) -> pd.DataFrame:
-    """A row for each row of the table, with the columns that `predict` gives."""
-    count, classes = len(table.y), findings.model.classes
-    codes = np.unique(table.y, return_inverse=True)[1] if classes else np.zeros(count, int)
-    codes, balanced = (
-        table.y[:, -1].astype(int) if table.is_survival else codes,
-        findings.task != "regression",
-    )
-    rows = Dataset(codes, codes, np.full(count, 1 / count), groups=table.groups)
-    cv = seeded_splitter(
-        min(OUTER_FOLDS, findings.folds), table.groups is not None, balanced, request.seed
-    )
-    splitter = as_splitter(cv, rows, balanced, request.seed)
-    folds = IndexFolds(list(splitter.split(codes, codes, table.groups)))
-    inner = replace(request, task=findings.task, stability=False, jobs=1, scheduler=None)
-    with request.cluster():
-        parts = run_folds(partial(_predict, table, inner), folds, request.n_jobs, "outer folds")
-    # A class that a fold never saw has no probability there.
-    names = [
-        name for name, _ in as_columns(findings.model, np.zeros((1, len(classes or table.targets))))
-    ]
-    return pd.concat(parts).sort_index().reindex(columns=names).fillna(0.0)
+OUTER_FOLDS, FEWEST_ROWS = 5, 20
+MOST_REPEATS, PREDICTIONS_WANTED = 4, 600
+SECONDS, SECONDS_FOR_REPEATS = 60, 20  # on a typical core, as estimated from the table's size
 
 
-def _predict(table: Table, request: Request, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
+def count_repeats(table: Table, request: Request, findings: Findings) -> int:
+    """How many rounds of outer folds to run, which is 0 for none."""
+    seconds = OUTER_FOLDS * _seconds(table, findings)
+    if not (request.holdout or (request.holdout is None and seconds <= SECONDS)):
+        return 0
+    if len(table.y) < FEWEST_ROWS and not request.holdout:
+        return 0
+    wanted = 1 if table.times is not None else np.ceil(PREDICTIONS_WANTED / len(table.y))
+    return int(np.clip(min(wanted, SECONDS_FOR_REPEATS // seconds), 1, MOST_REPEATS))
+
+
+def _seconds(table: Table, findings: Findings) -> float:
+    """About how long one analysis takes."""
+    (responses, width), count = findings.model.coef.shape, len(table.y)
+    cells = 10 * table.X.nnz if sparse.issparse(table.X) else count * width
+    if responses > 1:
+        return responses * (0.7 + 2e-5 * cells)
+    if findings.loss == Squared():
+        return 0.2 + 3e-6 * cells
+    if isinstance(implementation(findings.loss), Family):
+        return 0.6 + 1e-5 * cells
+    return 0.5 + 5e-5 * cells + 5e-4 * count  # an exact path has vertices for each row
+
+
+def outer_folds(table: Table, request: Request, findings: Findings, repeats: int) -> HeldOut:
+    model, count = findings.model, len(table.y)
+    codes = np.unique(table.y, return_inverse=True)[1] if model.classes else None
+    truth = (table.y if codes is None else codes).reshape(count, -1).astype(float)
+    strata = as_strata(table.inputs.get("strata"), count)[0]
+    balanced = truth[:, -1].astype(int) * (findings.task != "regression")
+    rows = Dataset(None, balanced, np.full(count, 1 / count), groups=table.groups, strata=strata)
+    rows = replace(rows, groups=units_of(rows))
+    rounds = [_splits(table, rows, findings, request.seed, k) for k in range(repeats)]
+    inner = replace(request, task=findings.task, jobs=1, scheduler=None)
+    folds = IndexFolds([split for splits in rounds for split in splits])
+    with warnings.catch_warnings(action="ignore"):  # the fit to all rows has given them
+        parts = iter(
+            run_folds(partial(_predict, table, inner, model), folds, request.n_jobs, "outer folds")
+        )
+    values, null = np.zeros((2, repeats, count, len(model.classes or model.targets)))
+    blocks = np.full((repeats, count), -1)
+    for k, splits in enumerate(rounds):
+        for fold, (_, test) in enumerate(splits):
+            (values[k, test], null[k, test]), blocks[k, test] = next(parts), fold
+    tested = np.flatnonzero(blocks[0] >= 0)
+    blocks = blocks if strata is None else blocks + OUTER_FOLDS * strata
+    weights = np.ones(count) if table.weights is None else table.weights
+    by_repeat = values[:, tested], null[:, tested], blocks[:, tested]
+    predicted = Predicted(truth[tested], *by_repeat, weights[tested], _units(table, rows, tested))
+    return HeldOut(tested, predicted, scores_of(model, predicted), len(rounds[0]))
+
+
+def _splits(table: Table, rows: Dataset, findings: Findings, seed: int, repeat: int) -> list[Split]:
+    if table.times is not None:
+        return forward_folds(table.times, OUTER_FOLDS)
+    seed, balanced = (seed + repeat) % 2**32, findings.task != "regression"
+    count = min(OUTER_FOLDS, len(rows.y if rows.groups is None else np.unique(rows.groups)))
+    cv = seeded_splitter(count, rows.groups is not None, balanced, seed)
+    return list(as_splitter(cv, rows, balanced, seed).split(rows.y, rows.y, rows.groups))
+
+
+def _units(table: Table, rows: Dataset, tested: np.ndarray) -> np.ndarray:
+    """What is resampled whole. Neighbours in time stay together."""
+    if table.times is not None:
+        return pd.factorize(table.times[tested] // int(np.sqrt(table.times.max() + 1)))[0]
+    return np.arange(len(tested)) if rows.groups is None else pd.factorize(rows.groups[tested])[0]
+
+
+def _predict(
+    table: Table, request: Request, whole: TableModel, train: np.ndarray, test: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The test rows' values from the analysis of the others, and from its null model."""
     try:
-        model = analyze_table(_take(table, train), request).model
+        model, new = fit_table(table.take(train), request).model, table.take(test)
     except ValueError as error:
         raise ValueError(f"An outer fold has too little to analyze. {error}") from error
-    new = _take(table, test)
     if sparse.issparse(new.X):
         scores = as_scores(model, new.X @ model.coef.T)
     else:
         scores = typed_scores(model, new.X, [], new.offset)
-    return pd.DataFrame(dict(as_columns(model, scores)), table.rows[test])
+    found = as_values(model, scores), null_values(model, len(test), new.offset)
+    if not (model.classes and whole.classes):
+        return found
+    places = np.equal.outer(model.classes, whole.classes)  # a class unseen here has probability 0
+    return found[0] @ places, found[1] @ places
 
 
-def _take(table: Table, rows: np.ndarray) -> Table:
-    given = {name: getattr(table, name) for name in ("y", "rows", "weights", "groups")}
-    taken = {name: values[rows] for name, values in given.items() if values is not None}
-    inputs = {role: values[rows] for role, values in table.inputs.items()}
-    return replace(table, X=getattr(table.X, "iloc", table.X)[rows], inputs=inputs, **taken)
+def as_frame(model: TableModel, held_out: HeldOut, positions: np.ndarray) -> pd.DataFrame:
+    """The first repeat, with the columns that `predict` gives."""
+    values = held_out.predicted.values[0]
+    if model.classes_ is not None:
+        columns = {"prediction": model.classes_[values.argmax(axis=1)].tolist()}
+        names = [f"probability_{label}" for label in model.classes_] if model.logistic else []
+    else:
+        several = [f"prediction_{target}" for target in model.targets]
+        columns, names = {}, several if len(several) > 1 else ["prediction"]
+    columns |= zip(names, values.T, strict=False)
+    return pd.DataFrame(columns, positions[held_out.rows]).sort_index(kind="stable")

@@ -1,26 +1,25 @@
-"""The analysis of a table in memory: fit the planned model, test it, and collect the findings."""
+"""Fit the planned model to a table in memory, and test it. An outer fold repeats all of this."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logsumexp
 from sklearn.base import clone
 
-from sparsewise.analysis.assumptions import estimated_dispersion, hazard_warnings
-from sparsewise.analysis.findings import Events, Findings, filling_note
+from sparsewise.analysis.findings import Findings
 from sparsewise.analysis.planning import Plan, plan
 from sparsewise.analysis.request import Request
-from sparsewise.analysis.target_warnings import target_warnings
-from sparsewise.analysis.tuning_score import best_constant, tuning_score
+from sparsewise.analysis.tuning_score import best_constant
+from sparsewise.analysis.variables import Variables, variables_of_table
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.encoding import Encoding
 from sparsewise.data.survival import as_strata
-from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.inference.model_checks import martingale_residuals, pearson_residuals
 from sparsewise.inference.permutation_test import permutation_p_value
+from sparsewise.inference.prewhitening import prewhitened
 from sparsewise.io.table_model import TableModel
 from sparsewise.io.tables.table import Table
 from sparsewise.losses.baseline_hazard import BaselineHazard
@@ -29,64 +28,46 @@ from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.path.api import l1_path
 from sparsewise.path.result import Path
+from sparsewise.selection.splitters import units_of
 
 MOST_SLIDER_VARIABLES = 200
 
 
-def analyze_table(table: Table, request: Request) -> Findings:
+class TableFit(NamedTuple):
+    plan: Plan
+    variables: Variables
+    data: Dataset  # as the estimator saw it
+    choice: Choice
+    model: TableModel
+    notes: list[str]
+
+
+def fit_table(table: Table, request: Request) -> TableFit:
     notes: list[str] = []
-    planned = plan(table, request, notes)
-    given = table.X, planned.y, table.weights, table.groups
-    model = planned.model.fit(*given, **table.inputs)
-    data, encoding, n_missing = _encoded(table, planned.y, model.encoder_)
-    choice = _verdict(model, data, planned, _unpenalized(encoding, table), request.seed)
-    plain = model.with_best_params().set_params(**choice.strengths)
-    metric, score = tuning_score(choice, planned, plain, data)
-    loss, cautions, dispersion = implementation(planned.loss), target_warnings(table, planned), None
-    if isinstance(loss, TweedieFamily):
-        dispersion = estimated_dispersion(loss, plain, data, notes)
-    if isinstance(loss, CoxFamily):
-        cautions += hazard_warnings(loss, plain, data, encoding.variables, notes)
-    messages = [caution.message for caution in cautions]
-    selector = StabilitySelector(plain, n_jobs=request.n_jobs, random_state=request.seed)
-    return Findings(
-        method=planned.method + _in_brackets(planned.loss),
-        model=_table_model(table, planned, choice, data, encoding),
-        choice=choice,
-        scales=data.design(centre=True, standardize=False).norms,
-        n_rows=len(table.y),
-        folds=planned.folds,
-        metric=metric,
-        score=score,
-        notes=[*messages, *table.notes, *filling_note(n_missing, "median"), *notes],
-        null_prediction=_null_prediction(table, planned, data),
-        kept=list(table.kept),
-        class_sizes=np.bincount(planned.y).tolist() if planned.classes else [],
-        units=planned.units,
-        max_overlap=request.max_overlap,
-        stability=selector.fit(*given, **table.inputs) if request.stability else None,
-        warnings=cautions,
-        loss=planned.loss,
-        dispersion=dispersion,
-        events=_events(table) if table.is_survival else None,
-    )
-
-
-def _in_brackets(loss: Any) -> str:
-    numbers = {name: value for name, value in vars(loss).items() if not isinstance(value, str)}
-    return "".join(f" ({name} = {value:.3g})" for name, value in numbers.items())
+    variables = variables_of_table(table, notes)
+    planned, (X, gaps, *_) = plan(table, request, variables.encoding, notes), variables.encoded
+    planned.model.fit(variables.encoded, planned.y, table.weights, table.groups, **table.inputs)
+    weights, strata = as_weights(table.weights, len(table.y)), table.inputs.get("strata")
+    data = Dataset(X, planned.y, weights, groups=table.groups, gaps=gaps, offset=table.offset)
+    data = replace(data, strata=as_strata(strata, len(weights))[0])
+    choice = _verdict(planned, data, variables.kept, table.times, request.max_overlap)
+    model = _table_model(table, planned, choice, data, variables)
+    model = _in_own_units(model, data) if request.log_target else model
+    return TableFit(planned, variables, data, choice, model, notes)
 
 
 def _table_model(
-    table: Table, planned: Plan, choice: Choice, data: Dataset, encoding: Encoding
+    table: Table, planned: Plan, choice: Choice, data: Dataset, variables: Variables
 ) -> TableModel:
     loss, baseline, intercept = implementation(planned.loss), None, choice.intercept * planned.units
     if isinstance(loss, CoxFamily):
         labels = as_strata(table.inputs.get("strata"), len(table.y))[1]
         baseline = BaselineHazard.of(loss, data, data.X @ choice.coef[0], labels)
         intercept = np.array([0.0 - baseline.mean_predictor])
+    roles = table.roles
+    named = {"weights": roles.weights, "counts": roles.counts, "group": roles.group, **roles.inputs}
     return TableModel(
-        encoding=encoding,
+        encoding=variables.encoding,
         coef=choice.coef * planned.units[:, None],
         intercept=intercept,
         targets=table.targets,
@@ -95,9 +76,33 @@ def _table_model(
         identifier=table.identifier,
         missing=tuple(table.missing),
         log_link=loss.has_log_link or loss.for_survival,
-        inputs={role: table.roles.inputs[role] for role in table.inputs},
+        inputs={role: roles.inputs[role] for role in table.inputs},
         baseline=baseline,
+        limits=None if sparse.issparse(table.X) else _limits(data.X, choice.coef.any(axis=0)),
+        null_prediction=_null_prediction(table, planned, data),
+        power=getattr(loss, "power", None),
+        scoring_columns={k: name for k, name in named.items() if name and k not in table.inputs},
+        statuses=dict.fromkeys(roles.event_values, True)
+        | dict.fromkeys(table.censored_values, False),
     )
+
+
+def _limits(X: Any, used: Any) -> np.ndarray:
+    """The range, widened by its own length on each side, and rounded to hide any row's value."""
+    limits = np.zeros((len(used), 2))
+    for j in np.flatnonzero(used):
+        low, high = float(X[:, [j]].min()), float(X[:, [j]].max())
+        digits = 1 - int(np.floor(np.log10(high - low or 1.0)))
+        limits[j] = round(2 * low - high, digits), round(2 * high - low, digits)
+    return limits
+
+
+def _in_own_units(model: TableModel, data: Dataset) -> TableModel:
+    """Duan's smearing: the mean is exp(fit) times the mean of exp(residual)."""
+    offset = 0.0 if data.offset is None else data.offset
+    intercept = logsumexp(data.y - offset - data.X @ model.coef[0], b=data.weights)
+    null = np.exp([logsumexp(data.y - offset, b=data.weights)])
+    return replace(model, intercept=np.array([intercept]), log_link=True, null_prediction=null)
 
 
 def _null_prediction(table: Table, planned: Plan, data: Dataset) -> np.ndarray:
@@ -110,41 +115,26 @@ def _null_prediction(table: Table, planned: Plan, data: Dataset) -> np.ndarray:
     return np.atleast_1d(data.weights @ (table.y if data.offset is None else table.y - data.offset))
 
 
-def _events(table: Table) -> Events:
-    columns = {role: name for role, name in table.roles.inputs.items() if role not in table.inputs}
-    values = list(table.roles.event_values), list(table.censored_values)
-    return Events(columns, *values, int(table.y[:, -1].sum()))
+def _verdict(
+    planned: Plan, data: Dataset, kept: np.ndarray, times: Any, max_overlap: float | None
+) -> Choice:
+    """The test has a seed of its own, so that the verdict does not hang on the user's."""
 
+    def fitted(strengths: dict[str, float]) -> Any:
+        plain = planned.model.with_best_params().set_params(**strengths)
+        return plain.fit(data.X, data.y, data.weights, **data.inputs)
 
-def _encoded(table: Table, y: np.ndarray, encoder: Any) -> tuple[Dataset, Encoding, dict[str, int]]:
-    """The rows as the estimator saw them, the encoding for new rows, and the count of gaps."""
-    data = Dataset(table.X, y, as_weights(table.weights, len(y)), groups=table.groups)
-    data = replace(
-        data, offset=table.offset, strata=as_strata(table.inputs.get("strata"), len(y))[0]
-    )
-    if encoder is None:
-        return data, Encoding(dict.fromkeys(table.names), np.zeros(len(table.names))), {}
-    encoding = encoder.encoding_
-    X, gaps, n_missing, _ = encoding.encode(table.X)
-    # An unseen level gets the average over the known ones.
-    indicators = [variable.level is not None for variable in encoding.variables]
-    fills = np.where(indicators, X.mean(axis=0), encoding.fills)
-    return replace(data, X=X, gaps=gaps), replace(encoding, fills=fills), n_missing
+    def fit(strengths: dict[str, float]) -> tuple[Any, Any]:
+        return (plain := fitted(strengths)).coef_, plain.intercept_
 
-
-def _unpenalized(encoding: Encoding, table: Table) -> np.ndarray:
-    return np.array([name in table.kept for name in encoding.columns])[encoding.owners]
-
-
-def _verdict(model: Any, data: Dataset, planned: Plan, kept: np.ndarray, seed: int) -> Choice:
-    if not (choice := Choice.of(model)).is_in_doubt(kept):
-        return choice
-    beyond = dict.fromkeys(choice.strengths, 0.0) | {"alpha": 2 * choice.results["alpha"][0]}
-    null = model.with_best_params().set_params(**beyond)
-    null.fit(data.X, data.y, data.weights, **data.inputs)
-    robust = implementation(planned.loss).linear_beyond is not None and not planned.classes
-    p_value = permutation_p_value(data, _residuals(null, data, planned), kept, robust, seed)
-    return choice.unless_noise(p_value, null.coef_, null.intercept_)
+    choice, loss = Choice.of(planned.model), implementation(planned.loss)
+    residuals = _residuals(fitted(choice.null_strengths), data, planned)
+    rows = replace(data, groups=units_of(data))
+    if times is not None:
+        rows, residuals = prewhitened(data, residuals, times)
+    by_ranks = loss.task == "regression" and not loss.has_log_link
+    p_value = permutation_p_value(rows, residuals, kept, by_ranks)
+    return choice.judged(p_value, kept, fit, max_overlap, trust=times is None)
 
 
 def _residuals(null: Any, data: Dataset, planned: Plan) -> np.ndarray:
@@ -157,7 +147,8 @@ def _residuals(null: Any, data: Dataset, planned: Plan) -> np.ndarray:
     if not hasattr(null, "predict_proba"):
         null = clone(null).set_params(loss="logistic", alpha=1e6)
         null.fit(data.X, data.y, data.weights, **data.inputs)
-    return np.eye(len(planned.classes))[data.y] - null.predict_proba(data.X, **data.inputs)
+    residuals = np.eye(len(planned.classes))[data.y] - null.predict_proba(data.X, **data.inputs)
+    return residuals[:, len(planned.classes) == 2 :]
 
 
 def lasso_paths(table: Table, findings: Findings) -> list[Path]:
@@ -170,7 +161,7 @@ def lasso_paths(table: Table, findings: Findings) -> list[Path]:
         responses = table.y / findings.units
     options: dict[str, Any] = {
         "sample_weight": table.weights,
-        "penalty_factor": 1.0 - _unpenalized(encoding, table),
+        "penalty_factor": 1.0 - np.isin(table.names, list(table.kept))[encoding.owners],
         "standardize": True,
         "alpha_min_ratio": 0.01,
         "max_features": MOST_SLIDER_VARIABLES + X.shape[1] * bool(table.kept),

@@ -1,16 +1,17 @@
 """How well a model predicts another table, beside the null model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
-from sklearn.metrics import mean_tweedie_deviance, r2_score, roc_auc_score
 
-from sparsewise.analysis.findings import Events, Findings
-from sparsewise.data.dataset import Dataset
+from sparsewise.analysis.metrics import Predicted, Scores, scores_of
 from sparsewise.data.names import listed
-from sparsewise.data.survival import as_strata
 from sparsewise.data.variables import Levels
+from sparsewise.io.predictions import as_table_model, read_for
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.svmlight import SparseRows
 from sparsewise.io.table_model import (
@@ -20,60 +21,89 @@ from sparsewise.io.table_model import (
     source_offset,
     source_scores,
 )
-from sparsewise.io.tables.matching import Source, column_values
+from sparsewise.io.tables.matching import Source, column_values, positions
 from sparsewise.io.tables.row_inputs import survival_outcome
-from sparsewise.losses.catalogue import implementation
+from sparsewise.io.tables.rows import as_counts
 from sparsewise.losses.tweedie import TweedieFamily
-from sparsewise.selection.concordance import concordance
 
 
-def score_source(
-    findings: Findings, source: Source, reading: Reading, weights: str | None, notes: list[str]
-) -> dict[str, dict[str, float]]:
-    """`weights` names their column."""
-    model = findings.model
-    scores = source_scores(model, source, reading, notes)
-    if findings.events is None:
-        truth = _truth(model, source, reading, notes)
-    else:
-        truth = _survival_truth(model, findings.events, source, reading, notes)
-    known, given = ~np.isnan(truth).any(axis=1), np.ones(len(truth))
-    if weights is not None:
-        given = column_values(source, {weights: None}, reading, model.missing, notes)[weights]
-    if not ((given[known] >= 0).all() and np.count_nonzero(given[known]) > 1):
+def as_values(model: TableModel, scores: np.ndarray) -> np.ndarray:
+    """(rows, classes or targets): what `Predicted` holds."""
+    return softmax(scores, axis=1) if model.classes else decide(model, scores).reshape(scores.shape)
+
+
+def null_values(model: TableModel, count: int, offset: np.ndarray | None) -> np.ndarray:
+    assert model.null_prediction is not None
+    null = np.tile(model.null_prediction, (count, 1))
+    if offset is None or model.classes or model.baseline:
+        return null
+    return null * np.exp(offset[:, None]) if model.log_link else null + offset[:, None]
+
+
+def score_file(
+    saved: Any,
+    data: Any,
+    reading: Reading,
+    drop: Sequence[str],
+    notes: list[str],
+    target: str | None,
+) -> Scores:
+    model = as_table_model(saved)
+    model = model if target is None else replace(model, targets=[target, *model.targets[1:]])
+    source = read_for(model, data, reading, drop)
+    values = as_values(model, source_scores(model, source, reading, notes))
+    truth = (_survival if model.baseline else _truth)(model, source, reading, notes)
+    weights, units, repeats = _row_roles(model, source, reading, notes, len(truth))
+    rows = np.repeat(np.arange(len(truth)), repeats * ~np.isnan(truth).any(axis=1))
+    if not ((weights[rows] >= 0).all() and np.count_nonzero(weights[rows]) > 1):
         raise ValueError(
             f"A score needs two rows or more with a value for {listed(model.targets)}, and for "
             "each such row any weight must be 0 or more."
         )
-    if findings.events is not None:
-        strata = source_inputs(model, source, reading, notes, "strata").get("strata")
-        rows = Dataset(None, truth, given, strata=as_strata(strata, len(truth))[0])
-        (value,) = concordance(rows.take(np.flatnonzero(known)), scores[known])
-        return {"concordance": {"value": float(value), "null": 0.5}}
-    null = np.broadcast_to(findings.null_prediction, scores.shape)
-    if not model.classes and (offset := source_offset(model, source, reading, [])) is not None:
-        null = null * np.exp(offset[:, None]) if model.log_link else null + offset[:, None]
-    predictions = softmax(scores, axis=1) if model.classes else decide(model, scores)
-    ours, baseline = (
-        _metrics(findings, truth[known], p.reshape(scores.shape)[known], given[known])
-        for p in (predictions, null)
-    )
-    return {name: {"value": ours[name], "null": baseline[name]} for name in ours}
-
-
-def _survival_truth(
-    model: TableModel, events: Events, source: Source, reading: Reading, notes: list[str]
-) -> np.ndarray:
-    name, levels = events.columns["event"], [*events.values, *events.censored_values]
-    needed: Levels = dict.fromkeys([*model.targets, *events.columns.values()]) | {name: levels}
-    values = column_values(source, needed, reading, model.missing, notes)
-    if unknown := sorted(set(values[name]) - {*levels, ""}):
-        raise ValueError(
-            f"{name!r} has {listed(unknown)}, but the model was fitted on {listed(levels, 12)}. "
-            "Respell those rows, or leave them out."
+    if model.power is not None:
+        TweedieFamily(model.power).check_response(np.nan_to_num(truth[:, 0], nan=1.0))
+    if model.null_prediction is None:
+        notes.append(
+            "The model does not record its training mean, so the null model uses this table's."
         )
-    assert isinstance(source, Cells)
-    y = survival_outcome(model.targets[0], events.columns, values, events.values, source.place)
+        seen = np.eye(values.shape[1])[truth[rows, 0].astype(int)] if model.classes else truth[rows]
+        model = replace(model, null_prediction=np.average(seen, axis=0, weights=weights[rows]))
+    null = null_values(model, len(truth), source_offset(model, source, reading, []))
+    strata = source_inputs(model, source, reading, notes, "strata").get(
+        "strata", np.zeros(len(truth))
+    )
+    units = np.arange(len(rows)) if units is None else pd.factorize(units[rows])[0]
+    by_repeat = values[None, rows], null[None, rows], pd.factorize(strata[rows])[0][None]
+    return scores_of(model, Predicted(truth[rows], *by_repeat, weights[rows], units))
+
+
+def _row_roles(
+    model: TableModel, source: Source, reading: Reading, notes: list[str], count: int
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """Weights, groups and counts, from the columns that had those roles. Groups may be absent."""
+    names, found = model.scoring_columns, {}
+    for role in {"weights", "counts", "group"} & set(names) if isinstance(source, Cells) else ():
+        if role != "group" or positions(source.names, [names[role]]):
+            needed: Levels = {names[role]: [] if role == "group" else None}
+            (found[role],) = column_values(source, needed, reading, model.missing, notes).values()
+    repeats = np.ones(count, int)
+    if "counts" in found and isinstance(source, Cells):
+        repeats = as_counts(found["counts"], repr(names["counts"]), source.place)
+    return found.get("weights", np.ones(count)), found.get("group"), repeats
+
+
+def _survival(model: TableModel, source: Source, reading: Reading, notes: list[str]) -> np.ndarray:
+    names = {
+        role: name for role, name in model.scoring_columns.items() if role in ("event", "start")
+    }
+    if "event" not in names or not isinstance(source, Cells):
+        raise ValueError("This model does not record its event column; score it in Python.")
+    name, levels = names["event"], list(model.statuses)
+    needed: Levels = dict.fromkeys([*model.targets, *names.values()]) | {name: levels}
+    values = column_values(source, needed, reading, model.missing, notes)
+    _check_known(name, values[name], levels, "statuses")
+    events = [level for level in levels if model.statuses[level]]
+    y = survival_outcome(model.targets[0], names, values, events, source.place)
     return np.where(values[name][:, None] == "", np.nan, y)
 
 
@@ -87,28 +117,14 @@ def _truth(model: TableModel, source: Source, reading: Reading, notes: list[str]
         columns = list(column_values(source, needed, reading, model.missing, notes).values())
     if model.classes is None:
         return np.column_stack(columns)
+    _check_known(model.targets[0], columns[0], model.classes, "classes")
     codes = {label: float(code) for code, label in enumerate(model.classes)} | {"": np.nan}
-    if unknown := sorted(set(columns[0]) - set(codes)):
-        raise ValueError(
-            f"{model.targets[0]!r} has {listed(unknown)}, but the model's classes are "
-            f"{listed(model.classes, 12)}. Respell those rows, or leave them out."
-        )
     return np.array([codes[label] for label in columns[0]])[:, None]
 
 
-def _metrics(
-    findings: Findings, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray
-) -> dict[str, float]:
-    if (model := findings.model).classes is None:
-        scores = {"r2": float(r2_score(truth, predictions, sample_weight=weights))}
-        if isinstance(loss := implementation(findings.loss), TweedieFamily):
-            options = {"sample_weight": weights, "power": loss.power}
-            scores["deviance"] = float(mean_tweedie_deviance(truth, predictions, **options))
-        return scores
-    codes = truth[:, 0].astype(int)
-    found = {"accuracy": np.average(predictions.argmax(axis=1) == codes, weights=weights)}
-    if len(model.classes) == 2 and np.ptp(codes[weights > 0]):
-        found["auc"] = roc_auc_score(codes, predictions[:, 1], sample_weight=weights)
-    if len(model.classes) == 2 and model.logistic:
-        found["brier"] = np.average((predictions[:, 1] - codes) ** 2, weights=weights)
-    return {name: float(value) for name, value in found.items()}
+def _check_known(name: str, column: Any, levels: list[str], what: str) -> None:
+    if unknown := sorted(set(column) - {*levels, ""}):
+        raise ValueError(
+            f"{name!r} has {listed(unknown)}, but the model's {what} are {listed(levels, 12)}. "
+            "Respell those rows, or leave them out."
+        )

@@ -1,10 +1,11 @@
 """The findings as a page."""
 
 from sparsewise.analysis.findings import Findings, Term
-from sparsewise.analysis.summary import explanation, headline, listings
+from sparsewise.analysis.summary import explanation, headline, listings, other_notes
 from sparsewise.data.names import listed
 from sparsewise.path.result import Path
 from sparsewise.plot.frequencies import Stability
+from sparsewise.plot.held_out import Predictions
 from sparsewise.plot.inputs import Weights
 from sparsewise.plot.survival import Curve
 from sparsewise.plot.tuning import Tuning
@@ -19,7 +20,6 @@ def as_page(findings: Findings, lasso_paths: list[Path], curves: list[Curve]) ->
         answer, caveats = _answer(findings), explanation(findings)
     else:
         answer, caveats = explanation(findings), []
-    caveats = [caution.message for caution in findings.warnings] + caveats
     if findings.kept:
         caveats.append(
             f"You asked to keep {listed(findings.kept)}. A kept column is always selected, "
@@ -27,13 +27,14 @@ def as_page(findings: Findings, lasso_paths: list[Path], curves: list[Curve]) ->
         )
     return render(
         title=f"What explains {', '.join(findings.model.targets)}",
+        warnings=[caution.message for caution in findings.warnings],
         findings=[headline(findings), *answer],
         caveats=caveats,
         listings=[
             listing._replace(heading=listing.heading or "The model")
             for listing in listings(findings)
         ],
-        notes=findings.notes,
+        notes=other_notes(findings),
         fit=_as_fit(findings, lasso_paths)._replace(curves=curves),
     )
 
@@ -54,7 +55,20 @@ def _as_fit(findings: Findings, lasso_paths: list[Path]) -> Fit:
         own_paths=bool(choice.paths),
         units=findings.units,
         stability=stability,
+        for_survival=findings.task == "survival",
+        intervals=findings.inference._intervals() if findings.inference else None,
+        held_out=_held_out(findings),
     )
+
+
+def _held_out(findings: Findings) -> Predictions | None:
+    """For one target of numbers, or two classes."""
+    if findings.held_out is None or findings.task == "survival" or len(findings.responses) > 1:
+        return None
+    if not (rows := findings.held_out.predicted).values.size:  # after pickling
+        return None
+    given = rows.truth[:, 0], rows.values[0, :, -1], rows.weights
+    return Predictions(findings.responses[0], *given, findings.model.logistic)
 
 
 def _answer(findings: Findings) -> list[str]:

@@ -3,25 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sparsewise.analysis.request import Request
-from sparsewise.data.encoder import TableEncoder
 from sparsewise.data.encoding import Encoding
 from sparsewise.io.tables.table import Table
 
 FEWEST_FREE_ROWS = 10
 
 
-def penalty_settings(table: Table, request: Request, for_classes: bool = False) -> dict[str, Any]:
+def penalty_settings(
+    table: Table, request: Request, encoding: Encoding, for_classes: bool = False
+) -> dict[str, Any]:
     """The keywords of a tuned L1 estimator, but for its loss and folds."""
     settings = request.settings | {"l1_ratio": request.l1_ratio}
-    if not (table.kept or request.has_groups):
-        return settings
-    if sparse.issparse(table.X):
-        encoding = Encoding(dict.fromkeys(table.names), np.zeros(len(table.names)))
-    else:
-        encoding = TableEncoder().fit(table.X).encoding_
     if table.kept:
         factors = np.array([float(name not in table.kept) for name in table.names])[encoding.owners]
         if for_classes or request.loss in ("poisson", "tweedie") or table.is_survival:

@@ -5,11 +5,14 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
 
 from sparsewise import losses
+from sparsewise.analysis.outliers import gross_outliers
 from sparsewise.analysis.penalty_settings import penalty_settings
 from sparsewise.analysis.request import Request
 from sparsewise.data.checks import as_weights
+from sparsewise.data.encoding import Encoding
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1RegressorCV
 from sparsewise.estimators.l1.survival import L1SurvivalCV
@@ -19,10 +22,12 @@ from sparsewise.io.tables.table import Table
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.selection.folds import Split
 from sparsewise.selection.splitters import seeded_splitter
 
 REGRESSION_FOLDS, CLASSIFICATION_FOLDS = 10, 5
 FEWEST_ROWS, FEWEST_GROUPS = 6, 3
+WIDEST_OFFSET = 40
 FEWEST_EVENTS, MANY_EVENTS = 3, 50
 MOST_NUMBERED_CLASSES, MOST_CLASSES = 10, 1000
 
@@ -37,6 +42,7 @@ class Plan:
     units: np.ndarray = field(
         default_factory=lambda: np.ones(1)
     )  # what the targets were divided by
+    outliers: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # rows
 
     @property
     def loss(self) -> Any:
@@ -44,29 +50,50 @@ class Plan:
         return getattr(self.model, "loss_", losses.Logistic() if self.classes else losses.Squared())
 
 
-def plan(table: Table, request: Request, notes: list[str]) -> Plan:
+def plan(table: Table, request: Request, encoding: Encoding, notes: list[str]) -> Plan:
     _check_targets(table)
+    offset = table.inputs.get("offset", np.zeros(1))
+    if (table.is_survival or implementation(request.loss or "squared").has_log_link) and np.ptp(
+        offset
+    ) > WIDEST_OFFSET:
+        raise ValueError(
+            f"--offset spans {np.ptp(offset):.3g}, but is on the scale of a logarithm. Give its "
+            "logarithm, or for what a count is per use --exposure."
+        )
     if len(table.targets) > 1:
         return _several_targets(table, request)
     if table.is_survival:
-        return _survival(table, request)
+        return _survival(table, request, encoding)
     values = np.unique(table.y)
     if (request.known_task or _guess_task(table, values, notes)) == "classification":
-        return _classes(table, request, notes)
+        return _classes(table, request, encoding, notes)
     if table.y.dtype == object:
         raise ValueError(
             f"Regression needs numbers, but {table.targets[0]!r} holds text, such as "
             f"{values[-1]!r}. Leave out --task and --loss."
         )
     _refuse_limits(request)
-    name = request.loss or "squared"
+    y = _logarithms(table) if request.log_target else table.y
+    outliers = gross_outliers(y, table.weights) if request.loss in (None, "squared") else y[:0]
+    # Huber's loss takes no other penalty, and a loss that was asked for stays.
+    name = request.loss or ("huber" if len(outliers) and not request.penalty_flag else "squared")
     loss: Any = name if request.quantile is None else losses.Quantile(request.quantile)
     loss = loss if request.power is None else losses.Tweedie(request.power)
     _check_amounts(table, implementation(loss))
-    cv, count = _folds(table, REGRESSION_FOLDS, request.seed)
-    model = L1RegressorCV(loss=loss, cv=cv, **penalty_settings(table, request))
+    cv, count = _folds(table, REGRESSION_FOLDS, request)
+    model = L1RegressorCV(loss=loss, cv=cv, **penalty_settings(table, request, encoding))
     kind = name.capitalize() if implementation(loss).has_log_link else name
-    return Plan(_method(request, f"{kind} regression"), model, table.y, count)
+    return Plan(_method(request, f"{kind} regression"), model, y, count, outliers=outliers)
+
+
+def _logarithms(table: Table) -> np.ndarray:
+    if (wrong := table.y <= 0).any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"--log-target needs values above 0, but {table.targets[0]!r} is {table.y[row]:g} on "
+            f"{table.place(row)}. For amounts with zeros, use --loss tweedie."
+        )
+    return np.log(table.y)
 
 
 def _method(request: Request, model: str) -> str:
@@ -84,14 +111,16 @@ def _check_amounts(table: Table, loss: Loss) -> None:
         )
 
 
-def _survival(table: Table, request: Request) -> Plan:
+def _survival(table: Table, request: Request, encoding: Encoding) -> Plan:
     _refuse_limits(request)
     events = np.count_nonzero(table.y[:, -1] * as_weights(table.weights, len(table.y)))
     if events < FEWEST_EVENTS:
         raise ValueError(f"Cross-validation needs {FEWEST_EVENTS} events, and there are {events}.")
     usual = REGRESSION_FOLDS if events >= MANY_EVENTS else CLASSIFICATION_FOLDS
-    cv, count = _folds(table, min(usual, len(table.y) // 3), request.seed, True)
-    model = L1SurvivalCV(ties=request.ties or "efron", cv=cv, **penalty_settings(table, request))
+    cv, count = _folds(table, min(usual, len(table.y) // 3), request, True)
+    model = L1SurvivalCV(
+        ties=request.ties or "efron", cv=cv, **penalty_settings(table, request, encoding)
+    )
     return Plan(_method(request, "Cox regression"), model, table.y, count)
 
 
@@ -144,17 +173,19 @@ def _refuse_limits(request: Request) -> None:
 def _several_targets(table: Table, request: Request) -> Plan:
     if request.known_task == "classification" or request.loss not in (None, "squared"):
         raise ValueError("Several targets take only squared loss; fit them one at a time.")
-    if flag := "--keep" if table.kept else "--offset" if table.inputs else request.penalty_flag:
+    given = {"--keep": table.kept, "--offset": table.inputs, "--log-target": request.log_target}
+    given |= {"--intervals": request.wants_intervals}
+    if flag := next(filter(given.get, given), request.penalty_flag):
         raise ValueError(f"{flag} takes one target; fit them one at a time.")
     # One alpha serves all the targets, so their units must not matter.
     weights = as_weights(table.weights, len(table.y))
     units = np.sqrt(weights @ (table.y - weights @ table.y) ** 2)
-    cv, count = _folds(table, CLASSIFICATION_FOLDS, request.seed)
+    cv, count = _folds(table, CLASSIFICATION_FOLDS, request)
     model = NonoverlapRegressorCV(cv=cv, **_nonoverlap_settings(request))
     return Plan(f"{_family(request)} regression", model, table.y / units, count, units=units)
 
 
-def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
+def _classes(table: Table, request: Request, encoding: Encoding, notes: list[str]) -> Plan:
     values, codes, sizes = np.unique(table.y, return_inverse=True, return_counts=True)
     if len(values) > min(len(codes) / 2, MOST_CLASSES):
         raise ValueError(
@@ -172,7 +203,12 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
             "trusted, and that unsettles the other classes' too."
             + "".join(f" If it is a slip for {label!r}, respell it." for label in alike)
         )
-    (cv, count), loss = _folds(table, CLASSIFICATION_FOLDS, request.seed, True), request.loss
+    (cv, count), loss = _folds(table, CLASSIFICATION_FOLDS, request, True), request.loss
+    if len(values) > 2 and request.wants_intervals:
+        raise ValueError(
+            f"--intervals needs two classes, and {table.targets[0]!r} has {len(values)}. Make a "
+            "column for one against the rest, or if they are amounts give --task regression."
+        )
     if len(values) > 2 and table.inputs:
         raise ValueError(f"--offset needs two classes, and there are {len(values)}. Use --keep.")
     if len(values) > 2 and loss in (None, "logistic"):
@@ -186,7 +222,9 @@ def _classes(table: Table, request: Request, notes: list[str]) -> Plan:
         )
         notes.append(f"{why}, so {'their' if table.kept else 'the'} lists are not pushed apart.")
     _refuse_limits(request)
-    model = L1ClassifierCV(loss=loss or "logistic", cv=cv, **penalty_settings(table, request, True))
+    model = L1ClassifierCV(
+        loss=loss or "logistic", cv=cv, **penalty_settings(table, request, encoding, True)
+    )
     return Plan(_method(request, f"{model.loss} classification"), model, codes, count, labels)
 
 
@@ -199,10 +237,27 @@ def _nonoverlap_settings(request: Request) -> dict[str, Any]:
     return request.settings | limits
 
 
-def _folds(table: Table, count: int, seed: int, for_classes: bool = False) -> tuple[Any, int]:
+def _folds(
+    table: Table, usual: int, request: Request, for_classes: bool = False
+) -> tuple[Any, int]:
+    if table.times is not None:
+        splits = forward_folds(table.times, request.folds or CLASSIFICATION_FOLDS)
+        return splits, len(splits)
     n_groups = None if table.groups is None else len(np.unique(table.groups))
-    count = count_folds(count, len(table.y), n_groups)
-    return seeded_splitter(count, table.groups is not None, for_classes, seed), count
+    count = count_folds(request.folds or usual, len(table.y), n_groups)
+    return seeded_splitter(count, table.groups is not None, for_classes, request.seed), count
+
+
+def forward_folds(times: np.ndarray, count: int) -> list[Split]:
+    """Each tests on a stretch of time, and trains on all before it. The first third only trains."""
+    if len(steps := np.unique(times)) < 3:
+        raise ValueError(f"--time has {len(steps)} different values, and folds need 3 or more.")
+    count = min(count, 2 * len(steps) // 3)
+    splitter = TimeSeriesSplit(count, test_size=2 * len(steps) // 3 // count)
+    return [
+        (np.flatnonzero(times <= steps[train[-1]]), np.flatnonzero(np.isin(times, steps[test])))
+        for train, test in splitter.split(steps)
+    ]
 
 
 def count_folds(usual: int, n_rows: int, n_groups: int | None) -> int:

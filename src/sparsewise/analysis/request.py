@@ -1,22 +1,22 @@
 """What the user asked for, apart from the table."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sparsewise._checks import as_choice, as_flag, as_number
+from sparsewise._checks import as_choice, as_count, as_flag, as_number
 from sparsewise.data.checks import is_dask
 from sparsewise.data.frames import is_frame
 from sparsewise.io.tables.table import Roles
 from sparsewise.losses.catalogue import BY_NAME, implementation
 from sparsewise.losses.smooth import Family
 
-RULE = "1se"
+DEFAULT_FDR = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,13 @@ class Request:
     feature_groups: Any = None  # as given, and once the table is read, each column's group
     group_ratio: float = 1.0
     l1_ratio: float = 1.0
+    rule: str = "1se"
+    folds: int | None = None
+    log_target: bool = False
+    holdout: bool | None = None  # None leaves it to the table's size
+    intervals: bool = False
+    fdr: float | None = None
+    references: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.task is not None:
@@ -57,6 +64,7 @@ class Request:
         if self.ties is not None:
             as_choice(self.ties, "--ties", ("efron", "breslow"))
         self._check_penalty()
+        self._check_judging()
         if self.task not in (None, self.known_task):
             raise ValueError(f"--loss {self.loss} is for {self.known_task}; change it or --task.")
 
@@ -73,8 +81,41 @@ class Request:
                 f"logistic, and not --loss {self.loss}. Leave one of them out."
             )
 
+    def _check_judging(self) -> None:
+        as_choice(self.rule, "--rule", ("min", "1se"))
+        as_count(2 if self.folds is None else self.folds, "--folds", low=2)
+        as_flag(self.intervals, "--intervals")
+        as_flag(self.holdout or False, "--holdout")
+        if self.fdr is not None and as_number(self.fdr, "--fdr", high=1.0) in (0, 1):
+            raise ValueError("--fdr must lie strictly between 0 and 1, such as 0.1.")
+        if self.references and not self.wants_intervals:
+            raise ValueError("--reference needs --intervals.")
+        if self.wants_intervals and self.loss not in (
+            None,
+            "squared",
+            "logistic",
+            "poisson",
+            "cox",
+        ):
+            raise ValueError(
+                f"Intervals need the squared, logistic, Poisson or Cox loss, not {self.loss}."
+            )
+        has_link = implementation(self.loss or "squared").has_log_link
+        if as_flag(self.log_target, "--log-target") and (
+            has_link or self.known_task not in (None, "regression")
+        ):
+            raise ValueError("--log-target is for a regression with no log link of its own.")
+
+    @property
+    def wants_intervals(self) -> bool:
+        return self.intervals or self.fdr is not None
+
     def for_roles(self, roles: Roles) -> "Request":
         """With the task or the loss that an event or an exposure implies, if all agree."""
+        if roles.time is not None and (self.wants_intervals or self.stability):
+            raise ValueError(
+                "--intervals and --stability take rows as independent, and --time does not."
+            )
         for_survival = {
             "--start": "start" in roles.inputs,
             "--strata": "strata" in roles.inputs,
@@ -113,7 +154,7 @@ class Request:
     @property
     def known_task(self) -> str | None:
         if self.loss is None:
-            return self.task
+            return self.task or ("regression" if self.log_target else None)
         return implementation(self.loss).task
 
     @property
@@ -126,7 +167,12 @@ class Request:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"standardize": True, "rule": RULE, "n_jobs": self.n_jobs, "random_state": self.seed}
+        return {
+            "standardize": True,
+            "rule": self.rule,
+            "n_jobs": self.n_jobs,
+            "random_state": self.seed,
+        }
 
     @contextmanager
     def cluster(self) -> Iterator[None]:

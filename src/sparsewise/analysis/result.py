@@ -2,7 +2,9 @@
 
 import os
 import warnings
+from contextlib import nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,11 @@ import pandas as pd
 
 from sparsewise._text import printable
 from sparsewise.analysis import summary
-from sparsewise.analysis.findings import Findings
-from sparsewise.analysis.held_out import held_out_predictions
+from sparsewise.analysis.findings import Findings, HeldOut
+from sparsewise.analysis.held_out import as_frame, outer_folds
 from sparsewise.analysis.in_memory import lasso_paths
-from sparsewise.analysis.new_scores import score_source
+from sparsewise.analysis.metrics import Predicted
+from sparsewise.analysis.new_scores import score_file
 from sparsewise.analysis.request import Request, as_source
 from sparsewise.io.atomic import check_outputs, replacing
 from sparsewise.io.predictions import Extras, predicted, read_for
@@ -34,22 +37,35 @@ class Analysis:
         _findings: Findings,
         _request: Request,
         _table: Table | None = None,
-        _weights: str | None = None,
         _index: Any = None,
     ) -> None:
-        self._findings, self._request, self._table = _findings, _request, _table
-        self._weights, self._index = _weights, _index
+        self._findings, self._request, self._table, self._index = (
+            _findings,
+            _request,
+            _table,
+            _index,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_table": None, "_index": None}
+        findings = self._findings
+        if (held_out := findings.held_out) is not None:  # of which only the scores are no rows
+            empty = Predicted._make(part[..., :0] for part in held_out.predicted)
+            findings = replace(findings, held_out=held_out._replace(predicted=empty))
+        return {"_findings": findings, "_request": self._request, "_table": None, "_index": None}
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, summary.as_text(self._findings)))
 
     def _repr_html_(self) -> str:
         findings = self._findings
-        paragraphs = [*summary.explanation(findings), *summary.labelled_notes(findings)]
-        return render_fragment(summary.headline(findings), summary.listings(findings), paragraphs)
+        paragraphs = [
+            *summary.explanation(findings),
+            *(f"Note: {n}" for n in summary.other_notes(findings)),
+        ]
+        messages = [caution.message for caution in findings.warnings]
+        return render_fragment(
+            messages, summary.headline(findings), summary.listings(findings), paragraphs
+        )
 
     @property
     def selected(self) -> list[str] | dict[str, list[str]]:
@@ -68,6 +84,9 @@ class Analysis:
         `shrunk_coefficient` is in the table's units, and `shrunk_per_std` is for one standard
         deviation of the term. The penalty has drawn both towards 0. Counts and survival times also
         have `shrunk_rate_ratio` or `shrunk_hazard_ratio`.
+
+        With intervals it has the columns of `Inference.table` too, and any ratios with their ends.
+        Each level is then set against its column's `reference`.
         """
         return summary.as_frame(self._findings)
 
@@ -80,17 +99,25 @@ class Analysis:
     def held_out(self) -> pd.DataFrame:
         """Each row's prediction by an analysis of the other rows, in five outer folds.
 
-        Encoding, tuning and the verdict are all repeated, so its first use takes about five times
-        as long as `analyze` did. The index is that of a pandas frame, or else the row's position.
-        Rows without a target are left out.
+        Encoding, tuning and the verdict are all repeated, which takes about five times as long
+        as one analysis unless `holdout` has done it. The index is that of a pandas frame, or else
+        the row's position. Rows without a target are left out.
         """
         if self._table is None:
             raise ValueError(
                 "held_out needs the rows in memory, which a folder or a pickled Analysis does not "
                 "have. Analyze one file or a data frame."
             )
-        frame = held_out_predictions(self._table, self._request, self._findings)
+        frame = as_frame(self.model, self._outer, self._table.rows)
         return frame if self._index is None else frame.set_axis(self._index[frame.index])
+
+    @cached_property
+    def _outer(self) -> HeldOut:
+        assert self._table is not None
+        with self._request.cluster() if self._findings.held_out is None else nullcontext():
+            return self._findings.held_out or outer_folds(
+                self._table, self._request, self._findings, 1
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
@@ -129,15 +156,13 @@ class Analysis:
     def score(self, data: Any, *, drop: Any = (), **reading: Any) -> dict[str, dict[str, float]]:
         """Scores on a data frame or file that has the target, and any column of weights.
 
-        The keys are `r2`, with the mean `deviance` under a log link; or `concordance`; or
-        `accuracy`, and for two classes `auc` and, with probabilities, `brier`.
-        Each has its `value`, and that of the training mean or class shares as `null`.
+        They are those of `holdout` in the JSON, each with its `value`, the `low` and `high` ends of
+        a 95% interval, and the `null` model's value.
         """
         data, options, notes = as_source(data), as_reading(**reading), list[str]()
         if isinstance(data, Path) and data.is_dir():
             raise ValueError("A score needs the data in memory. Give one file, not a folder.")
-        source = read_for(self.model, data, options, as_texts(drop))
-        scores = score_source(self._findings, source, options, self._weights, notes)
+        scores = score_file(self.model, data, options, as_texts(drop), notes, None)
         _warn(notes)
         return scores
 
@@ -154,7 +179,7 @@ class Analysis:
         findings, table = self._findings, self._table
         if table is None:
             return as_page(findings, [], [])
-        curves = risk_curves(table, findings, lambda: self.held_out) if table.is_survival else []
+        curves = risk_curves(table, findings, lambda: self._outer) if table.is_survival else []
         return as_page(
             findings, [] if findings.choice.paths else lasso_paths(table, findings), curves
         )

@@ -6,22 +6,24 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from sparsewise.analysis.findings import Findings
+from sparsewise.analysis.findings import Findings, HeldOut
 from sparsewise.data.checks import as_weights
 from sparsewise.io.tables.table import Table
 from sparsewise.plot.survival import Curve
 
 
-def risk_curves(
-    table: Table, findings: Findings, held_out: Callable[[], pd.DataFrame]
-) -> list[Curve]:
+def risk_curves(table: Table, findings: Findings, held_out: Callable[[], HeldOut]) -> list[Curve]:
     """One curve for all rows if no model that was fitted without them tells them apart."""
     weights, risks = as_weights(table.weights, len(table.y)), np.ones(len(table.y))
     if findings.model.selected_:
         with suppress(ValueError):  # of too few events for outer folds
-            risks = held_out()["prediction"].to_numpy()
-    middle = np.median(risks[weights > 0])
-    high = risks > middle if (risks[weights > 0] > middle).any() else risks >= middle
+            outer = held_out()
+            table, weights = table.take(outer.rows), weights[outer.rows]
+            risks = outer.predicted.values[0, :, 0]
+    # Hazards are relative to each stratum's own baseline, and so compare only within it.
+    strata = table.inputs.get("strata", np.zeros(len(risks)))
+    middle = pd.Series(risks).groupby(strata).transform("median").to_numpy()
+    high = risks > middle if (risks > middle)[weights > 0].any() else risks >= middle
     parts = {"low risk": ~high, "high risk": high} if weights[~high].any() else {"all": high}
     return [
         kaplan_meier(name, table.y[own], weights[own])

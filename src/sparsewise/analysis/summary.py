@@ -9,7 +9,10 @@ import pandas as pd
 
 from sparsewise._text import aligned
 from sparsewise.analysis.findings import Findings, Term
+from sparsewise.analysis.published import inference_record, published_frame, published_listing
+from sparsewise.analysis.score_tables import score_listing
 from sparsewise.data.names import listed
+from sparsewise.inference.result import Inference
 from sparsewise.losses.catalogue import Poisson
 from sparsewise.penalties.overlap import overlap
 from sparsewise.report.listing import Listing
@@ -38,6 +41,14 @@ def as_record(findings: Findings) -> dict[str, Any]:
         "cv_metric": findings.metric,
         "cv_score_kind": "tuning",
         "beats_null": findings.beats_null,
+        "p_value": findings.choice.p_value,
+        **({} if findings.held_out is None else {"holdout": findings.held_out.scores}),
+        **(
+            {}
+            if findings.inference is None
+            else {"inference": inference_record(findings.inference)}
+        ),
+        "gaps": findings.gaps,
         **({} if findings.stability is None else {"stability": _stability_record(findings)}),
         "warnings": [caution._asdict() for caution in findings.warnings],
         "notes": findings.notes,
@@ -48,10 +59,12 @@ def _family_record(findings: Findings) -> dict[str, Any]:
     if findings.ratio_name is None:
         return {}
     ratios = {str(term.variable): term.ratio for term in findings.terms(0)}
-    if (events := findings.events) is None:
-        return {"rate_ratios": ratios, "dispersion": findings.dispersion}
-    event = {"column": events.columns["event"], "values": events.values}
-    return {"hazard_ratios": ratios, "event": event, "n_events": events.n_events}
+    if (model := findings.model).baseline is None:
+        rates = {"rate_ratios": ratios, "dispersion": findings.dispersion}
+        return {"ratios": ratios} if model.power is None else rates
+    values = [value for value, is_event in model.statuses.items() if is_event]
+    event = {"column": model.scoring_columns["event"], "values": values}
+    return {"hazard_ratios": ratios, "event": event, "n_events": findings.n_events}
 
 
 def _each(findings: Findings, extract: Callable[[int], Any]) -> Any:
@@ -81,22 +94,27 @@ def _stability_record(findings: Findings) -> dict[str, Any]:
 
 
 def as_text(findings: Findings) -> list[str]:
-    lines = [headline(findings)]
+    lines = []
+    for caution in findings.warnings:
+        lines += [*wrap(f"Warning: {caution.message}", WIDTH, break_on_hyphens=False), ""]
+    lines.append(headline(findings))
     for heading, header, rows in listings(findings):
         lines += ["", *filter(None, [heading]), *aligned([header, *rows])]
     lines.append("")
     for paragraph in explanation(findings):
         lines += wrap(paragraph, WIDTH, break_on_hyphens=False)
-    return lines + labelled_notes(findings)
+    return lines + [f"Note: {note}" for note in other_notes(findings)]
 
 
-def labelled_notes(findings: Findings) -> list[str]:
+def other_notes(findings: Findings) -> list[str]:
     warned = {caution.message for caution in findings.warnings}
-    return [f"{'Warning' if note in warned else 'Note'}: {note}" for note in findings.notes]
+    return [note for note in findings.notes if note not in warned]
 
 
 def as_frame(findings: Findings) -> pd.DataFrame:
     """A row for each term of the listings."""
+    if findings.inference is not None:
+        return published_frame(findings, findings.inference)
     several, kind = len(findings.responses) > 1, "class" if findings.model.classes else "target"
     columns = [kind, "term", "column", "level", "shrunk_coefficient", "shrunk_per_std", "stability"]
     rows = [
@@ -113,22 +131,43 @@ def as_frame(findings: Findings) -> pd.DataFrame:
 
 
 def headline(findings: Findings) -> str:
-    model, events = findings.model, findings.events
+    model, events = findings.model, findings.n_events
     per = f" per {model.inputs['exposure']}" if "exposure" in model.inputs else ""
-    rows = f"{findings.n_rows} rows" + (f" with {events.n_events} events" if events else "")
+    rows = f"{findings.n_rows} rows" + (f" with {events} events" if events else "")
+    rows += f", in strata of {model.inputs['strata']}" if "strata" in model.inputs else ""
+    logged = "the logarithm of " * (findings.ratio_name == "ratio")
     return (
-        f"{findings.method} of {', '.join(model.targets)}{per}, on {rows}: "
+        f"{findings.method} of {logged}{', '.join(model.targets)}{per}, on {rows}: "
         f"{len(model.selected_)} of {len(model.encoding.columns)} variables selected."
     )
 
 
 def listings(findings: Findings) -> list[Listing]:
+    if findings.inference is None:
+        tables = _coefficients(findings)
+    else:
+        tables = [
+            published_listing(
+                findings, findings.inference, _heading(findings, 0).replace("Log odds", "Odds")
+            )
+        ]
+    if (held_out := findings.held_out) is None:
+        return tables
+    repeats = len(held_out.predicted.values)
+    heading = (
+        f"Held-out scores, from {held_out.folds} outer folds"
+        + f" repeated {repeats} times" * (repeats > 1)
+    )
+    return [*tables, score_listing(held_out.scores, heading)]
+
+
+def _coefficients(findings: Findings) -> list[Listing]:
     header = ["variable", "coefficient", *filter(None, [findings.ratio_name]), "per std. dev."]
     header += [] if findings.stability is None else ["stability"]
     tables = []
     for k, intercept in enumerate(findings.model.intercept):
         rows = [_row(term, findings.model.log_link) for term in _listed_terms(findings, k)]
-        if findings.events is None:
+        if findings.model.baseline is None:
             rows.append(["(intercept)", f"{intercept:+.4g}", "", "", ""][: len(header)])
         tables.append(Listing(_heading(findings, k), header, rows))
     return tables
@@ -179,28 +218,57 @@ def explanation(findings: Findings) -> list[str]:
                 f"Overlap between the lists: {shared:.3f} (0 is none).{cure * crowded}"
             )
         paragraphs += [
-            f"{strengths}: the smallest model within one standard error of the best, "
-            f"in {findings.folds} folds.",
+            _chosen(findings, strengths),
             f"Coefficients are shrunk towards 0{' and ratios towards 1' * findings.model.log_link},"
             " and a variable may stand in for others that it is correlated with.",
         ]
+    paragraphs += [] if findings.inference is None else [_intervals(findings.inference)]
     return paragraphs + ([] if findings.stability is None else [_stability(findings)])
 
 
+def _chosen(findings: Findings, strengths: str) -> str:
+    test = f"The test that no {'other ' * bool(findings.kept)}column matters gives {_p(findings)}."
+    if findings.choice.overruled:
+        return (
+            f"{test} But the evidence for these variables is weak: in {findings.folds} folds they "
+            f"predict no more than a standard error better than none. The model is at {strengths}."
+        )
+    rule = "the smallest model within one standard error of the best"
+    rule = rule if findings.rule == "1se" else "the model with the best score"
+    return f"{strengths}: {rule}, in {findings.folds} folds. {test}"
+
+
+def _p(findings: Findings) -> str:
+    return f"p {'=' if findings.choice.p_value > 0.001 else '<='} {findings.choice.p_value:.2g}"
+
+
 def _null_verdict(findings: Findings) -> str:
-    content = f"only {listed(findings.kept)}" if findings.kept else "no variables"
-    verdict = f"Nothing beats the null model, which has {content}."
-    if findings.choice.p_value is None:
-        return verdict
+    verdict = (
+        f"No {'other ' * bool(findings.kept)}column could be told from chance with "
+        f"{findings.n_rows} rows ({_p(findings)}). Effects may exist that are too small to show."
+    )
+    if findings.choice.overruled:
+        verdict += (
+            " Cross-validation leaned towards some, but a shuffled target often does as well."
+        )
+    if findings.kept:
+        verdict += f" This is no test of {listed(findings.kept)}, which you kept"
+        verdict += ": see its interval." if findings.inference else "; --intervals gives one."
+    return verdict
+
+
+def _intervals(inference: Inference) -> str:
     return (
-        f"{verdict} Cross-validation leaned towards some, but a shuffled target matches the "
-        f"columns as well in {findings.choice.p_value:.0%} of tries."
+        f"* marks what holds a false discovery rate of {inference.fdr:g}, or for a kept column has "
+        "p <= 0.05. Estimates and intervals are free of shrinkage, and each allows for the other "
+        "columns. A column's levels share one test."
     )
 
 
 def _score(findings: Findings) -> str:
     if findings.metric == "accuracy":
-        baseline = f"always guessing the largest class: {findings.null_prediction.max():.3f}"
+        largest = np.max(np.asarray(findings.model.null_prediction))
+        baseline = f"always guessing the largest class: {largest:.3f}"
         score = f"accuracy: {findings.score:.3f} ({baseline})"
     elif findings.metric == "concordance":
         score = f"concordance: {findings.score:.3f} (guessing: 0.5)"

@@ -1,4 +1,4 @@
-"""Warn where the target seems to be of another kind than the loss takes it for."""
+"""Warn where the target is of another kind or shape than the loss takes it for."""
 
 import re
 
@@ -7,55 +7,112 @@ from scipy import sparse, stats
 
 from sparsewise.analysis.findings import Caution
 from sparsewise.analysis.planning import Plan
+from sparsewise.analysis.request import Request
+from sparsewise.data.names import listed
 from sparsewise.io.tables.events import CENSORED_WORD, EVENT_WORD, word_of
 from sparsewise.io.tables.table import Table
 
 ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|dmfs|dfi|pfi"
 TIME_NAME = re.compile(
-    rf"time|surv|durat|follow|tenure|\b({ENDPOINT}|(day|week|month|year|hour|yr)s?|tte|fu|stop)\b"
-    r"|^(t|y|aval)$"
+    rf"time|surv|durat|follow|tenure|lenfol|permth|(day|week|month|year|hour|yr)s\b|stop\b"
+    rf"|\b({ENDPOINT}|day|week|month|year|tte|fu|los)\b|^(t|y|aval)$"
 )
 STATUS_NAME = re.compile(
-    r"cens(or|\b)|cnsr|\b(event|dead|death|died|deceased|alive|relapsed?|recur\w*|churn\w*|fail\w*"
-    rf"|progress\w*|arrest|fustat)\b|^(({ENDPOINT}|vital|surv\w*|fu|patient) ?)?stat(us)?$"
-    rf"|^({ENDPOINT}|delta|observed|e)$"
+    r"cens(or|\b)|cnsr|event(flag|ind)?\b|stat(us)?\b|mortality|\b(dead|death|died|deceased|alive"
+    rf"|relapsed?|recur\w*|churn\w*|fail\w*|progress\w*|arrest)\b|^({ENDPOINT}|delta|observed|outcome|e)$"
 )
+OTHER_STATUS = re.compile(r"smok|marit|employ|econom|\b(er|pr|her|hiv|node|meno\w*|perf\w*)\b")
+START_NAME = re.compile(r"start|entry|enter|^t ?$")
 COUNT_NAME = re.compile(
-    r"\b(counts?|visits|claims|admissions|stays|accidents|cases|deaths|number of)\b|^(n|num|nb) "
+    r"\b(counts?|visits|admissions|stays|accidents|cases|deaths|seizures|number of)\b|claim"
+    r"|^(n|num|nb) |^num[a-z]+s$| nb$"
 )
 MOST_STATUS_VALUES = 3
+LARGEST_COUNT = 200  # as a median; beyond it whole numbers are seldom counts, or hardly differ
+SKEWED, MOST_OUTLIERS_NAMED = 2.5, 3
 
 
-def target_warnings(table: Table, plan: Plan) -> list[Caution]:
-    if table.y.dtype == object or table.y.ndim > 1 or table.y.min() < 0:
+def target_warnings(table: Table, plan: Plan, request: Request) -> list[Caution]:
+    if table.is_survival:
+        return _late_entry(table)
+    if table.y.dtype == object or table.y.ndim > 1 or len(np.unique(table.y)) < 3:
         return []
-    if len(np.unique(table.y)) < 3:
+    if table.y.min() < 0:
+        return _outliers(table, plan)
+    plain = not request.log_target
+    kind = _censoring(table) or _outliers(table, plan) or (_counts(table, plan) if plain else [])
+    return kind or (_skew(table, plan) if plain else [])
+
+
+def _outliers(table: Table, plan: Plan) -> list[Caution]:
+    if not len(rows := plan.outliers):
         return []
-    return _censoring(table) or _counts(table, plan)
+    places = [f"{table.y[row]:g} on {table.place(row)}" for row in rows[:MOST_OUTLIERS_NAMED]]
+    more = f" and {len(rows) - len(places)} more" * (len(rows) > len(places))
+    effect = (
+        "The Huber loss was used, which such a value cannot mislead."
+        if plan.model.loss == "huber"
+        else "It can hide every effect from the squared loss; --loss huber resists it."
+    )
+    message = (
+        f"{table.targets[0]!r} is {', '.join(places)}{more}, far from the others, whose median is "
+        f"{np.median(table.y):g}. Check it for a slip. {effect}"
+    )
+    return [Caution("outlier", list(table.targets), message)]
 
 
-def _words(name: str) -> str:
+def _skew(table: Table, plan: Plan) -> list[Caution]:
+    y = table.y
+    if plan.classes or plan.model.loss != "squared" or (skew := stats.skew(y)) < SKEWED:
+        return []
+    if np.ptp(y[y > 0]) and abs(stats.skew(np.log(y[y > 0]))) > skew / 2:
+        return []
+    cure = "--log-target" if y.min() > 0 else "--loss tweedie (--log-target takes no zeros)"
+    message = (
+        f"{table.targets[0]!r} is skewed: its largest value is {y.max():g} and its median "
+        f"{np.median(y):g}, so a few rows decide the fit. Try {cure}."
+    )
+    return [Caution("skewed_target", list(table.targets), message)]
+
+
+def _late_entry(table: Table) -> list[Caution]:
+    for name in table.names if table.y.shape[1] == 2 else ():
+        numeric = START_NAME.search(words_in(name)) and table.X[name].dtype != "category"
+        if numeric and (table.X[name] < table.y[:, 0]).all():
+            message = (
+                f"{name!r} always lies before the time. If it is when a row came to be at risk, "
+                "this analysis is wrong: give it as --start."
+            )
+            return [Caution("late_entry", [name], message)]
+    return []
+
+
+def words_in(name: str) -> str:
     """vitalStatus and VITAL_STATUS are both "vital status"."""
     return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def _censoring(table: Table) -> list[Caution]:
     (target,) = table.targets
-    if not TIME_NAME.search(_words(target)) or "age" in _words(target).split():
+    if not TIME_NAME.search(words_in(target)) or "age" in words_in(target).split():
         return []
     found = [] if sparse.issparse(table.X) else [n for n in table.names if _is_status(table, n)]
-    if not (found := found + [n for n in table.roles.drop if STATUS_NAME.search(_words(n))]):
+    if not (found := found + [n for n in table.roles.drop if _is_named_like_a_status(n)]):
         return []
     message = (
-        f"{target!r} looks like a time, and {found[0]!r} like a status. If some times are "
+        f"{target!r} looks like a time, and {listed(found)} like a status. If some times are "
         "censored, this analysis is wrong, since it takes them all as complete. Then give "
-        f"{found[0]!r} as --event."
+        "its status as --event."
     )
-    return [Caution("censoring", [target, found[0]], message)]
+    return [Caution("censoring", [target, *found], message)]
+
+
+def _is_named_like_a_status(name: str) -> bool:
+    return bool(STATUS_NAME.search(words := words_in(name)) and not OTHER_STATUS.search(words))
 
 
 def _is_status(table: Table, name: str) -> bool:
-    if STATUS_NAME.search(_words(name)):
+    if _is_named_like_a_status(name):
         return bool(table.X[name].mask(table.X[name] == "").nunique() <= MOST_STATUS_VALUES)
     words = set(map(word_of, getattr(table.X[name].dtype, "categories", ())))
     has_both = all(any(map(kind.fullmatch, words)) for kind in (EVENT_WORD, CENSORED_WORD))
@@ -66,7 +123,12 @@ def _counts(table: Table, plan: Plan) -> list[Caution]:
     (target,), y = table.targets, table.y
     if (y % 1).any() or not (plan.classes or plan.model.loss == "squared"):
         return []
-    if not (COUNT_NAME.search(_words(target)) or _is_shaped_like_counts(y, bool(plan.classes))):
+    named, timed = (bool(kind.search(words_in(target))) for kind in (COUNT_NAME, TIME_NAME))
+    if named and np.median(y) > LARGEST_COUNT and (y.var() > 1000 * y.mean()):
+        return []
+    if not named and (np.median(y) > LARGEST_COUNT or (timed and len(target) > 1 and y.min() > 0)):
+        return []
+    if not (named or _is_shaped_like_counts(y, bool(plan.classes))):
         return []
     how = "as unordered classes" if plan.classes else "with the squared loss"
     message = (

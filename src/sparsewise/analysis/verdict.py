@@ -1,5 +1,6 @@
-"""The model that the search chose, and whether to fall back on the null model instead."""
+"""The model that the search chose, and what the test that no column matters makes of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,9 @@ LEVEL = 0.05
 BEYOND_DOUBT = 5.0  # standard errors of cross-validated gain over the first model
 
 
+Refit = Callable[[dict[str, float]], tuple[Any, Any]]  # from strengths to coefficients, intercepts
+
+
 @dataclass(frozen=True)
 class Choice:
     coef: np.ndarray  # (responses, variables)
@@ -19,7 +23,8 @@ class Choice:
     results: Results  # as in `cv_results_`
     index: int
     paths: list[Path]  # for each response; or none, for a model that has no path
-    p_value: float | None = None  # of the test that no column matters, if that overruled the search
+    p_value: float = np.nan  # of the test that no column matters
+    overruled: bool = False  # whether that test moved the choice, to the null model or away from it
 
     @classmethod
     def of(cls, model: Any) -> "Choice":
@@ -37,16 +42,41 @@ class Choice:
         names = [name for name in ("alpha", "ldd", "exclusive") if name in self.results]
         return {name: self.result(name) for name in names}
 
-    def is_in_doubt(self, unpenalized: np.ndarray) -> bool:
-        """Whether it selects something, on a gain that noise could have given."""
-        score, error = self.results["mean_test_score"], self.results["sem_test_score"]
-        best = np.nanargmax(score)
-        clear = score[best] - score[0] > BEYOND_DOUBT * error[best]
-        return bool(self.coef[:, ~unpenalized].any() and not clear)
+    def at(self, index: int, fit: Refit) -> "Choice":
+        moved = replace(self, index=index)
+        coef, intercept = fit(moved.strengths if index else self.null_strengths)
+        return replace(moved, coef=np.atleast_2d(coef), intercept=np.atleast_1d(intercept))
 
-    def unless_noise(self, p_value: float, null_coef: Any, null_intercept: Any) -> "Choice":
-        """This choice if the test rejects, and otherwise the first candidate."""
-        if p_value <= LEVEL:
-            return self
-        coef, intercept = np.atleast_2d(null_coef), np.atleast_1d(null_intercept)
-        return replace(self, coef=coef, intercept=intercept, index=0, p_value=p_value)
+    @property
+    def null_strengths(self) -> dict[str, float]:
+        return dict.fromkeys(self.strengths, 0.0) | {"alpha": 2 * float(self.results["alpha"][0])}
+
+    def judged(
+        self, p_value: float, kept: np.ndarray, fit: Refit, max_overlap: float | None, trust: bool
+    ) -> "Choice":
+        """The null model if chance could do as well, and otherwise one that selects something.
+
+        With `trust`, a gain in the folds that is beyond doubt stands whatever the test says.
+        """
+        score, error = self.results["mean_test_score"], self.results["sem_test_score"]
+        best, choice = int(np.nanargmax(score)), replace(self, p_value=p_value)
+        selects = self.coef[:, ~kept].any()
+        if p_value > LEVEL:
+            clear = trust and score[best] - score[0] > BEYOND_DOUBT * error[best]
+            return replace(choice.at(0, fit), overruled=True) if selects and not clear else choice
+        for index in [] if selects else self._fallbacks(max_overlap):
+            if (other := choice.at(index, fit)).coef[:, ~kept].any():
+                return replace(other, overruled=True)
+        return choice
+
+    def _fallbacks(self, max_overlap: float | None) -> list[int]:
+        """The best score; failing that the smallest models, each just before it would grow."""
+        sizes, alphas = self.results["n_selected"], self.results["alpha"]
+        allowed = self.results.get("overlap", 0 * sizes) <= (
+            1 if max_overlap is None else max_overlap
+        )
+        best = int(np.nanargmax(np.where(allowed, self.results["mean_test_score"], -np.inf)))
+        grown = [
+            np.flatnonzero(allowed & (sizes == size)) for size in np.unique(sizes[sizes > sizes[0]])
+        ]
+        return [best, *(int(own[alphas[own].argmin()]) for own in grown[:10] if len(own))]

@@ -10,6 +10,7 @@ from sparsewise._version import __version__
 from sparsewise.cli.demo import demo
 from sparsewise.cli.fit import fit
 from sparsewise.cli.predict import predict
+from sparsewise.cli.score import score
 from sparsewise.cli.terminal import tell
 from sparsewise.cli.topics import topics
 
@@ -17,7 +18,8 @@ USER_ERROR, INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[fit, predict, topics, demo], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[fit, predict, score, topics, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="sparsewise")
 def command() -> None:

@@ -27,12 +27,12 @@ DIABETES_NAMES += ["cholesterol/hdl", "log triglycerides", "glucose"]
 )
 def demo(picture: Path) -> None:
     """Select variables from two real data sets that come with scikit-learn."""
-    from sparsewise.analysis.in_memory import analyze_table
+    from sparsewise.analysis.examination import examine_table
     from sparsewise.analysis.request import Request
     from sparsewise.analysis.summary import as_text
 
     with announcing_compilation():
-        diabetes, wine = map(analyze_table, _tables(), [Request(), Request(disjoint=True)])
+        diabetes, wine = map(examine_table, _tables(), [Request(), Request(disjoint=True)])
     show(["1. Which measurements predict the progress of diabetes a year later?", ""])
     show([*_path_as_text(diabetes), "", *as_text(diabetes), ""])
     show(

@@ -24,12 +24,16 @@ COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 @click.option("--categorical", help="Take a column's numbers as labels; repeatable.", **COLUMNS)
 @click.option("--weights", metavar="COLUMN", help="How much each row counts.")
 @click.option("--group", metavar="COLUMN", help="Rows with one value here stay in one fold.")
-@click.option("--event", metavar="COLUMN", help="For a target of times: event, or censored?")
+@click.option("--counts", metavar="COLUMN", help="How many rows each row stands for.")
+@click.option("--time", metavar="COLUMN", help="The rows' order in time, for forward folds.")
+@click.option("--complete-cases", is_flag=True, help="Leave out rows that have any gap.")
+@click.option("--log-target", is_flag=True, help="Fit the logarithm of a skewed target.")
+@click.option("--event", **COLUMNS, help="For a target of times: event, or censored?")
 @click.option("--event-value", multiple=True, metavar="VALUE", help="What is an event; repeatable.")
-@click.option("--start", metavar="COLUMN", help="With --event: when a row came to be at risk.")
-@click.option("--strata", metavar="COLUMN", help="With --event: each has its own baseline hazard.")
-@click.option("--exposure", metavar="COLUMN", help="What a count is per, such as years insured.")
-@click.option("--offset", metavar="COLUMN", help="A term whose coefficient is fixed at 1.")
+@click.option("--start", **COLUMNS, help="With --event: when a row came to be at risk.")
+@click.option("--strata", **COLUMNS, help="With --event: each has its own baseline hazard.")
+@click.option("--exposure", **COLUMNS, help="What a count is per, such as years insured.")
+@click.option("--offset", **COLUMNS, help="A term whose coefficient is fixed at 1.")
 @click.option(
     "--task",
     type=click.Choice(["regression", "classification", "survival"]),
@@ -59,6 +63,22 @@ COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 )
 @click.option("--disjoint", is_flag=True, help="Give each variable to one class or target at most.")
 @click.option("--stability", is_flag=True, help="Count selections over 100 halves of the rows.")
+@click.option("--intervals", is_flag=True, help="Add unshrunk estimates, intervals and q-values.")
+@click.option("--fdr", type=SHARE, metavar="Q", help="--intervals, at a rate other than 0.1.")
+@click.option(
+    "--reference", multiple=True, metavar="COLUMN=LEVEL", help="For --intervals; repeatable."
+)
+@click.option(
+    "--holdout/--no-holdout",
+    default=None,
+    help="Score in outer folds; by default if the table is small.",
+)
+@click.option(
+    "--rule", type=click.Choice(["min", "1se"]), default="1se", help="How alpha is chosen."
+)
+@click.option(
+    "--folds", type=click.IntRange(2), metavar="K", help="For tuning; by default 10 or 5."
+)
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write a page with pictures.")
 @click.option("--out", type=OUTPUT, metavar="FILE.npz", help="Save the model, for predict.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -77,6 +77,8 @@ def is_sparse_frame(frame: Any) -> bool:
 
 def as_floats(values: Any, name: str, names: Names = None) -> np.ndarray:
     check_in_memory(values, name)
+    if name == "y" and getattr(getattr(values, "dtype", None), "names", None):
+        raise ValueError('y is a survival target; use L1Survival, or in l1_path the loss "cox".')
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     try:

@@ -42,46 +42,51 @@ class Encoding:
     fills: np.ndarray  # each variable's value where a number is missing or a level is unseen
     references: dict[str, str] = field(default_factory=dict)  # the levels that have no variable
     pooled: dict[str, list[str]] = field(default_factory=dict)  # the levels that count as OTHER
+    flagged: tuple[str, ...] = ()  # numeric columns whose gaps are a second variable
 
     def __repr__(self) -> str:
         return f"<{counted(len(self.columns), 'column')} as {counted(len(self.fills), 'variable')}>"
 
     @cached_property
     def variables(self) -> list[Variable]:
-        return variables_of(self.columns, self.references)
+        return variables_of(self.columns, self.references, set(self.flagged))
 
     @cached_property
     def owners(self) -> np.ndarray:
         """For each variable, the position of its column."""
-        return owners_of(self.columns, self.references)
+        return owners_of(self.columns, self.references, set(self.flagged))
 
     @cached_property
     def is_numeric(self) -> bool:
-        return not any(self.columns.values())
+        return not (self.flagged or any(self.columns.values()))
 
     def select(self, names: Collection[str]) -> tuple["Encoding", np.ndarray]:
         """The encoding of some of the columns, and a mask of their variables."""
         kept = np.array([name in names for name in self.columns], bool)[self.owners]
         columns = {name: levels for name, levels in self.columns.items() if name in names}
-        return replace(self, columns=columns, fills=self.fills[kept]), kept
+        flagged = tuple(name for name in self.flagged if name in names)
+        return replace(self, columns=columns, fills=self.fills[kept], flagged=flagged), kept
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
         """`frame` has the columns in order, and is not changed."""
         names, count = list(self.columns), len(frame)
         numeric = np.array([levels is None for levels in self.columns.values()], bool)
-        places = np.flatnonzero(numeric[self.owners])
+        places = np.searchsorted(self.owners, np.flatnonzero(numeric))
         numeric_names = [names[j] for j in np.flatnonzero(numeric).tolist()]
         numbers = numbers_of(frame if numeric.all() else frame.iloc[:, numeric], numeric_names)
         holes = missing_rows(numbers, numeric_names)
         gaps = _mask({places[j]: rows for j, rows in holes.items()}, (count, len(self.owners)))
         unseen: list[str] = []
-        if numeric.all():
+        if self.is_numeric:
             X = numbers if gaps is None else filled(numbers.copy(order="K"), gaps, self.fills)
         else:
             entries = [
                 self._indicators(j, names[j], frame.iloc[:, j], unseen)
                 for j in np.flatnonzero(~numeric).tolist()
             ]
+            for name in self.flagged:
+                rows = holes.get(j := numeric_names.index(name), np.empty(0, int))
+                entries.append((rows, np.full(len(rows), places[j] + 1), np.ones(len(rows))))
             X = self._assemble(numbers, places, *map(np.concatenate, zip(*entries, strict=True)))
             X = X if gaps is None else filled(X, gaps, self.fills)
         return Encoded(X, gaps, {numeric_names[j]: len(rows) for j, rows in holes.items()}, unseen)

@@ -1,6 +1,6 @@
 """The variables that a table's columns become: one for a number, and one for each level."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,23 +32,27 @@ def coded_levels(levels: list[str], reference: str | None = None) -> list[str]:
     return [level for level in levels if level != reference]
 
 
-def variables_of(columns: Levels, references: Mapping[str, str] = {}) -> list[Variable]:
+def variables_of(
+    columns: Levels, references: Mapping[str, str] = {}, flagged: Collection[str] = ()
+) -> list[Variable]:
     variables = []
     for name, levels in columns.items():
         if levels is None:
-            variables.append(Variable(name))
+            variables += [Variable(name), *[Variable(name, "")] * (name in flagged)]
         else:
             coded = coded_levels(levels, references.get(name))
             variables += [Variable(name, level) for level in coded]
     return variables
 
 
-def owners_of(columns: Levels, references: Mapping[str, str] = {}) -> np.ndarray:
+def owners_of(
+    columns: Levels, references: Mapping[str, str] = {}, flagged: Collection[str] = ()
+) -> np.ndarray:
     """For each variable, the position of its column."""
-    if not any(columns.values()):
+    if not (flagged or any(columns.values())):
         return np.arange(len(columns))
     widths = [
-        1 if levels is None else len(coded_levels(levels, references.get(name)))
+        1 + (name in flagged) if levels is None else len(coded_levels(levels, references.get(name)))
         for name, levels in columns.items()
     ]
     return np.repeat(np.arange(len(widths)), np.array(widths, int))

@@ -21,6 +21,7 @@ from sparsewise.data.checks import (
 )
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.encoder import TableEncoder, encode_new_rows
+from sparsewise.data.encoding import Encoded
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, copy_header, refuse_reordered
@@ -109,6 +110,9 @@ class SparseLinearModel(BaseEstimator):
     def _check_table(self, X: Any, sample_weight: Any = None) -> tuple[Matrix, Any]:
         """The training rows' variables and gaps. In an array, `Design` refuses NaN and infinity."""
         check_in_memory(X, "X")
+        if isinstance(X, Encoded):  # by `analyze`
+            self.encoder_ = None
+            return self._check_numbers(X.X, reset=True), X.gaps
         if not is_frame(X) or is_sparse_frame(X := as_pandas(X)):
             self.encoder_ = None
             return self._check_numbers(X, reset=True), None

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from sparsewise._checks import Names, as_count, as_number, as_seed
 from sparsewise.data.checks import as_groups, as_matrix, as_offset, as_weights, check_in_memory
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoding import Encoded
 from sparsewise.data.frames import as_pandas, is_frame, take_columns
 from sparsewise.data.header import check_header
 from sparsewise.data.responses import as_outputs, encode_labels
@@ -119,8 +120,9 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         (steps, model), seed = self._take_apart(), as_seed(self.random_state)
         threshold, limit = self._check_threshold(), self.max_false_selections
         limit = None if limit is None else as_number(limit, "max_false_selections")
-        X = self._check_rows(X)
-        Z = prepare(steps, X, None if isinstance(model, NonoverlapDictionary) else y)
+        encoded = X if isinstance(X, Encoded) else None
+        X = self._check_rows(encoded.X if encoded else X)
+        Z = encoded or prepare(steps, X, None if isinstance(model, NonoverlapDictionary) else y)
         data = _responses_of(model, y, as_weights(sample_weight, X.shape[0]))
         codes, n_rows = _balanced_codes(model, data), len(data.y)
         halves = Halves(data.weights, codes, as_groups(groups, n_rows), seed, count + count % 2)
@@ -260,6 +262,8 @@ def _balanced_codes(model: Any, data: Dataset) -> np.ndarray:
 
 def _with_variables(data: Dataset, encoder: Any, Z: Any) -> Dataset:
     """Every half has the variables of all rows. A level that it lacks is a column of zeros."""
+    if isinstance(Z, Encoded):
+        return replace(data, X=indexable(Z.X)[0], gaps=Z.gaps)
     if encoder is None:
         return replace(data, X=indexable(as_matrix(Z)[0])[0], gaps=None)
     X, gaps, *_ = encoder.encoding_.encode(as_pandas(Z))

@@ -3,28 +3,41 @@
 Among many columns of noise, some happen to follow the target through all the rows, and so in every
 fold: cross-validation alone is fooled by them. Shuffling the target measures that luck.
 
-The statistic is the largest squared score or their sum, whichever is more extreme, so that both a
-few strong columns and many weak ones count.
+The statistic is the most extreme of the largest squared score, their sum and, with few columns,
+their joint score. So one strong column counts, as do many weak ones and those that act together.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.design.base import Columns
 from sparsewise.solvers.partitioned.moments import Moments
 
-DRAWS = 399
+DRAWS = 999
 COLLINEAR = 1e-10  # the share of its variance that the unpenalized columns leave of a copy
+MOST_JOINT, ROWS_PER_JOINT = 300, 3  # columns, and rows for each
+NUMBERS_AT_ONCE = 2**20
+MOST_SHUFFLED_ROWS, MOST_FOR_LIMIT = 100_000, 2000  # with more rows, the normal limit serves
+LARGE, FEWER_DRAWS = 3e7, 199  # cells times responses
 
 
 def permutation_p_value(
-    data: Dataset, residuals: np.ndarray, unpenalized: np.ndarray, by_ranks: bool, seed: int
+    data: Dataset,
+    residuals: np.ndarray,
+    unpenalized: np.ndarray,
+    by_ranks: bool,
+    seed: int = 0,
+    draws: int = DRAWS,
 ) -> float:
     """The share of shuffles in which the columns follow the null model's residuals as closely.
 
     `residuals` is (rows, responses), and `unpenalized` a mask of the columns in the null model.
+    `by_ranks` takes their normal scores, which neither skew nor an outlier upsets.
     """
     if not data.weights.all():
         rows = np.flatnonzero(data.weights)
@@ -33,22 +46,58 @@ def permutation_p_value(
     kept, tested = (
         np.flatnonzero(mask & (design.norms > 0)) for mask in (unpenalized, ~unpenalized)
     )
-    columns = design.take(np.concatenate([kept, tested]))
-    gram = columns.gram(weights, slice(len(kept))) if len(kept) else np.empty((len(tested), 0))
-    statistics = _statistics_given(gram)
-    values = rankdata(residuals, axis=0) if by_ranks else residuals
-    values = values - weights @ values
-    values = (values / np.maximum(np.sqrt(weights @ values**2), 1e-300)).T
-    shuffle = _shuffler(values, np.zeros(len(weights)) if data.groups is None else data.groups)
-    rng, found = np.random.default_rng(seed), []
-    for _ in range(DRAWS + 1):
-        found.append(statistics(columns.correlate(values * weights)))
-        values = shuffle(rng)
-    return _p_value(found)
+    columns, width = design.take(np.concatenate([kept, tested])), len(kept) + len(tested)
+    in_limit = len(weights) > MOST_SHUFFLED_ROWS and width <= MOST_FOR_LIMIT and data.groups is None
+    needed = width if in_limit or _allows_joint(width, len(weights)) else len(kept)
+    gram = columns.gram(weights, slice(needed)) if needed else np.empty((width, 0))
+    statistics, spreads = _statistics_given(gram, len(kept)), _spreads(columns, residuals, weights)
+    values = residuals.T / spreads
+    values = ndtri(rankdata(values, axis=1) / (len(weights) + 1)) if by_ranks else values
+    values = values - values.mean(axis=1, keepdims=True)
+    values /= np.maximum(values.std(axis=1, keepdims=True), 1e-300)
+    shuffle, rng = _shuffler(values, data.groups), np.random.default_rng(seed)
+    step = max(NUMBERS_AT_ONCE // len(values) // max(len(weights), width), 1)
+
+    def measured(batch: np.ndarray) -> np.ndarray:
+        products = columns.correlate(batch.reshape(-1, len(weights)) * (weights * spreads))
+        return statistics(products.reshape(len(batch), len(values), width))
+
+    if in_limit:
+        normal = _root(np.atleast_2d(np.cov(values))) @ rng.standard_normal(
+            (draws, len(values), width)
+        )
+        drawn = np.linalg.norm(weights * spreads) * normal @ _root(gram).T
+        return _p_value(np.vstack([measured(values[None]), statistics(drawn)]))
+    draws = min(draws, FEWER_DRAWS) if data.X.size * len(values) > LARGE else draws
+    batches = (shuffle(rng, min(step, draws - done)) for done in range(0, draws, step))
+    return _p_value(np.vstack([measured(values[None]), *map(measured, batches)]))
+
+
+def _root(covariance: np.ndarray) -> np.ndarray:
+    sizes, directions = np.linalg.eigh(covariance)
+    return directions * np.sqrt(np.maximum(sizes, 0.0))
+
+
+def _spreads(columns: Columns, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's noise, as a power of its weight: -1/2 for a mean of so many, and 0 in a survey."""
+    logs = np.log(weights) - np.log(weights).mean()
+    if np.ptp(logs) < 1e-9 or not residuals.any():
+        return np.ones(len(weights))
+    # A real effect would pass for noise in the heavy rows, so the strongest column is taken out.
+    slopes = columns.correlate(residuals.T * weights)
+    strongest = np.abs(slopes) == np.abs(slopes).max(axis=1, keepdims=True, initial=0.0)
+    strongest &= strongest.cumsum(axis=1) == 1
+    squares = ((residuals.T - columns.combine(slopes * strongest)) ** 2).sum(axis=0) + 1e-300
+    floor = 1e-3 * np.median(squares)
+    return np.exp(logs * np.clip(logs @ np.log(squares + floor) / (logs @ logs), -1, 0) / 2)
+
+
+def _allows_joint(n_columns: int, n_rows: float) -> bool:
+    return n_columns <= min(MOST_JOINT, n_rows / ROWS_PER_JOINT)
 
 
 def asymptotic_p_value(
-    moments: Moments, unpenalized: np.ndarray, effective_rows: float, seed: int
+    moments: Moments, unpenalized: np.ndarray, effective_rows: float, seed: int = 0
 ) -> float:
     """The same test in the limit of many rows, where shuffled correlations are normal."""
     varies = moments.deviation[:-1] > 0
@@ -59,47 +108,56 @@ def asymptotic_p_value(
     slopes = np.linalg.pinv(gram[:count, :count], COLLINEAR, hermitian=True) @ gram[:count, -1]
     left = gram[:, -1] - gram[:, :count] @ slopes
     observed = left[:-1] * np.sqrt(effective_rows / max(left[-1], COLLINEAR))
-    sizes, directions = np.linalg.eigh(gram[:-1, :-1])
-    normal = np.random.default_rng(seed).standard_normal((DRAWS, len(sizes)))
-    draws = (normal * np.sqrt(np.maximum(sizes, 0.0))) @ directions.T
-    statistics = _statistics_given(gram[:-1, :count])
-    return _p_value([statistics(row[None]) for row in [observed, *draws]])
+    normal = np.random.default_rng(seed).standard_normal((DRAWS, width := len(observed)))
+    draws = normal @ _root(gram[:-1, :-1]).T
+    needed = width if _allows_joint(width, effective_rows) else count
+    statistics = _statistics_given(gram[:-1, :needed], count)
+    return _p_value(statistics(np.vstack([observed, draws])[:, None]))
 
 
-def _statistics_given(gram: np.ndarray) -> Callable[[np.ndarray], tuple[float, float]]:
-    """From (responses, columns) correlations to the two statistics, net of the kept columns.
+def _statistics_given(gram: np.ndarray, count: int) -> Callable[[np.ndarray], np.ndarray]:
+    """From (draws, responses, columns) correlations to statistics, net of `count` kept columns.
 
-    Those come first, and `gram` holds every column's correlation with them.
+    Those come first. `gram` holds every column's correlation with them, or with all columns.
     """
-    count = gram.shape[1]
-    slopes = gram[count:] @ np.linalg.pinv(gram[:count], COLLINEAR, hermitian=True)
-    left = 1 - np.sum(slopes * gram[count:], axis=1)
-    precision = (left > COLLINEAR) / np.maximum(left, COLLINEAR)
+    slopes = gram[count:, :count] @ np.linalg.pinv(gram[:count, :count], COLLINEAR, hermitian=True)
+    left = 1 - np.sum(slopes * gram[count:, :count], axis=1)
+    precision, whitening = (left > COLLINEAR) / np.maximum(left, COLLINEAR), None
+    if gram.shape[1] > count:
+        sizes, directions = np.linalg.eigh(gram[count:, count:] - slopes @ gram[:count, count:])
+        whitening = directions[:, sizes > COLLINEAR] / np.sqrt(sizes[sizes > COLLINEAR])
 
-    def statistics(correlations: np.ndarray) -> tuple[float, float]:
-        squares = (correlations[:, count:] - correlations[:, :count] @ slopes.T) ** 2 * precision
-        return squares.max(initial=0.0), squares.sum()
+    def statistics(correlations: np.ndarray) -> np.ndarray:
+        own = correlations[..., count:] - correlations[..., :count] @ slopes.T
+        squares = own**2 * precision
+        found = [squares.max(axis=(1, 2), initial=0.0), squares.sum(axis=(1, 2))]
+        joint = [] if whitening is None else [((own @ whitening) ** 2).sum(axis=(1, 2))]
+        return np.column_stack(found + joint)
 
     return statistics
 
 
-def _p_value(statistics: list[tuple[float, float]]) -> float:
-    """The first pair was observed, and the others drawn."""
-    extremity = rankdata(-np.array(statistics), method="max", axis=0).min(axis=1)
+def _p_value(statistics: np.ndarray) -> float:
+    """The first row was observed, and the others drawn. Rounding must not break a tie."""
+    rounded = np.round(statistics / np.maximum(statistics.max(axis=0), 1e-300), 10)
+    extremity = rankdata(-rounded, method="max", axis=0).min(axis=1)
     return float(np.mean(extremity <= extremity[0]))
 
 
-def _shuffler(
-    values: np.ndarray, groups: np.ndarray
-) -> Callable[[np.random.Generator], np.ndarray]:
+def _shuffler(values: np.ndarray, groups: Any) -> Callable[[np.random.Generator, int], np.ndarray]:
     """Shuffles that keep a group's rows alike: means move between groups, the rest within one."""
+    count = values.shape[1]
+    if groups is None:
+        return lambda rng, draws: np.array(
+            [values[:, rng.permutation(count)] for _ in range(draws)]
+        )
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     means = np.array([np.bincount(codes, row) for row in values]) / sizes
     rest, by_group = values - means[:, codes], np.argsort(codes, kind="stable")
 
     def shuffle(rng: np.random.Generator) -> np.ndarray:
         shuffled = means[:, rng.permutation(len(sizes))[codes]]
-        shuffled[:, by_group] += rest[:, np.lexsort((rng.random(len(codes)), codes))]
+        shuffled[:, by_group] += rest[:, np.argsort(codes + rng.random(count))]
         return shuffled
 
-    return shuffle
+    return lambda rng, draws: np.array([shuffle(rng) for _ in range(draws)])

@@ -140,6 +140,7 @@ def as_table_model(model: Any) -> TableModel:
         log_link=loss.has_log_link or loss.for_survival,
         inputs={role: role for role in roles},
         baseline=baseline,
+        power=getattr(loss, "power", None),
     )
 
 

@@ -49,6 +49,12 @@ class TableModel:
         default_factory=dict
     )  # any offset's, exposure's, strata's column
     baseline: BaselineHazard | None = None  # for survival, where the intercept only centres
+    limits: np.ndarray | None = None  # (variables, 2), well outside the training range
+    # What only a score needs:
+    null_prediction: np.ndarray | None = None  # each class's share, or the mean at an offset of 0
+    power: float | None = None  # of the loss, if it is Tweedie's
+    scoring_columns: dict[str, str] = field(default_factory=dict)  # by role
+    statuses: dict[str, bool] = field(default_factory=dict)  # whether each is an event
 
     def __repr__(self) -> str:
         return f"<Model of {listed(self.targets)} from {counted(len(self.selected_), 'column')}>"
@@ -154,9 +160,22 @@ def typed_scores(
             f"Column {name!r} is missing in row {frame[name].isna().argmax() + 1} of the data, and "
             "this model has no value to fill in. Fill it or drop the row."
         )
-    notes += encoded.notes()
+    notes += encoded.notes(encoding.flagged) + _far_outside(model, frame)
     products = encoded.X @ model.coef[:, variables].T
     return as_scores(model, products if offset is None else products + offset[:, None])
+
+
+def _far_outside(model: TableModel, frame: pd.DataFrame) -> list[str]:
+    found = []
+    for j in np.flatnonzero(model.coef.any(axis=0)) if model.limits is not None else ():
+        (name, level), (low, high) = model.encoding.variables[j], model.limits[j]  # type: ignore[index]
+        if level is None and (far := (frame[name] < low) | (frame[name] > high)).any():
+            row = int(far.argmax())
+            found.append(
+                f"{name!r} is far outside its training range in {counted(far.sum(), 'row')}, such "
+                f"as {frame[name].iloc[row]:g} in row {row + 1}. Check its units."
+            )
+    return found
 
 
 def as_scores(model: TableModel, products: np.ndarray) -> np.ndarray:

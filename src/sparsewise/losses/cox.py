@@ -83,6 +83,15 @@ class CoxAt(Derivatives):
         means = self.risk_set_means(direction[None])[0]
         return float(self._expected @ direction**2 - self.sets.event_weights @ means**2)
 
+    def score_terms(self, directions: np.ndarray) -> np.ndarray:
+        """Score residuals: a row is measured from the mean of each risk set that it is in."""
+        means, layout = self.risk_set_means(directions), self.sets.layout
+        terms = self.share_out(means * self.sets.event_weights) - self.gradient * directions
+        for row, own in zip(terms, means, strict=True):
+            of_sets = np.bincount(layout.dead_sets, own) / np.bincount(layout.dead_sets)
+            row[layout.dead] -= self.sets.weights[layout.dead] * of_sets[layout.dead_sets]
+        return terms
+
     def log_hazards(self) -> np.ndarray:
         """For each risk set, the logarithm of the baseline hazard's step there."""
         steps = np.bincount(self.sets.layout.dead_sets, self.sets.event_weights / self._totals)

@@ -37,6 +37,10 @@ class Derivatives(ABC):
         """The second derivative along a change of the predictor."""
         return float(np.vdot(self.hessian_product(direction), direction))
 
+    def score_terms(self, directions: np.ndarray) -> np.ndarray:
+        """(k, rows): each row's independent share of the loss's fall along k directions."""
+        return -self.gradient * directions
+
     def duality_gap(self, shrink: float) -> float:
         """`value + conjugate(g) - g . predictor`, or a bound on it, for g = shrink * gradient.
 

@@ -143,12 +143,12 @@ def l1_path(
     weights = as_weights(sample_weight, X.shape[0])
     kind.check_inputs(exposure, strata)
     offset, strata = as_offset(offset, exposure, len(weights)), as_strata(strata, len(weights))[0]
-    data = Dataset(X, _as_response(y, kind, weights), weights, names, offset=offset, strata=strata)
+    data = Dataset(X, as_response(y, kind, weights), weights, names, offset=offset, strata=strata)
     options = fitted_to(data, loss, checked(X.shape[1], names))
     return with_own_rows(trace_at(partial(trace, data, options), alphas, ratio, max_features))
 
 
-def _as_response(y: Any, loss: Loss, weights: np.ndarray) -> np.ndarray:
+def as_response(y: Any, loss: Loss, weights: np.ndarray) -> np.ndarray:
     if loss.for_survival:
         return as_survival(y, weights)
     return _as_signs(y, weights) if loss.for_classes else as_vector(y, "y", len(weights))

@@ -15,9 +15,11 @@ class Listing(NamedTuple):
     rows: list[list[str]]
 
 
-def render_fragment(headline: str, listings: list[Listing], paragraphs: list[str]) -> str:
+def render_fragment(
+    warnings: list[str], headline: str, listings: list[Listing], paragraphs: list[str]
+) -> str:
     return template("fragment.html").render(
-        headline=headline, listings=listings, paragraphs=paragraphs
+        warnings=warnings, headline=headline, listings=listings, paragraphs=paragraphs
     )
 
 

@@ -1,11 +1,11 @@
 """The command's report: one HTML page that needs nothing else."""
 
 import io
-import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 from matplotlib import style
@@ -16,7 +16,9 @@ from sparsewise._version import __version__
 from sparsewise.path.result import Path
 from sparsewise.plot import canvas
 from sparsewise.plot.frequencies import Stability, draw_stability, stability_size
+from sparsewise.plot.held_out import Predictions, draw_calibration, draw_observed, draw_roc
 from sparsewise.plot.inputs import Weights
+from sparsewise.plot.intervals import Intervals, draw_intervals
 from sparsewise.plot.paths import draw_path
 from sparsewise.plot.responses import draw_overlap, draw_supports, overlap_size, supports_size
 from sparsewise.plot.survival import Curve, draw_survival
@@ -45,6 +47,9 @@ class Fit(NamedTuple):
     units: Any = 1.0  # what each response was divided by before the fit
     stability: Stability | None = None
     curves: Sequence[Curve] = ()  # of survival
+    for_survival: bool = False
+    intervals: Intervals | None = None
+    held_out: Predictions | None = None
 
     @property
     def alpha(self) -> float:
@@ -54,6 +59,7 @@ class Fit(NamedTuple):
 def render(
     *,
     title: str,
+    warnings: list[str],
     findings: list[str],
     caveats: list[str],
     listings: list[Listing],
@@ -64,6 +70,7 @@ def render(
         pictures = {name: _as_image(size, draw) for name, size, draw in _drawings(fit)}
     return template("report.html").render(
         title=title,
+        warnings=warnings,
         findings=findings,
         caveats=caveats,
         listings=listings,
@@ -89,6 +96,14 @@ def _drawings(fit: Fit) -> Iterator[Drawing]:
     """The pictures that apply to this model."""
     meaning = PER_DEVIATION if np.all(np.equal(fit.units, 1)) else "standardized coefficient"
     weights = Weights(fit.coef * fit.scales, fit.responses, fit.names, meaning)
+    if fit.intervals is not None:
+        yield "intervals", fit.intervals.size, partial(draw_intervals, fit.intervals)
+    if (held_out := fit.held_out) is not None and not fit.for_classes:
+        yield "observed", canvas.SIZE, partial(draw_observed, held_out)
+    elif held_out is not None:
+        yield "roc", canvas.SIZE, partial(draw_roc, held_out)
+        if held_out.are_probabilities:
+            yield "calibration", canvas.SIZE, partial(draw_calibration, held_out)
     if fit.curves:
         yield "survival", canvas.SIZE, partial(draw_survival, list(fit.curves), fit.responses[0])
     if fit.stability is not None:
@@ -112,7 +127,7 @@ def _as_image(size: canvas.Size, draw: Callable[[Axes], Any]) -> str:
     """The address of a drawing that is held in the address itself."""
     figure, file = Figure(figsize=size, layout="constrained"), io.BytesIO()
     draw(figure.subplots())
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(file.getvalue()).decode()}"

@@ -11,7 +11,7 @@ from sklearn.model_selection import check_cv
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
-from sparsewise.selection.splitters import as_splitter
+from sparsewise.selection.splitters import as_splitter, is_number, units_of
 from sparsewise.solvers.partitioned.moments import Moments, pool
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -93,6 +93,7 @@ def row_folds(cv: Any, data: Dataset, loss: Loss, seed: int | None) -> RowFolds:
     """The folds that `cv` stands for, less the rows of weight 0. Events are shared out too."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
+    data = replace(data, groups=units_of(data)) if is_number(cv) else data
     balanced = replace(data, y=data.y[:, -1].astype(int)) if loss.for_survival else data
     splitter = as_splitter(cv, balanced, loss.for_classes or loss.for_survival, seed)
     rows, splits = np.arange(len(data.y), dtype=np.min_scalar_type(-len(data.y))), []

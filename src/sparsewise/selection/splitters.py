@@ -11,6 +11,7 @@ from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 
 MOST_IMBALANCE = 2  # how many times its due of a class one fold may hold
+SMALL_STRATUM = 10  # rows on average, of as many strata at the least
 
 
 def is_number(cv: Any) -> bool:
@@ -25,6 +26,14 @@ def count_folds(cv: Any, available: float = np.inf, grouped: bool = False) -> in
     if available < 2:
         raise ValueError("Cross-validation needs two rows or more, but X has 1 sample.")
     return int(min(count, available))
+
+
+def units_of(data: Dataset) -> np.ndarray | None:
+    """What stays whole: the groups, or else small strata, such as matched pairs."""
+    if data.groups is not None or data.strata is None:
+        return data.groups
+    count = len(np.unique(data.strata))
+    return data.strata if count >= SMALL_STRATUM and len(data.y) < SMALL_STRATUM * count else None
 
 
 def as_splitter(cv: Any, data: Dataset, for_classes: bool, seed: int | None) -> Any:

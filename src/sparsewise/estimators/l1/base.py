@@ -112,6 +112,8 @@ class L1Model(SparseLinearModel):
         if not given:
             return predictor
         implementation(self.loss_).check_inputs(exposure, None)
+        if exposure is not None and not self._row_inputs:
+            raise ValueError("The model was fitted without exposure; leave it out, or fit again.")
         if predictor.ndim > 1 and predictor.shape[1] > 1:
             raise ValueError("offset needs a model of two classes; leave it out.")
         return (predictor.T + as_offset(offset, exposure, len(predictor))).T

@@ -19,7 +19,12 @@ EMPTY: dict[str, Any] = {"dict": []}
 # What version 1 had no field for.
 ADDED: dict[str, dict[str, Any]] = {
     "Path": {"whole": None},
-    "TableModel": {"log_link": False, "inputs": EMPTY, "baseline": None},
+    "TableModel": {
+        "log_link": False,
+        **dict.fromkeys(["inputs", "scoring_columns", "statuses"], EMPTY),
+        **dict.fromkeys(["baseline", "limits", "null_prediction", "power"]),
+    },
+    "Encoding": {"flagged": []},
     "Rows": {"offset": None, "strata": None},
     "Options": {"l1_ratio": 1.0, "groups": None, "group_ratio": 1.0},
     **{f"L1{kind}": {"row_inputs": []} for kind in ("Regressor", "Classifier")},

@@ -150,6 +150,7 @@ def _check_survival(model: Any, sizes: Sizes) -> None:
 
 def _check_encoding(encoding: Encoding, sizes: Sizes) -> None:
     agree(sizes, "variables", len(encoding.owners))
+    require(all(encoding.columns.get(name, 0) is None for name in encoding.flagged), "numbers")
     for name, level in [*encoding.references.items(), *((name, OTHER) for name in encoding.pooled)]:
         require(level in (encoding.columns.get(name) or ()), f"the level {level!r} in {name!r}")
 
@@ -186,6 +187,8 @@ def _check_table_model(model: TableModel, sizes: Sizes) -> None:
     require(count > 1 or not model.classes, "two classes or more")
     require(model.classes or not model.logistic, "classes for a logistic model")
     require(not (model.log_link and count > 1), "one target under a log link")
+    agree(sizes, "predictions", count)
+    agree(sizes, "ends", 2)
     has_strata = bool(model.baseline and model.baseline.labels)
     require(("strata" in model.inputs) == has_strata, "a column of strata just if it has strata")
 
@@ -245,6 +248,7 @@ ENCODING: Fields = {
     "fills": ("fills", array("variables")),
     "references": ("references", mapping(TEXT, TEXT)),
     "pooled": ("pooled", mapping(TEXT, sequence(TEXT))),
+    "flagged": ("flagged", sequence(TEXT)),
 }
 TABLE_MODEL: Fields = {
     "encoding": ("encoding", nested(Encoding, "variables")),
@@ -258,6 +262,14 @@ TABLE_MODEL: Fields = {
     "log_link": ("log_link", FLAG),
     "inputs": ("inputs", mapping(choice("offset", "exposure", "strata"), TEXT)),
     "baseline": ("baseline", optional(nested(BaselineHazard))),
+    "limits": ("limits", optional(array("variables", "ends"))),
+    "null_prediction": ("null_prediction", optional(array("predictions"))),
+    "power": ("power", optional(number(1, 2))),
+    "scoring_columns": (
+        "scoring_columns",
+        mapping(choice("weights", "counts", "group", "event", "start"), TEXT),
+    ),
+    "statuses": ("statuses", mapping(TEXT, FLAG)),
 }
 
 HEADER: Fields = {

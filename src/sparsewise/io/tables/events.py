@@ -10,13 +10,16 @@ from sparsewise.io.tables.matching import level_key
 
 EVENT_WORD = re.compile(
     r"dead|death|died|deceased|expired|event|relapsed?|recurred|recurrence|progressed|progression"
-    r"|recurred/progressed|failed|failure|churn(ed)?|default(ed)?"
+    r"|recurred/progressed|(not|non|un)[ _-]?censored|failed|failure|churn(ed)?|default(ed)?"
 )
 CENSORED_WORD = re.compile(
     r"alive|living|survived|cens(or|ored)?|active|ongoing|(\w+[ _-]?)free|(no|not|non)[ _-].*"
+    r"|lost\b.*|withdr.*"
 )
 # Under such a name some programs write 1 for the event, and others 1 for its absence.
-DOUBTFUL_NAME = re.compile(r"(?i)cens|cnsr|alive|living|surviv(ed|or)|free")
+DOUBTFUL_NAME = re.compile(
+    r"(?i)cens|cnsr|alive|living|surviv(e|or|al$)|free|remission|active|retain|lost|^no[nt]?[\W_]"
+)
 YES_AND_NO = [("1", "0"), ("2", "1"), ("yes", "no"), ("y", "n"), ("t", "f")]
 
 
@@ -47,6 +50,6 @@ def _understood(name: str, words: set[str]) -> set[str]:
     for yes, no in YES_AND_NO:
         if words == {yes, no} or words == {yes} != {"2"}:
             return set() if DOUBTFUL_NAME.search(name) else {yes}
-    rest = {word for word in words if not CENSORED_WORD.fullmatch(word)}
+    rest = {w for w in words if EVENT_WORD.fullmatch(w) or not CENSORED_WORD.fullmatch(w)}
     clear = len(rest) == 1 and (EVENT_WORD.fullmatch(min(rest)) or "censored" in words)
     return rest if clear else set()

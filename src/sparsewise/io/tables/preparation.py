@@ -19,6 +19,7 @@ from sparsewise.io.reading.values import is_missing
 from sparsewise.io.tables import summary_rows
 from sparsewise.io.tables.events import event_levels
 from sparsewise.io.tables.row_inputs import checked_inputs, survival_outcome
+from sparsewise.io.tables.rows import arranged
 from sparsewise.io.tables.table import Roles, Table
 from sparsewise.io.tables.triage import (
     IDENTIFIER_NAME,
@@ -78,9 +79,11 @@ def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool)
         y = _response([values[target] for target in roles.targets], roles)
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
     groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
-    for name in [*roles.targets, *roles.inputs.values()]:
+    counts, times = (None if n is None else values[n].copy() for n in (roles.counts, roles.time))
+    for name in [*roles.targets, *roles.inputs.values(), roles.counts or "", roles.time or ""]:
         values.pop(name, None)
-    names, identifier = _usable(values, roles, cells.names[0], notes)
+    names, set_aside = _usable(values, roles, cells.names[0], notes)
+    identifier = next((n for n in values if set_aside.get(n) in (IDENTIFIERS, TEXT)), None)
     identifier = (
         identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
     )
@@ -93,9 +96,9 @@ def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool)
         notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
     X = _frame({name: values[name] for name in names}, matrix)
     details = roles.keep, weights, groups, identifier, reading.missing, roles, inputs, censored
-    return Table(
-        X, names, y, list(roles.targets), rows, notes, *details, (source.unit, source.places)
-    )
+    places = source.unit, source.places
+    table = Table(X, names, y, list(roles.targets), rows, notes, *details, places, None, set_aside)
+    return arranged(table, counts, times)
 
 
 def _with_events(roles: Roles, column: np.ndarray, notes: list[str]) -> tuple[Roles, list[str]]:
@@ -135,14 +138,17 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         None if roles.group is None else find(roles.group, "--group"),
         {role: find(name, f"--{role}") for role, name in roles.inputs.items()},
         roles.event_values,
+        None if roles.counts is None else find(roles.counts, "--counts"),
+        None if roles.time is None else find(roles.time, "--time"),
+        roles.complete_cases,
     )
 
 
 def _sparse_table(source: SparseRows, roles: Roles) -> Table:
     if len(roles.targets) > 1 or roles.weights or roles.categorical:
         raise ValueError("svmlight has one target, and takes no --weights or --categorical.")
-    if roles.inputs:
-        raise ValueError(f"svmlight takes no --{next(iter(roles.inputs))}; give CSV or Parquet.")
+    if given := roles.beyond_one_matrix:
+        raise ValueError(f"svmlight takes no {given[0]}; give CSV or Parquet.")
     if roles.group is not None and (roles.group != "qid" or len(source.queries) != len(source.y)):
         raise ValueError("For svmlight, --group must be qid, and every line must have one.")
     named = resolve(Roles(drop=roles.drop, keep=roles.keep), source.names)
@@ -162,19 +168,33 @@ def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
 def _rows_with_targets(
     cells: Cells, roles: Roles, reading: Reading, notes: list[str]
 ) -> tuple[Cells, np.ndarray]:
-    """The rows that have every target, and their positions."""
+    """The rows that have every target and kept column, and their positions."""
     rows = np.arange(len(cells.rows))
     for target in [*roles.targets, *filter(None, map(roles.inputs.get, ("event", "start")))]:
         index = cells.names.index(target)
         column = gaps_in(cells, index, reading)
         if column.all():
             raise ValueError(f"The target column {target!r} is empty; choose another.")
+        is_event = target == roles.inputs.get("event") and column.any()
+        if is_event and len(set(cells.with_rows(~column).column(index))) == 1:
+            raise ValueError(
+                f"--event {target!r} has one value, and is empty in {column.sum()} of the rows. If "
+                "those are censored, write that in them; if unknown, delete them."
+            )
         if column.any():
             spellings = sorted(set(cells.with_rows(column).column(index)))
             notes.append(
                 f"Left out {counted(column.sum(), 'row')} where {target!r} is {listed(spellings)}, "
                 "which counts as missing."
                 + (" If that is a class, rename it." if any(spellings) else "")
+            )
+            cells, rows = cells.with_rows(~column), rows[~column]
+    for name in roles.keep:  # a fill would put a row in a trial's arm that it was never in
+        column = gaps_in(cells, cells.names.index(name), reading)
+        if column.any() and not column.all():
+            notes.append(
+                f"Left out {counted(column.sum(), 'row')} where {name!r} is missing, since a kept "
+                "column is never filled."
             )
             cells, rows = cells.with_rows(~column), rows[~column]
     return cells, rows
@@ -187,7 +207,9 @@ def _parse(
     cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
     mixed: list[str] = []
     respelt: list[str] = []
-    numbers = {roles.weights or "", *roles.inputs.values()} - set(_label_roles(roles))
+    numbers = {roles.weights or "", roles.counts or "", *roles.inputs.values()} - set(
+        _label_roles(roles)
+    )
     numbers |= set(roles.targets if "event" in roles.inputs else ())
     labels = {*roles.categorical, *categories, *_label_roles(roles)} - numbers
     columns, matrix = parse_columns(cells, reading, mixed, labels, numbers)
@@ -247,8 +269,8 @@ def _groups(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
 
 def _usable(
     values: dict[str, np.ndarray], roles: Roles, first: str, notes: list[str]
-) -> tuple[list[str], str | None]:
-    """The columns that can explain anything, and the one that names the rows."""
+) -> tuple[list[str], dict[str, str]]:
+    """The columns that can explain anything, and why each other one cannot."""
     columns: list[str] = []
     set_aside: dict[str, list[str]] = {}
     for name, column in values.items():
@@ -263,5 +285,4 @@ def _usable(
     notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]
     if not columns:
         raise ValueError(" ".join(["No column is left to explain the target; add some.", *notes]))
-    naming = {*set_aside.get(IDENTIFIERS, []), *set_aside.get(TEXT, [])}
-    return columns, next((name for name in values if name in naming), None)
+    return columns, {name: reason for reason, which in set_aside.items() for name in which}

@@ -1,7 +1,7 @@
 """A user's table with each column in its role, with a note of everything that was done to it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,15 @@ class Roles:
     group: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)  # by role: one of INPUTS
     event_values: Sequence[str] = ()
+    counts: str | None = None
+    time: str | None = None
+    complete_cases: bool = False
+
+    @property
+    def beyond_one_matrix(self) -> list[str]:
+        """The flags given that svmlight and folders cannot serve."""
+        given = {"counts": self.counts, "time": self.time, "complete-cases": self.complete_cases}
+        return [f"--{flag}" for flag, value in {**self.inputs, **given}.items() if value]
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class Table:
     inputs: Mapping[str, np.ndarray] = field(default_factory=dict)  # as `fit` takes them
     censored_values: Sequence[str] = ()
     places: tuple[str, Any] | None = None  # what the source calls its rows, and their numbers
+    times: np.ndarray | None = None  # codes that rise with the rows, if a column gave their order
+    set_aside: Mapping[str, str] = field(default_factory=dict)  # each such column, and why
 
     @property
     def is_survival(self) -> bool:
@@ -53,7 +64,13 @@ class Table:
     def offset(self) -> np.ndarray | None:
         return as_offset(self.inputs.get("offset"), self.inputs.get("exposure"), len(self.y))
 
+    def take(self, rows: np.ndarray) -> "Table":
+        given = {name: getattr(self, name) for name in ("y", "rows", "weights", "groups", "times")}
+        taken = {name: values[rows] for name, values in given.items() if values is not None}
+        inputs = {role: values[rows] for role, values in self.inputs.items()}
+        return replace(self, X=getattr(self.X, "iloc", self.X)[rows], inputs=inputs, **taken)
+
     def place(self, row: int) -> str:
         """Where a row of y stands in the source."""
-        unit, numbers = self.places or ("row", range(1, self.rows[-1] + 2))
+        unit, numbers = self.places or ("row", range(1, self.rows.max() + 2))
         return f"{unit} {numbers[self.rows[row]]}"

@@ -9,8 +9,8 @@ from sparsewise.data.names import listed
 
 IDENTIFIERS, TEXT = "identifiers", "identifiers or free text"
 IDENTIFIER_NAME = re.compile(
-    r"(?i:\(unnamed\)[.\d]*|unnamed: \d+|index|row|obs|no\.?|#|(.*[\W_])?id"
-    r"|(sample|patient|subject|participant|donor|animal|mouse)[\W_]?(number|no\.?|nr\.?|#|id)?)"
+    r"(?i:\(unnamed\)[.\d]*|unnamed: \d+|index|row[\W_]?(names?|num(ber)?)?|obs|no\.?|#"
+    r"|(.*[\W_])?id|(sample|patient|subject|participant|donor|animal|mouse)[\W_]?(number|no\.?|nr\.?|#|id)?)"
     r"|.*[a-z]I[Dd]"
 )
 ROWS_TO_TRUST_COUNTING = 20  # fewer could run 1, 2, 3, ... by design, as doses do
@@ -53,7 +53,9 @@ def _varies(column: np.ndarray) -> bool:
 
 
 def _counts_rows(column: np.ndarray) -> bool:
-    return column[0] % 1 == 0 and bool((np.diff(column) == 1).all())
+    """Whole numbers that rise by one, but where rows were deleted or left out."""
+    steps = np.diff(column)
+    return bool(not (column % 1).any() and (steps >= 1).all() and (steps == 1).mean() >= 0.75)
 
 
 def _why_not_labels(column: np.ndarray) -> str | None:

@@ -90,13 +90,13 @@ class Newton(ABC):
         if self.loss.is_diagonal:
             plain = self.columns.gram(self.problem.design.weights)
         else:  # which may be flat in some directions from the start, as within strata
-            plain = self._loss_hessian(self.loss.at(0 * self.predictor)) / self.loss.scale
-        curved = self._loss_hessian(self.derivatives)[np.ix_(used, used)] / self.loss.scale
+            plain = self.loss_hessian(self.loss.at(0 * self.predictor)) / self.loss.scale
+        curved = self.loss_hessian(self.derivatives)[np.ix_(used, used)] / self.loss.scale
         sizes, directions = np.linalg.eigh(plain[np.ix_(used, used)])
         directions = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
         return bool((np.linalg.eigvalsh(directions.T @ curved @ directions) < 1e-8).any())
 
-    def _loss_hessian(self, derivatives: Derivatives) -> np.ndarray:
+    def loss_hessian(self, derivatives: Derivatives) -> np.ndarray:
         if self.loss.is_diagonal:
             return self.columns.gram(derivatives.curvature())
         hessian = self.columns.form(derivatives.hessian_product, len(self.predictor))
@@ -111,7 +111,7 @@ class Newton(ABC):
         if rough:
             hessian = self.columns.gram(self.derivatives.curvature())
         else:
-            hessian = self._loss_hessian(self.derivatives)
+            hessian = self.loss_hessian(self.derivatives)
         hessian[np.diag_indices(len(hessian))] += self.ridge + 1e-30
         return hessian
 

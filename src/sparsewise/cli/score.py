@@ -1,0 +1,42 @@
+"""`sparsewise score`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparsewise.cli.options import FILE, reading_options
+from sparsewise.cli.terminal import show, tell
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("file", type=FILE)
+@click.option("--target", metavar="COLUMN", help="If its name is not the one it had in fit.")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
+@reading_options
+def score(
+    model: Path, file: Path, target: str | None, as_json: bool, drop: tuple[str, ...], **flags: Any
+) -> None:
+    """Score a saved MODEL on another cohort, with intervals and beside the null model.
+
+    FILE needs the target, and the columns that the model selected.
+    """
+    # Imported here so that --help and mistakes in the flags are answered at once.
+    from sparsewise._text import aligned
+    from sparsewise.analysis.new_scores import score_file
+    from sparsewise.analysis.score_tables import score_listing
+    from sparsewise.io.models.files import load
+    from sparsewise.io.reading.options import as_reading
+
+    notes: list[str] = []
+    scores = score_file(load(model), file, as_reading(**flags), drop, notes, target)
+    if as_json:
+        click.echo(json.dumps(scores, indent=2))
+    else:
+        _, header, rows = score_listing(scores, "")
+        show(aligned([header, *rows]))
+    for note in notes:
+        tell(f"Note: {note}")

@@ -1,0 +1,178 @@
+"""From encoded rows to an `Inference` under the columns' names, with what may have gone wrong."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from sparsewise.data.column_types import labels_of
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.encoding import Encoding
+from sparsewise.data.names import counted, listed
+from sparsewise.data.variables import OTHER
+from sparsewise.inference.debiasing import Results, debias
+from sparsewise.inference.permutation_test import permutation_p_value
+from sparsewise.inference.refit import Rows
+from sparsewise.inference.result import Inference
+from sparsewise.losses import Cox, Logistic, Poisson, Squared
+from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.gaussian import GaussianFamily
+
+LOSSES = {Squared: None, Logistic: "odds ratio", Poisson: "rate ratio", Cox: "hazard ratio"}
+FEWEST_ROWS, FEW_GROUPS = 5, 15
+LEFT_OVER = 0.01  # the p-value at which signal is left in the residuals
+
+
+class Question(NamedTuple):
+    loss: Any
+    fdr: float
+    level: float
+    kept: list[str]
+    together: np.ndarray | None  # a code for each column
+    seed: int
+    n_jobs: int | None
+
+
+def with_references(encoding: Encoding, frame: pd.DataFrame, given: Mapping[str, str]) -> Encoding:
+    """The encoding that sets each column's levels against the `given` one, or else the largest."""
+    references = {}
+    for j, (name, levels) in enumerate(encoding.columns.items()):
+        if levels is not None:
+            (codes, labels), sizes = labels_of(frame.iloc[:, j]), Counter[str]()
+            for label, size in zip(labels, np.bincount(codes), strict=True):
+                sizes[label] += int(size) * (label not in ("", OTHER))
+            references[name] = given.get(name, max(levels, key=lambda level: sizes[level]))
+    changed = replace(encoding, references=references)
+    known = dict(zip(encoding.variables, encoding.fills, strict=True))
+    fills = [known[variable] if variable.level is None else 0.0 for variable in changed.variables]
+    return replace(changed, fills=np.array(fills))
+
+
+def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inference:
+    """A filled gap would pass for a measurement, so rows with one where it counts are left out."""
+    if sparse.issparse(data.X):
+        data = replace(data, X=sparse.csr_array(data.X))
+    if not data.weights.all():
+        data = data.take(np.flatnonzero(data.weights))
+    flagged = [name in encoding.flagged for name in encoding.columns]
+    kept = np.isin(list(encoding.columns), question.kept)
+    found = _infer(_complete(data, kept[encoding.owners]), encoding, question)
+    if data.gaps is None:
+        return found
+    matters = np.isin(list(encoding.columns), found.selected) & ~np.array(flagged) | kept
+    complete = _complete(data, matters[encoding.owners])
+    if len(complete.y) < len(data.y):
+        found = _infer(complete, encoding, question)
+        found.notes.append(
+            f"The intervals use the {len(complete.y)} of {len(data.y)} rows that have no gap in a "
+            "selected or kept column. Gaps in other columns are filled."
+        )
+    return found
+
+
+def _complete(data: Dataset, variables: np.ndarray) -> Dataset:
+    if data.gaps is None or not (holes := data.gaps @ variables.astype(float)).any():
+        return data
+    if np.count_nonzero(holes == 0) < FEWEST_ROWS:
+        raise ValueError("Too few rows are free of gaps in the columns that matter; drop some.")
+    return data.take(np.flatnonzero(holes == 0))
+
+
+def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
+    rows, columns = _checked_rows(data, question.loss), np.array(list(encoding.columns), object)
+    is_kept = np.isin(columns, question.kept)
+    codes = np.arange(len(columns)) if question.together is None else question.together
+    codes = np.where(is_kept, len(columns) + np.arange(len(columns)), codes)
+    units = np.unique(codes[encoding.owners], return_inverse=True)[1]
+    kept, (loss, fdr, level) = is_kept[encoding.owners], question[:3]
+    results = debias(rows, loss, units, kept, fdr, question.n_jobs)
+    table = _table(results, units, rows.design.scale, level)
+    table.index = pd.Index(list(map(str, encoding.variables)), name="term")
+    owners = columns[encoding.owners]
+    chosen = table.q_value.to_numpy() <= np.where(kept, 1 - level, fdr)
+    names = dict(zip(units.tolist(), owners, strict=True))
+    near = {names[unit]: [names[k] for k in rest] for unit, rest in results.stands_for.items()}
+    cautions = _cautions(results, table.index, owners, question.seed)
+    notes = [
+        f"At least one of {listed([name, *others], 12)} matters. They are too alike to tell "
+        f"apart, so {name!r} stands for them all."
+        for name, others in near.items()
+    ]
+    copies = {name for others in near.values() for name in others}
+    if aliased := [name for name in table.index[results.aliased] if name not in copies]:
+        notes.append(f"Other columns determine {listed(aliased)}, which cannot be tested.")
+    return Inference(
+        table=table,
+        selected=list(dict.fromkeys(owners[chosen])),
+        near_duplicates=near,
+        references={name: level or "(missing)" for name, level in encoding.references.items()},
+        notes=[*cautions, *notes],
+        fdr=fdr,
+        level=level,
+        _ratio_name=LOSSES[type(loss)],
+        _variables=encoding.variables,
+        _references=encoding.references,
+        _scales=rows.design.scale,
+        _kept=question.kept,
+        _cautions=cautions,
+    )
+
+
+def _checked_rows(data: Dataset, loss: Any) -> Rows:
+    if len(data.y) < FEWEST_ROWS:
+        raise ValueError(f"Intervals need {FEWEST_ROWS} rows or more, not {len(data.y)}.")
+    if not np.ptp(data.y, axis=0).any() or not implementation(loss).has_signal(data):
+        raise ValueError("y does not vary in the rows that count, so there is nothing to test.")
+    family: Any = GaussianFamily() if loss == Squared() else implementation(loss)
+    rows = Rows(data, family)
+    if rows.units.max() < 2:
+        raise ValueError("Intervals need three groups or more; leave the groups out.")
+    return rows
+
+
+def _table(results: Results, units: np.ndarray, scale: np.ndarray, level: float) -> pd.DataFrame:
+    estimates, errors, degrees = np.full((3, len(units)), np.nan)
+    for variables, test in results.tests.values():
+        estimates[variables], errors[variables], degrees[variables] = test[:3]
+    estimates, errors = estimates / scale, errors / scale
+    reach = errors * stats.t.isf((1 - level) / 2, np.minimum(degrees, 1e9))
+    figures = {"estimate": estimates, "std_error": errors}
+    figures |= {"low": estimates - reach, "high": estimates + reach}
+    return pd.DataFrame(
+        figures | {"p_value": results.p_values[units], "q_value": results.q_values[units]}
+    )
+
+
+def _cautions(
+    results: Results, terms: pd.Index, owners: np.ndarray, seed: int
+) -> dict[str, tuple[str, list[str]]]:
+    fit, rows, found = results.fit, results.fit.rows, {}
+    if len(separated := results.separated):
+        message = (
+            f"No finite estimate exists for {listed(list(terms[separated]))}: the columns "
+            f"{rows.problem.loss.separation}, at least in part. They get a score test but no "
+            "interval. Merge rare levels, or drop a column that gives the outcome away."
+        )
+        found[message] = "separation", list(dict.fromkeys(owners[separated]))
+    if rows.data.groups is not None and (count := rows.units.max() + 1) < FEW_GROUPS:
+        message = f"With only {counted(count, 'group')}, the intervals and p-values are rough."
+        found[message] = "few_groups", []
+    if results.screened:
+        residuals = -fit.point.gradient / np.sqrt(
+            np.maximum(fit.curvature * rows.data.weights, 1e-300)
+        )
+        members = np.isin(np.arange(len(terms)), fit.members)
+        if (
+            permutation_p_value(rows.data, residuals[:, None], members, False, seed, 199)
+            <= LEFT_OVER
+        ):
+            message = (
+                "Many effects seem too weak to be told one by one. They can be credited to "
+                "correlated columns, so more of the selection may be false than the rate asked for."
+            )
+            found[message] = "weak_effects", []
+    return found

@@ -1,0 +1,85 @@
+"""`Inference`, the result of `infer`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from sparsewise.data.variables import Variable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from sparsewise.plot.intervals import Intervals
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Inference:
+    """Estimates free of shrinkage, with intervals and tests. It is made by `infer`.
+
+    Attributes
+    ----------
+    table : data frame
+        A row for each column of X, or for each level but the reference of a categorical one:
+        `estimate`, `std_error`, `low`, `high`, `p_value` and `q_value`, in the units of X. What was
+        not tested has NaN, and a p-value of 1. Levels and groups share their one test.
+    ratios : data frame or None
+        The exponentials of `estimate`, `low` and `high`: odds, rate or hazard ratios.
+    selected : list of str
+        The columns whose q-value is at most `fdr`, in the order of X.
+    near_duplicates : dict
+        For a selected column that cannot be told from some others, those others. One of them all
+        matters, and the column's figures are for the model without the others.
+    references : dict
+        For each categorical column, the level that the others are set against.
+    notes : list of str
+        What may make the figures wrong, and what could not be estimated.
+    fdr, level : float
+    """
+
+    table: pd.DataFrame
+    selected: list[str]
+    near_duplicates: dict[str, list[str]]
+    references: dict[str, str]
+    notes: list[str]
+    fdr: float
+    level: float
+    _ratio_name: str | None
+    _variables: list[Variable]  # the rows of the table
+    _references: dict[str, str]  # as the encoding spells them
+    _scales: np.ndarray  # their standard deviations
+    _kept: list[str]
+    _cautions: dict[str, tuple[str, list[str]]]  # for some notes, their kind and their columns
+
+    def __repr__(self) -> str:
+        shown = self.table[self._shown]
+        heading = f"{len(self.selected)} selected at a false discovery rate of {self.fdr:g}"
+        table = [shown.to_string(float_format="{:.3g}".format)] if len(shown) else []
+        return "\n".join([heading, *table, *self.notes])
+
+    @property
+    def _shown(self) -> np.ndarray:
+        return np.isin(
+            [variable.column for variable in self._variables], [*self.selected, *self._kept]
+        )
+
+    @property
+    def ratios(self) -> pd.DataFrame | None:
+        logs = self.table[["estimate", "low", "high"]]
+        return None if self._ratio_name is None else np.exp(logs.clip(upper=700))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the intervals with the least p-values, per standard deviation of their columns."""
+        from sparsewise.plot.intervals import draw_intervals
+
+        return draw_intervals(self._intervals(), ax)
+
+    def _intervals(self) -> "Intervals":
+        from sparsewise.plot.intervals import Intervals
+
+        rows = self.table.assign(scale=self._scales, shown=self._shown).dropna()
+        rows = rows.assign(chosen=rows.q_value <= self.fdr)
+        rows = rows.sort_values(["shown", "p_value"], ascending=[False, True], kind="stable")
+        values = rows[["estimate", "low", "high"]].to_numpy() * rows[["scale"]].to_numpy()
+        return Intervals(list(map(str, rows.index)), values, rows.chosen.to_numpy(), self.level)

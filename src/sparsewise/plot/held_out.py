@@ -1,0 +1,53 @@
+"""Held-out predictions against what was observed."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.metrics import roc_curve
+
+from sparsewise.plot import canvas
+from sparsewise.plot.lettering import literally, shortened
+
+MOST_POINTS, MOST_BINS, ROWS_PER_BIN = 2000, 10, 25
+
+
+class Predictions(NamedTuple):
+    name: str  # of the target, or of the class that counts as 1
+    observed: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray
+    are_probabilities: bool
+
+
+def draw_observed(rows: Predictions, ax: Axes) -> Axes:
+    some = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:MOST_POINTS]
+    ax.plot(rows.predicted[some], rows.observed[some], ".", color=canvas.COLOURS[0], alpha=0.5)
+    return _finish(ax, rows, "predicted {}", "observed {}", float(np.median(rows.predicted)))
+
+
+def draw_roc(rows: Predictions, ax: Axes) -> Axes:
+    false, true, _ = roc_curve(rows.observed, rows.predicted, sample_weight=rows.weights)
+    shown = np.unique(np.linspace(0, len(true) - 1, MOST_POINTS).round().astype(int))
+    ax.plot(false[shown], true[shown], color=canvas.COLOURS[0])
+    return _finish(ax, rows, "share of the others taken for {}", "share of {} found")
+
+
+def draw_calibration(rows: Predictions, ax: Axes) -> Axes:
+    order = np.argsort(rows.predicted)
+    order = order[rows.weights[order] > 0]
+    for part in np.array_split(order, int(np.clip(len(order) // ROWS_PER_BIN, 2, MOST_BINS))):
+        weights = rows.weights[part] / rows.weights[part].sum()
+        share = weights @ rows.observed[part]
+        error = np.sqrt(max(share * (1 - share), 0.0) * (weights @ weights))
+        ax.errorbar(weights @ rows.predicted[part], share, error, fmt="o", color=canvas.COLOURS[0])
+    return _finish(ax, rows, "predicted probability of {}", "observed share of {}")
+
+
+def _finish(ax: Axes, rows: Predictions, across: str, up: str, through: float = 0.0) -> Axes:
+    ax.axline((through, through), slope=1, color="0.5", linewidth=0.8, linestyle="--")
+    (name,) = shortened([rows.name])
+    ax.set_xlabel(across.format(name), **literally([name]))
+    ax.set_ylabel(up.format(name), **literally([name]))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
