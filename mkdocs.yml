@@ -11,6 +11,7 @@ nav:
   - index.md
   - command.md
   - analysis.md
+  - How sure: [inference.md, warnings.md]
   - Kinds of outcome: [survival.md, counts.md]
   - migrating.md
   - In every estimator: [frames.md, tuning.md]

@@ -47,7 +47,7 @@ def fit(model: Any, shape: str, classes: int = 0, form: Callable = lambda X: X) 
 
 def command(file: Path, target: str) -> dict[str, Any]:
     with contextlib.redirect_stdout(io.StringIO()) as out:
-        assert main(["fit", str(file), "--target", target, "--json"]) == 0
+        assert main(["fit", str(file), "--target", target, "--json", *SAME_WORK]) == 0
     return json.loads(out.getvalue())
 
 

@@ -266,6 +266,7 @@ def test_whole_columns_and_groups_from_a_file(run, saved, tmp_path):
     assert terms("--whole-columns") == {"a", "west", "east", "north", "south"}
     texts = {
         "named.csv": "gene,pathway\nA,one\nc,One\nb,two\nd,two\nabsent,two\n",
+        "wide.csv": "gene,note,Group,\na,x,one,\nc,y,one,\n",
         "bare.tsv": "one\ta\none\tc\n\ntwo\tb\n",
         "sets.gmt": "one\tabout it\ta\tc\ntwo\t\tb\td\n",
     }

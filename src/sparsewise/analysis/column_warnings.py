@@ -117,7 +117,8 @@ def _time_order(table: Table, fit: TableFit) -> list[Caution]:
         return []
     dates = [name for name, why in table.set_aside.items() if why == "dates"]
     dates += [n for n in [*table.set_aside, *table.roles.drop] if DATE_NAME.search(words_in(n))]
-    dates += [n for n in table.names if DATE_NAME.search(words_in(n)) and _rises(table.X[n])]
+    named = [name for name in table.names if DATE_NAME.search(words_in(name))]
+    dates += [n for n in named if _rises(table.X[n]) and table.X[n].nunique() > len(y) / 13]
     least = 0.6 if dates else 0.8
     numbers = table.X.select_dtypes("number").iloc[:, :200]
     wandering = [

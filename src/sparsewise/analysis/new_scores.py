@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sparsewise.analysis.metrics import Predicted, Scores, scores_of
 from sparsewise.data.names import listed
 from sparsewise.data.variables import Levels
-from sparsewise.io.predictions import as_table_model, read_for
+from sparsewise.io.predictions import read_for
 from sparsewise.io.reading.cells import Cells, Reading
 from sparsewise.io.reading.svmlight import SparseRows
 from sparsewise.io.table_model import (
@@ -41,14 +41,13 @@ def null_values(model: TableModel, count: int, offset: np.ndarray | None) -> np.
 
 
 def score_file(
-    saved: Any,
+    model: TableModel,
     data: Any,
     reading: Reading,
     drop: Sequence[str],
     notes: list[str],
     target: str | None,
 ) -> Scores:
-    model = as_table_model(saved)
     model = model if target is None else replace(model, targets=[target, *model.targets[1:]])
     source = read_for(model, data, reading, drop)
     values = as_values(model, source_scores(model, source, reading, notes))

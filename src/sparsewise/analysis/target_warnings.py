@@ -40,8 +40,10 @@ def target_warnings(table: Table, plan: Plan, request: Request) -> list[Caution]
     if table.y.min() < 0:
         return _outliers(table, plan)
     plain = not request.log_target
-    kind = _censoring(table) or _outliers(table, plan) or (_counts(table, plan) if plain else [])
-    return kind or (_skew(table, plan) if plain else [])
+    found = _censoring(table) or (_counts(table, plan) if plain else [])
+    if not found and plain and request.loss in (None, "squared") and not plan.classes:
+        found = _skew(table, plan)
+    return _outliers(table, plan) + found
 
 
 def _outliers(table: Table, plan: Plan) -> list[Caution]:
@@ -62,15 +64,16 @@ def _outliers(table: Table, plan: Plan) -> list[Caution]:
 
 
 def _skew(table: Table, plan: Plan) -> list[Caution]:
-    y = table.y
-    if plan.classes or plan.model.loss != "squared" or (skew := stats.skew(y)) < SKEWED:
+    """Outliers make any target skewed, so the rest are judged, by a lower bar."""
+    y, rest = table.y, np.delete(table.y, plan.outliers)
+    if not np.ptp(rest) or (skew := stats.skew(rest)) < SKEWED - bool(len(plan.outliers)):
         return []
-    if np.ptp(y[y > 0]) and abs(stats.skew(np.log(y[y > 0]))) > skew / 2:
+    if np.ptp(rest[rest > 0]) and abs(stats.skew(np.log(rest[rest > 0]))) > skew / 2:
         return []
     cure = "--log-target" if y.min() > 0 else "--loss tweedie (--log-target takes no zeros)"
     message = (
         f"{table.targets[0]!r} is skewed: its largest value is {y.max():g} and its median "
-        f"{np.median(y):g}, so a few rows decide the fit. Try {cure}."
+        f"{np.median(y):g}, so a few rows weigh much. Try {cure}."
     )
     return [Caution("skewed_target", list(table.targets), message)]
 

@@ -30,3 +30,13 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(READING):
         command = option(command)
     return command
+
+
+RENAMED_ROLES = ("offset", "exposure", "strata")
+RENAMED = "If its name is not the one it had in fit."
+
+
+def renaming_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for role in reversed(RENAMED_ROLES):
+        command = click.option(f"--{role}", metavar="COLUMN", help=RENAMED)(command)
+    return command

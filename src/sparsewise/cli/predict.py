@@ -7,11 +7,9 @@ from typing import Any
 import click
 
 from sparsewise._text import printable
-from sparsewise.cli.options import FILE, OUTPUT, reading_options
+from sparsewise.cli.options import FILE, OUTPUT, RENAMED_ROLES, reading_options, renaming_options
 from sparsewise.cli.terminal import tell
 from sparsewise.io.atomic import check_outputs, replacing
-
-RENAMED = "If its name is not the one it had in fit."
 
 
 @click.command()
@@ -20,9 +18,7 @@ RENAMED = "If its name is not the one it had in fit."
 @click.option("--out", type=OUTPUT, metavar="FILE", help="Write the CSV here.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
 @click.option("--times", multiple=True, metavar="T,T", help="Give survival at these times too.")
-@click.option("--offset", metavar="COLUMN", help=RENAMED)
-@click.option("--exposure", metavar="COLUMN", help=RENAMED)
-@click.option("--strata", metavar="COLUMN", help=RENAMED)
+@renaming_options
 @reading_options
 def predict(model: Path, file: Path, out: Path | None, drop: tuple[str, ...], **flags: Any) -> None:
     """Apply a saved MODEL to the rows of FILE, and print the predictions as CSV.
@@ -38,7 +34,7 @@ def predict(model: Path, file: Path, out: Path | None, drop: tuple[str, ...], **
     from sparsewise.io.predictions import Extras, predict_file
     from sparsewise.io.reading.options import as_reading
 
-    extras = Extras.of(**{key: flags.pop(key) for key in ("times", "offset", "exposure", "strata")})
+    extras = Extras.of(**{key: flags.pop(key) for key in ("times", *RENAMED_ROLES)})
     saved, reading, notes = load(model), as_reading(**flags), list[str]()
     if file.is_dir():
         from sparsewise.io.folders.predictions import predict_folder

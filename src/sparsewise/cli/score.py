@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from sparsewise.cli.options import FILE, reading_options
+from sparsewise.cli.options import FILE, RENAMED, RENAMED_ROLES, reading_options, renaming_options
 from sparsewise.cli.terminal import show, tell
 
 
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("file", type=FILE)
-@click.option("--target", metavar="COLUMN", help="If its name is not the one it had in fit.")
+@click.option("--target", metavar="COLUMN", help=RENAMED)
+@renaming_options
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
 @reading_options
@@ -29,10 +30,13 @@ def score(
     from sparsewise.analysis.new_scores import score_file
     from sparsewise.analysis.score_tables import score_listing
     from sparsewise.io.models.files import load
+    from sparsewise.io.predictions import Extras, as_table_model
     from sparsewise.io.reading.options import as_reading
 
     notes: list[str] = []
-    scores = score_file(load(model), file, as_reading(**flags), drop, notes, target)
+    extras = Extras.of(**{role: flags.pop(role) for role in RENAMED_ROLES})
+    saved = extras.applied_to(as_table_model(load(model)))
+    scores = score_file(saved, file, as_reading(**flags), drop, notes, target)
     if as_json:
         click.echo(json.dumps(scores, indent=2))
     else:

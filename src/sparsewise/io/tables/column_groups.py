@@ -1,6 +1,7 @@
 """`--feature-groups`: a file or a dict that says which columns enter the model together."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from sparsewise.io.tables.matching import positions
 
 Pairs = list[tuple[str, str]]  # a column, and its group
 
+GROUP_NAME = re.compile(r"(?i)group|pathway")
 FORMS = "a table of two columns, with a column's name and its group in each row, or a .gmt file"
 
 
@@ -56,12 +58,18 @@ def _read_pairs(file: Path, names: list[str]) -> Pairs:
         lines = (line.split("\t") for line in (as_text(read_bytes(file), None) or "").splitlines())
         return [(name.strip(), line[0]) for line in lines for name in line[2:] if name.strip()]
     cells = read_file(file, (), Reading())
-    if not isinstance(cells, Cells) or len(cells.names) != 2:
-        raise ValueError(f"--feature-groups must be {FORMS}, and {file.name} is neither.")
     # The first row may or may not be a header, and the names may stand on either side.
-    known = set(map(key, names))
-    sides = [[cells.names[j], *cells.column(j)] for j in (0, 1)]
-    members, groups = sorted(sides, key=lambda side: -len(known & set(map(key, side))))
+    known, sides = set(map(key, names)), []
+    if isinstance(cells, Cells):
+        sides = [[name, *cells.column(j)] for j, name in enumerate(cells.names)]
+    sides = sorted((s for s in sides if any(s[1:])), key=lambda s: -len(known & set(map(key, s))))
+    if len(sides) > 2:
+        sides[1:] = [side for side in sides[1:] if GROUP_NAME.search(side[0])]
+    if len(sides) != 2:
+        raise ValueError(
+            f"--feature-groups must be {FORMS}. If {file.name} has more columns, head one 'group'."
+        )
+    members, groups = sides
     pairs = list(zip(members, groups, strict=True))[key(members[0]) not in known :]
     spellings: dict[str, str] = {}
     return [
