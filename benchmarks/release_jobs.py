@@ -20,6 +20,8 @@ import sparsewise as sw
 from benchmarks import problems
 from sparsewise.cli import main
 
+SAME_WORK = ["--no-holdout"] * hasattr(sw, "infer")  # the first release has no outer folds
+
 SHAPES = ["wide", "square", "tall", "sparse"]
 DENSE_SETS = ["riboflavin", "golub_leukemia", "alon_colon", "khan_srbct", "spam", "zeisel_cells"]
 SPARSE_SETS = ["dexter", "reuters_r8"]

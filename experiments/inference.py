@@ -1,6 +1,5 @@
 """The false discovery rate, power and coverage of `infer`, with planted effects."""
 
-import warnings
 from argparse import Namespace
 
 import numpy as np
@@ -31,8 +30,7 @@ SETTINGS = [
 def measure(setting: Setting, seed: int, options: Namespace) -> list[float]:
     """A column that stands for near-duplicates is false unless it has an effect itself."""
     X, y, coef, given = draw(setting, seed, options)
-    with warnings.catch_warnings(record=True, action="always") as warned:
-        table = sw.infer(X, y, setting.loss, **given).table
+    table = sw.infer(X, y, setting.loss, **given).table
     selected, true = table.q_value.to_numpy() <= 0.1, coef != 0
     tested, covered = true & table.low.notna(), (table.low <= coef) & (coef <= table.high)
     false_share = (selected & ~true).sum() / max(selected.sum(), 1)
@@ -41,19 +39,17 @@ def measure(setting: Setting, seed: int, options: Namespace) -> list[float]:
         selected[true].mean(),
         (tested & covered).sum(),
         tested.sum(),
-        bool(warned),
     ]
 
 
 def summary(setting: Setting, draws: int, options: Namespace) -> dict:
     work = (delayed(measure)(setting, seed, options) for seed in range(draws))
-    false, power, covered, tested, warned = np.transpose(Parallel(1 if options.quick else -1)(work))
+    false, power, covered, tested = np.transpose(Parallel(1 if options.quick else -1)(work))
     coverage = covered.sum() / tested.sum()
     return {
         "false discovery rate": estimate(false),
         "power": estimate(power),
         "coverage": estimate(coverage + (covered - coverage * tested) / tested.mean()),
-        "warned": float(warned.mean()),
     }
 
 

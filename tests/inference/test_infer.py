@@ -114,7 +114,6 @@ def test_wide_data_tests_some_columns_and_always_the_kept(loss):
     pd.testing.assert_frame_equal(again.table, found.table, atol=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:Many effects")
 def test_the_rate_and_the_coverage_hold_with_correlated_columns():
     false, covered = [], []
     for seed in range(40):

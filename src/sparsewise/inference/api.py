@@ -75,7 +75,7 @@ def infer(
     feature_groups : optional
         As in `l1_path`: columns that get one test together.
     random_state : int, RandomState or Generator
-        Shuffles the rows for the check that warns of many weak effects. No figure depends on it.
+        Shuffles the rows for the note on effects that are left over. No figure depends on it.
     n_jobs : int, optional
         How many variables to test at once.
 

@@ -96,7 +96,7 @@ def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
     chosen = table.q_value.to_numpy() <= np.where(kept, 1 - level, fdr)
     names = dict(zip(units.tolist(), owners, strict=True))
     near = {names[unit]: [names[k] for k in rest] for unit, rest in results.stands_for.items()}
-    cautions = _cautions(results, table.index, owners, question.seed)
+    cautions = _cautions(results, table.index, owners)
     notes = [
         f"At least one of {listed([name, *others], 12)} matters. They are too alike to tell "
         f"apart, so {name!r} stands for them all."
@@ -110,7 +110,7 @@ def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
         selected=list(dict.fromkeys(owners[chosen])),
         near_duplicates=near,
         references={name: level or "(missing)" for name, level in encoding.references.items()},
-        notes=[*cautions, *notes],
+        notes=[*cautions, *notes, *_left_over(results, question.seed)],
         fdr=fdr,
         level=level,
         _ratio_name=LOSSES[type(loss)],
@@ -148,9 +148,9 @@ def _table(results: Results, units: np.ndarray, scale: np.ndarray, level: float)
 
 
 def _cautions(
-    results: Results, terms: pd.Index, owners: np.ndarray, seed: int
+    results: Results, terms: pd.Index, owners: np.ndarray
 ) -> dict[str, tuple[str, list[str]]]:
-    fit, rows, found = results.fit, results.fit.rows, {}
+    rows, found = results.fit.rows, {}
     if len(separated := results.separated):
         message = (
             f"No finite estimate exists for {listed(list(terms[separated]))}: the columns "
@@ -161,18 +161,19 @@ def _cautions(
     if rows.data.groups is not None and (count := rows.units.max() + 1) < FEW_GROUPS:
         message = f"With only {counted(count, 'group')}, the intervals and p-values are rough."
         found[message] = "few_groups", []
-    if results.screened:
-        residuals = -fit.point.gradient / np.sqrt(
-            np.maximum(fit.curvature * rows.data.weights, 1e-300)
-        )
-        members = np.isin(np.arange(len(terms)), fit.members)
-        if (
-            permutation_p_value(rows.data, residuals[:, None], members, False, seed, 199)
-            <= LEFT_OVER
-        ):
-            message = (
-                "Many effects seem too weak to be told one by one. They can be credited to "
-                "correlated columns, so more of the selection may be false than the rate asked for."
-            )
-            found[message] = "weak_effects", []
     return found
+
+
+def _left_over(results: Results, seed: int) -> list[str]:
+    """A note if the columns still follow the residuals of those that were adjusted for."""
+    fit, data = results.fit, results.fit.rows.data
+    if not results.screened:
+        return []
+    residuals = -fit.point.gradient / np.sqrt(np.maximum(fit.curvature * data.weights, 1e-300))
+    members = np.isin(np.arange(data.X.shape[1]), fit.members)
+    if permutation_p_value(data, residuals[:, None], members, False, seed, 199) > LEFT_OVER:
+        return []
+    return [
+        "There seem to be more effects, too weak to be told one by one. Those can be credited to "
+        "correlated columns, so more of the selection may be false than the rate asked for."
+    ]
