@@ -180,3 +180,43 @@ def test_rates_of_very_uneven_weight_show_their_effect(seed):
     found = sw.analyze(frame.assign(y=rates, n=people), "y", weights="n", random_state=seed)
     assert found.selected[0] == "dose"
     assert found.to_dict()["p_value"] < 0.01
+
+
+def test_series_are_noticed_when_shuffled_stacked_or_made_classes():
+    frame = walks(0)[1]
+    stacked = pd.concat([walks(k)[1].assign(firm=f"f{k}") for k in range(3)]).sort_values("day")
+    classes = frame.assign(y=frame.y > frame.y.median())
+    for rows in (frame.sample(frac=1, random_state=0), stacked.reset_index(drop=True), classes):
+        assert "time_order" in kinds(sw.analyze(rows, "y"))
+
+
+def test_a_slip_is_named_under_a_log_link_and_among_several_targets():
+    rng, frame = table()
+    frame["y"] = rng.poisson(np.exp(1.5 + 0.4 * frame.dose))
+    frame.loc[9, "y"] = 3000
+    assert "3000 on row 10" in sw.analyze(frame, "y", loss="poisson").notes[0]
+    assert kinds(sw.analyze(frame, ["u", "y"]))["outlier"] == ["y"]
+
+
+def test_a_column_with_telling_gaps_lends_no_effect_to_its_neighbour():
+    rng, frame = table()
+    gaps = rng.random(200) < 0.4
+    frame = frame.assign(
+        u=frame.dose + 0.5 * frame.u, dose=frame.dose.mask(gaps), y=frame.y + 2 * gaps
+    )
+    found = sw.analyze(frame, "y", intervals=True).to_dict()["inference"]
+    assert "u" not in found["selected"]
+    assert found["table"]["dose"]["low"] < 1 < found["table"]["dose"]["high"]
+
+
+def test_a_kept_arm_has_its_interval_whatever_the_gaps():
+    _, frame = table()
+    frame["arm"] = np.resize(["drug", "placebo"], 200)
+    found = sw.analyze(
+        frame.assign(dose=frame.dose.mask(frame.arm == "drug")), "y", keep="arm", intervals=True
+    )
+    assert (found.table.low.notna().iloc[0], kinds(found)["many_gaps"]) == (True, ["dose"])
+    X = frame.drop(columns="y")
+    without, expected = X.assign(arm=X.arm.mask(X.index < 40)), sw.infer(X[40:], frame.y[40:]).table
+    found = sw.infer(without, frame.y, keep="arm").table.dropna()
+    np.testing.assert_allclose(found.p_value, expected.p_value)

@@ -26,7 +26,7 @@ def outcome(source, roles=Y, reading=PLAIN):
         return str(error)
     columns = {name: (column.dtype.name, repr(column.tolist())) for name, column in table.X.items()}
     rest = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(table).items()}
-    return rest | {"X": columns, "places": None}
+    return rest | {"X": columns, "places": None, "dates": repr(table.dates)}
 
 
 @pytest.fixture

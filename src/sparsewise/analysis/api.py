@@ -188,7 +188,7 @@ def _analyze(data: Any, roles: Roles, reading: Reading, request: Request) -> Ana
             outer = outer_folds(table, request, findings, repeats)
         except ValueError as error:
             if request.holdout:
-                raise
+                raise ValueError(f"{error} Leave out --holdout.") from error
             findings.notes.append(f"There is no held-out score. {error}")
     return Analysis(replace(findings, held_out=outer), request, table, index)
 

@@ -1,6 +1,8 @@
 """Warn of selected columns that may be there for the wrong reason."""
 
 import re
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -54,15 +56,16 @@ def _many_gaps(table: Table, fit: TableFit, names: list[str]) -> list[Caution]:
             "Compare with --complete-cases.",
         )
         for name in names
-        if name in sloped and gaps.get(name, 0) > MOSTLY * len(table.y)
+        if name in sloped - set(fit.model.encoding.flagged)
+        and gaps.get(name, 0) > MOSTLY * len(table.y)
     ]
 
 
 def _leak(column: pd.Series, fit: TableFit, step: int) -> str | None:
     """How the column gives the target away, if it does."""
     numeric, y = column.dtype != "category", fit.data.y[::step]
-    if numeric and column.is_unique and np.mean(np.abs(np.diff(column)) == 1) > MOSTLY:
-        return "counts up with the rows, which are sorted, so it only tells where a row stands"
+    if numeric and column.is_unique and np.mean(np.diff(np.sort(column)) == 1) > 0.9:
+        return "counts the rows, and so may only tell how they were once sorted"
     column = column.iloc[::step]
     gaps = (column.isna() if numeric else column == "").to_numpy()
     if fit.model.baseline is not None:
@@ -111,41 +114,54 @@ def _predicts_classes(column: pd.Series, codes: np.ndarray, numeric: bool) -> bo
 
 def _time_order(table: Table, fit: TableFit) -> list[Caution]:
     """The target and some columns wander from row to row, and not just in step with each other."""
-    if table.times is not None or table.groups is not None or table.roles.counts:
+    if table.times is not None or table.roles.counts or fit.choice.coef.shape[0] > 1:
         return []
-    if fit.plan.classes or fit.data.y.ndim > 1 or _autocorrelation(y := fit.data.y) < 0.6:
+    for date, order in _orders(table) if fit.data.y.ndim == 1 else ():
+        if wandering := _wandering(table, fit, order, 0.6 if date else 0.8):
+            message = (
+                f"{table.targets[0]!r} and {listed(wandering, 3)} change slowly, as series in time "
+                "do. Unrelated series then look related, and the score is far too high. Give "
+                f"{repr(date) if date else 'the order in time'} as --time, and any subject or site "
+                "that has several rows as --group."
+            )
+            return [Caution("time_order", [*table.targets, *wandering], message)]
+    return []
+
+
+def _orders(table: Table) -> Iterator[tuple[str | None, np.ndarray]]:
+    """The rows as they stand, and by any date: alone, or within each level of some column."""
+    named = [n for n in [*table.set_aside, *table.roles.drop] if DATE_NAME.search(words_in(n))]
+    if table.groups is None and (named or not pd.Series(table.y).is_monotonic_increasing):
+        yield next(iter(named), None), np.arange(len(table.y))
+    dates = {name: codes[table.rows] for name, codes in table.dates.items()}
+    for name in table.names[:MOST_COLUMNS]:
+        if DATE_NAME.search(words_in(name)) and table.X[name].dtype != "category":
+            dates[name] = table.X[name].to_numpy()
+    labels = table.X.select_dtypes("category").iloc[:, :3]
+    series = [np.zeros(len(table.y)), table.groups, *(labels[n].cat.codes for n in labels)]
+    for (name, times), within in product(dates.items(), series):
+        if (
+            within is not None
+            and not pd.DataFrame({0: times, 1: np.asarray(within)}).duplicated().any()
+        ):
+            yield name, np.lexsort((times, within))
+
+
+def _wandering(table: Table, fit: TableFit, order: np.ndarray, least: float) -> list[str]:
+    y = fit.data.y[order].astype(float)
+    if _autocorrelation(y) < least:
         return []
-    dates = [name for name, why in table.set_aside.items() if why == "dates"]
-    dates += [n for n in [*table.set_aside, *table.roles.drop] if DATE_NAME.search(words_in(n))]
-    named = [name for name in table.names if DATE_NAME.search(words_in(name))]
-    dates += [n for n in named if _rises(table.X[n]) and table.X[n].nunique() > len(y) / 13]
-    least = 0.6 if dates else 0.8
-    numbers = table.X.select_dtypes("number").iloc[:, :200]
-    wandering = [
-        n for n in numbers if numbers[n].nunique() > 10 and _autocorrelation(numbers[n]) > least
-    ]
-    if not wandering or _autocorrelation(y) < least or (not dates and _rises(pd.Series(y))):
-        return []
+    numbers = table.X.select_dtypes("number").iloc[order, :200]
     used = np.flatnonzero(fit.choice.coef[0])[: len(y) // 10]
-    X = np.column_stack([np.ones(len(y)), sparse.csr_array(fit.data.X[:, used]).toarray()])
+    X = np.column_stack([np.ones(len(y)), sparse.csr_array(fit.data.X[:, used]).toarray()[order]])
     if _autocorrelation(y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) < least - 0.4:
         return []
-    message = (
-        f"{table.targets[0]!r} and {listed(wandering, 3)} change slowly from row to row, as series "
-        "in time do. Unrelated series then look related, and the score is far too high. Give "
-        f"{repr(dates[0]) if dates else 'the order in time'} as --time, or if the rows are sorted "
-        "by subject or site, give that as --group."
-    )
-    return [Caution("time_order", [*table.targets, *wandering], message)]
+    return [
+        n for n in numbers if numbers[n].nunique() > 10 and _autocorrelation(numbers[n]) > least
+    ]
 
 
 def _autocorrelation(values: pd.Series | np.ndarray) -> float:
     ranks = pd.Series(values).dropna().rank().to_numpy()
     ranks = ranks - ranks.mean()
     return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1.0))
-
-
-def _rises(column: pd.Series) -> bool:
-    return column.dtype != "category" and (
-        column.is_monotonic_increasing or column.is_monotonic_decreasing
-    )

@@ -43,6 +43,9 @@ def _examine(table: Table, request: Request) -> Findings:
         dispersion = estimated_dispersion(loss, plain, data, table.weights, notes)
     if isinstance(loss, CoxFamily):
         cautions += hazard_warnings(loss, plain, data, variables.encoding.variables, notes)
+    whole = table.weights is not None and not (table.weights % 1).any()
+    if whole and planned.classes and all(variables.encoding.columns.values()):
+        notes.append("If each weight counts so many identical rows, give that column as --counts.")
     inference = infer_table(table, request, fit, references) if request.wants_intervals else None
     if inference is not None:
         cautions += [Caution(*about, message) for message, about in inference._cautions.items()]

@@ -73,7 +73,12 @@ def score_file(
     )
     units = np.arange(len(rows)) if units is None else pd.factorize(units[rows])[0]
     by_repeat = values[None, rows], null[None, rows], pd.factorize(strata[rows])[0][None]
-    return scores_of(model, Predicted(truth[rows], *by_repeat, weights[rows], units))
+    scores = scores_of(model, Predicted(truth[rows], *by_repeat, weights[rows], units))
+    if not scores:
+        raise ValueError("A score needs an event and a row that outlasts it; add other rows.")
+    if len(model.classes or ()) == 2 and "auc" not in scores:
+        notes.append("The table has only one of the classes, so there is no AUC.")
+    return scores
 
 
 def _row_roles(

@@ -5,7 +5,7 @@ import numpy as np
 from sparsewise.data.checks import as_weights
 from sparsewise.path.pilot import median, robust_scale
 
-FEWEST_ROWS, MOST_SHARE = 12, 0.02
+FEWEST_ROWS, FEWEST_VALUES, MOST_SHARE = 12, 5, 0.02
 FAR = 7.0  # robust deviations
 APART, DOMINANT = 2.5, 0.2  # and so many times as far as the next, or such a share of all variance
 FAR_IN_LOGS = 6.0
@@ -13,7 +13,7 @@ FAR_IN_LOGS = 6.0
 
 def gross_outliers(y: np.ndarray, given_weights: np.ndarray | None) -> np.ndarray:
     """Their rows, the farthest first. The tail of a skewed target has none."""
-    if len(np.unique(y)) < FEWEST_ROWS:
+    if len(y) < FEWEST_ROWS or len(np.unique(y)) < FEWEST_VALUES:
         return np.empty(0, int)
     weights = as_weights(given_weights, len(y))
     # A row of little weight may be a mean of few, and so lie far out.

@@ -251,7 +251,7 @@ def _folds(
 def forward_folds(times: np.ndarray, count: int) -> list[Split]:
     """Each tests on a stretch of time, and trains on all before it. The first third only trains."""
     if len(steps := np.unique(times)) < 3:
-        raise ValueError(f"--time has {len(steps)} different values, and folds need 3 or more.")
+        raise ValueError(f"Folds need 3 different values of --time, and there are {len(steps)}.")
     count = min(count, 2 * len(steps) // 3)
     splitter = TimeSeriesSplit(count, test_size=2 * len(steps) // 3 // count)
     return [

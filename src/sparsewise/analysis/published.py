@@ -49,7 +49,9 @@ def published_listing(findings: Findings, inference: Inference, heading: str) ->
         tests = [f"{row[key]:.2g}" if tested else "" for key in ("p_value", "q_value")]
         shrunk = np.exp(min(row.shrunk_coefficient, 700)) if name else row.shrunk_coefficient
         label = f"{term}" + (f" vs {row.reference}" if isinstance(row.reference, str) else "")
-        marked = label + " *" * (row.column in inference.selected)
+        marked = label + " *" * bool(
+            row.q_value <= (0.05 if row.column in findings.kept else inference.fdr)
+        )
         stable = [f"{row.stability:.0%}".replace("nan%", "")] if "stability" in row else []
         rows.append([marked, *figures, *tests, f"{shrunk:.4g}", *stable])
     header = ["variable", name or "estimate", "95% interval", "p", "q", "shrunk"]

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse, stats
 
 from sparsewise.analysis.findings import Caution
+from sparsewise.analysis.outliers import gross_outliers
 from sparsewise.analysis.planning import Plan
 from sparsewise.analysis.request import Request
 from sparsewise.data.names import listed
 from sparsewise.io.tables.events import CENSORED_WORD, EVENT_WORD, word_of
 from sparsewise.io.tables.table import Table
+from sparsewise.losses.catalogue import implementation
 
 ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|dmfs|dfi|pfi"
 TIME_NAME = re.compile(
@@ -35,9 +37,9 @@ SKEWED, MOST_OUTLIERS_NAMED = 2.5, 3
 def target_warnings(table: Table, plan: Plan, request: Request) -> list[Caution]:
     if table.is_survival:
         return _late_entry(table)
-    if table.y.dtype == object or table.y.ndim > 1 or len(np.unique(table.y)) < 3:
+    if table.y.dtype == object or len(np.unique(table.y)) < 3:
         return []
-    if table.y.min() < 0:
+    if table.y.min() < 0 or table.y.ndim > 1:
         return _outliers(table, plan)
     plain = not request.log_target
     found = _censoring(table) or (_counts(table, plan) if plain else [])
@@ -47,20 +49,34 @@ def target_warnings(table: Table, plan: Plan, request: Request) -> list[Caution]
 
 
 def _outliers(table: Table, plan: Plan) -> list[Caution]:
-    if not len(rows := plan.outliers):
-        return []
-    places = [f"{table.y[row]:g} on {table.place(row)}" for row in rows[:MOST_OUTLIERS_NAMED]]
-    more = f" and {len(rows) - len(places)} more" * (len(rows) > len(places))
-    effect = (
-        "The Huber loss was used, which such a value cannot mislead."
-        if plan.model.loss == "huber"
-        else "It can hide every effect from the squared loss; --loss huber resists it."
-    )
-    message = (
-        f"{table.targets[0]!r} is {', '.join(places)}{more}, far from the others, whose median is "
-        f"{np.median(table.y):g}. Check it for a slip. {effect}"
-    )
-    return [Caution("outlier", list(table.targets), message)]
+    loss, found = implementation(plan.loss), []
+    resists = loss.linear_beyond is not None
+    for target, y in zip(table.targets, table.y.reshape(len(table.y), -1).T, strict=True):
+        rows = plan.outliers
+        if not (len(rows) or resists or plan.classes):
+            rows = gross_outliers(y, table.weights)
+            if loss.has_log_link and table.offset is not None:  # a long exposure may explain it
+                rows = rows[
+                    np.isin(
+                        rows, gross_outliers(y / np.exp(table.offset - table.offset.mean()), None)
+                    )
+                ]
+            rows = rows if loss.has_log_link or len(table.targets) > 1 else rows[:0]
+        if not (places := list(dict.fromkeys(f"{y[row]:g} on {table.place(row)}" for row in rows))):
+            continue
+        named, more = ", ".join(places[:MOST_OUTLIERS_NAMED]), len(places) - MOST_OUTLIERS_NAMED
+        effect = "The Huber loss was used, which such a value cannot mislead."
+        message = (
+            f"{target!r} is {named}{f' and {more} more' * (more > 0)}, "
+            f"far from the others, whose median is {np.median(y):g}. Check it for a slip. "
+            + (
+                effect
+                if resists
+                else "Under this loss it can hide real effects and make false ones."
+            )
+        )
+        found.append(Caution("outlier", [target], message))
+    return found
 
 
 def _skew(table: Table, plan: Plan) -> list[Caution]:

@@ -16,7 +16,7 @@ from sparsewise.data.checks import (
     check_in_memory,
     is_sparse_frame,
 )
-from sparsewise.data.column_types import as_label
+from sparsewise.data.column_types import as_label, labels_of
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.encoder import TableEncoder
 from sparsewise.data.encoding import Encoding
@@ -88,8 +88,14 @@ def infer(
         if as_number(share, name, high=1.0) in (0, 1):
             raise ValueError(f"{name} must lie strictly between 0 and 1, not {share!r}.")
     check_jobs(n_jobs)
+    table = as_pandas(X) if is_frame(X) else None
     X, gaps, encoding = _variables(X)
     weights, columns = as_weights(sample_weight, count := X.shape[0]), list(encoding.columns)
+    kept = _kept(keep, columns)
+    for name in kept if table is not None else ():
+        if "" in (encoding.columns[name] or ()):  # a gap is no arm of a trial
+            codes, labels = labels_of(table.iloc[:, columns.index(name)])  # type: ignore[union-attr]
+            weights = as_weights(weights * (np.array(labels)[codes] != ""), count)
     loss = as_loss(_guess_loss(y, exposure) if loss == "auto" else loss)
     if type(loss) not in LOSSES:
         raise ValueError(f"infer takes the squared, logistic, Poisson or Cox loss, not {loss!r}.")
@@ -100,9 +106,7 @@ def infer(
         data, offset=as_offset(offset, exposure, count), strata=as_strata(strata, count)[0]
     )
     together = as_feature_groups(feature_groups, len(columns), tuple(columns))
-    question = Question(
-        loss, fdr, level, _kept(keep, columns), together, as_seed(random_state), n_jobs
-    )
+    question = Question(loss, fdr, level, kept, together, as_seed(random_state), n_jobs)
     inference = infer_rows(data, encoding, question)
     for message in inference._cautions:
         warnings.warn(message, stacklevel=2)

@@ -58,27 +58,38 @@ def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inferen
         data = replace(data, X=sparse.csr_array(data.X))
     if not data.weights.all():
         data = data.take(np.flatnonzero(data.weights))
-    flagged = [name in encoding.flagged for name in encoding.columns]
-    kept = np.isin(list(encoding.columns), question.kept)
-    found = _infer(_complete(data, kept[encoding.owners]), encoding, question)
-    if data.gaps is None:
+    kept = np.isin(list(encoding.columns), question.kept)[encoding.owners]
+    found = _infer(data := _complete(data, kept, encoding), encoding, question)
+    matters = (found.table.q_value <= question.fdr).to_numpy()
+    if len((complete := _complete(data, matters, encoding)).y) == len(data.y):
         return found
-    matters = np.isin(list(encoding.columns), found.selected) & ~np.array(flagged) | kept
-    complete = _complete(data, matters[encoding.owners])
-    if len(complete.y) < len(data.y):
-        found = _infer(complete, encoding, question)
-        found.notes.append(
-            f"The intervals use the {len(complete.y)} of {len(data.y)} rows that have no gap in a "
-            "selected or kept column. Gaps in other columns are filled."
+    again = _infer(complete, encoding, question)
+    if (again.table.low.isna() & found.table.low.notna())[kept].any():
+        message = (
+            f"The rows without gaps in {listed(_gappy(data, matters, encoding))} cannot show a "
+            "kept column's effect, so the gaps were filled. The intervals are then too narrow, and "
+            "may be biased: compare without those columns."
         )
-    return found
+        found._cautions[message] = "many_gaps", _gappy(data, matters, encoding)
+        found.notes.insert(0, message)
+        return found
+    again.notes.append(
+        f"The intervals use the {len(complete.y)} of {len(data.y)} rows that have no gap in "
+        f"{listed(_gappy(data, matters, encoding))}. Gaps in other columns are filled."
+    )
+    return again
 
 
-def _complete(data: Dataset, variables: np.ndarray) -> Dataset:
+def _gappy(data: Dataset, variables: np.ndarray, encoding: Encoding) -> list[str]:
+    return [encoding.variables[j].column for j in np.unique(data.gaps.indices) if variables[j]]
+
+
+def _complete(data: Dataset, variables: np.ndarray, encoding: Encoding) -> Dataset:
     if data.gaps is None or not (holes := data.gaps @ variables.astype(float)).any():
         return data
     if np.count_nonzero(holes == 0) < FEWEST_ROWS:
-        raise ValueError("Too few rows are free of gaps in the columns that matter; drop some.")
+        names = listed(_gappy(data, variables, encoding))
+        raise ValueError(f"Too few rows are free of gaps in {names} for intervals; drop one.")
     return data.take(np.flatnonzero(holes == 0))
 
 
@@ -87,7 +98,9 @@ def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
     is_kept = np.isin(columns, question.kept)
     codes = np.arange(len(columns)) if question.together is None else question.together
     codes = np.where(is_kept, len(columns) + np.arange(len(columns)), codes)
-    units = np.unique(codes[encoding.owners], return_inverse=True)[1]
+    # Whether a number is missing is another question than its slope.
+    marks = np.array([v.level == "" and v.column in encoding.flagged for v in encoding.variables])
+    units = np.unique(codes[encoding.owners] + 2 * len(columns) * marks, return_inverse=True)[1]
     kept, (loss, fdr, level) = is_kept[encoding.owners], question[:3]
     results = debias(rows, loss, units, kept, fdr, question.n_jobs)
     table = _table(results, units, rows.design.scale, level)
@@ -105,6 +118,8 @@ def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
     copies = {name for others in near.values() for name in others}
     if aliased := [name for name in table.index[results.aliased] if name not in copies]:
         notes.append(f"Other columns determine {listed(aliased)}, which cannot be tested.")
+    if flat := list(table.index[kept & (rows.design.norms == 0)]):
+        notes.append(f"{listed(flat)} is the same in all the rows that count, and has no interval.")
     return Inference(
         table=table,
         selected=list(dict.fromkeys(owners[chosen])),

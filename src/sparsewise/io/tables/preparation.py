@@ -19,7 +19,7 @@ from sparsewise.io.reading.values import is_missing
 from sparsewise.io.tables import summary_rows
 from sparsewise.io.tables.events import event_levels
 from sparsewise.io.tables.row_inputs import checked_inputs, survival_outcome
-from sparsewise.io.tables.rows import arranged
+from sparsewise.io.tables.rows import arranged, date_codes
 from sparsewise.io.tables.table import Roles, Table
 from sparsewise.io.tables.triage import (
     IDENTIFIER_NAME,
@@ -97,7 +97,10 @@ def _dense_table(source: Cells, roles: Roles, reading: Reading, from_file: bool)
     X = _frame({name: values[name] for name in names}, matrix)
     details = roles.keep, weights, groups, identifier, reading.missing, roles, inputs, censored
     places = source.unit, source.places
-    table = Table(X, names, y, list(roles.targets), rows, notes, *details, places, None, set_aside)
+    dates = date_codes({n: values[n] for n, why in set_aside.items() if why == "dates"}, rows)
+    table = Table(
+        X, names, y, list(roles.targets), rows, notes, *details, places, None, dates, set_aside
+    )
     return arranged(table, counts, times)
 
 

@@ -1,6 +1,7 @@
 """Which rows an analysis has, how many times each, and in what order."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -48,12 +49,25 @@ def as_counts(column: np.ndarray, flag: str, place: Place, width: int = 1) -> np
     return column.astype(int)
 
 
+def date_codes(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The order of the first column of dates, if that is plain, at the positions `rows`."""
+    for name, column in list(columns.items())[:1]:
+        with suppress(ValueError):
+            codes = np.zeros(rows.max() + 1, int)
+            codes[rows] = _time_codes(column, name, str)
+            return {name: codes}
+    return {}
+
+
 def _time_codes(column: np.ndarray, flag: str, place: Place) -> np.ndarray:
     if (gaps := is_missing(column)).any():
         raise ValueError(f"{flag} is missing on {place(int(gaps.argmax()))}; give every row one.")
     if column.dtype != object:
         return pd.factorize(column, sort=True)[0]
-    orders = {tuple(pd.factorize(dates, sort=True)[0]) for dates in _readings(pd.Series(column))}
+    codes, texts = pd.factorize(column)
+    orders = {
+        tuple(pd.factorize(dates, sort=True)[0][codes]) for dates in _readings(pd.Series(texts))
+    }
     # Of a day and a month that could be either, the rows' own order may tell.
     in_order = {order for order in orders if abs(np.sign(np.diff(order)).sum()) == max(order)}
     if len(likely := in_order or orders) != 1:

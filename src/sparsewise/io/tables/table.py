@@ -54,6 +54,7 @@ class Table:
     censored_values: Sequence[str] = ()
     places: tuple[str, Any] | None = None  # what the source calls its rows, and their numbers
     times: np.ndarray | None = None  # codes that rise with the rows, if a column gave their order
+    dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # codes, for each source row
     set_aside: Mapping[str, str] = field(default_factory=dict)  # each such column, and why
 
     @property
