@@ -12,11 +12,17 @@ from scipy import sparse
 from benchmarks.timing import RSCRIPT
 
 ADELIE_PYTHON = os.environ.get("ADELIE_PYTHON")  # adelie needs NumPy 1, so its own environment
-LONGEST = 40  # seconds, after which a peer is stopped
+LONGEST = 25  # seconds, after which a peer is stopped
 
 
 def _run(
-    program: Any, script: str, X: Any, y: np.ndarray, alphas: np.ndarray, *settings: object
+    program: Any,
+    script: str,
+    X: Any,
+    y: np.ndarray,
+    alphas: np.ndarray,
+    *settings: object,
+    longest: float | None = None,
 ) -> tuple[float, np.ndarray]:
     """The time that the script reports, and its (columns, alphas) coefficients."""
     arrays = {"y": y.ravel(order="F"), "alphas": alphas}
@@ -29,7 +35,7 @@ def _run(
             values.astype(float).tofile(Path(folder, name))
         command = [program, Path(__file__).with_name(script), folder, *X.shape, *settings]
         done = subprocess.run(
-            list(map(str, command)), check=True, stdout=subprocess.PIPE, timeout=LONGEST
+            list(map(str, command)), check=True, stdout=subprocess.PIPE, timeout=longest or LONGEST
         )
         return float(done.stdout), np.fromfile(Path(folder, "coefs")).reshape(-1, X.shape[1]).T
 
@@ -48,4 +54,6 @@ def adelie(
 
 
 def cv_glmnet_cox(X: np.ndarray, y: np.ndarray, folds: np.ndarray) -> tuple[float, np.ndarray]:
-    return _run(RSCRIPT, "cv_glmnet.R", X, np.column_stack([y, folds + 1]), np.empty(0))
+    return _run(
+        RSCRIPT, "cv_glmnet.R", X, np.column_stack([y, folds + 1]), np.empty(0), longest=600
+    )

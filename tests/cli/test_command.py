@@ -65,7 +65,7 @@ def test_a_class_of_one_counts_as_missed(run, file):
 
 
 def test_noise_selects_nothing(run, file):
-    assert "Nothing beats the null model" in run("fit", file, "--target", "c").out
+    assert "No column could be told from chance" in run("fit", file, "--target", "c").out
 
 
 def test_names_cannot_control_the_terminal(run, file):

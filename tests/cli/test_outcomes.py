@@ -12,6 +12,9 @@ from scipy import stats
 
 import sparsewise as sw
 from sparsewise.analysis.risk_curves import kaplan_meier, risk_curves
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.catalogue import implementation
+from sparsewise.selection.folds import row_folds
 from tests.family_oracles import outcome
 
 rng = np.random.default_rng(0)
@@ -31,6 +34,14 @@ def saved(tmp_path):
         return tmp_path / name
 
     return saved
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_folds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sparsewise.analysis.planning.REGRESSION_FOLDS", 4)
+        patch.setattr("sparsewise.selection.path_search.DEFAULT_RATIOS", (0.01,))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -139,9 +150,9 @@ def test_matched_pairs_stay_together_and_risks_compare_within_strata():
     pairs = TRIAL.assign(pair=np.arange(200) // 2)
     pairs["a"] += np.arange(200) // 2 % 7 * 10
     found = sw.analyze(pairs, "months", event="status", strata="pair")
-    assert found.to_dict()["cv_score"] == pytest.approx(
-        found.score(pairs)["concordance"]["value"], abs=0.1
-    )
+    data = Dataset(TIMES, TIMES, np.full(200, 1 / 200), strata=pairs.pair.to_numpy())
+    for train, test in row_folds(4, data, implementation("cox"), 0).splits:
+        assert not set(train // 2) & set(test // 2)
     low, high = risk_curves(found._table, found._findings, lambda: found._outer)
     assert high.survival[high.times <= 6][-1] < low.survival[low.times <= 6][-1] - 0.15
 

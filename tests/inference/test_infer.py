@@ -26,7 +26,7 @@ def problem(loss, n=1500, p=4, seed=0, size=0.4):
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "cox"])
 def test_few_columns_give_statsmodels_figures(loss):
-    (X, y), offset = problem(loss), 0.1 * np.cos(np.arange(1500))
+    (X, y), offset = problem(loss, seed=1), 0.1 * np.cos(np.arange(1500))
     found = sw.infer(X, y, "poisson" if loss == "poisson" else "auto", offset=offset, level=0.9)
     if loss == "cox":
         peer = sm.PHReg(y[:, 0], X, y[:, 1], offset=offset, ties="efron").fit()

@@ -56,6 +56,7 @@ def page(model, table, responses=(MARKUP,), stability=None, paths=None, units=1.
         stability,
     )
     return render(
+        warnings=[],
         title=MARKUP,
         findings=[MARKUP],
         caveats=[MARKUP],

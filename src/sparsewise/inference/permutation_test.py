@@ -88,8 +88,11 @@ def _spreads(columns: Columns, residuals: np.ndarray, weights: np.ndarray) -> np
     strongest = np.abs(slopes) == np.abs(slopes).max(axis=1, keepdims=True, initial=0.0)
     strongest &= strongest.cumsum(axis=1) == 1
     squares = ((residuals.T - columns.combine(slopes * strongest)) ** 2).sum(axis=0) + 1e-300
-    floor = 1e-3 * np.median(squares)
-    return np.exp(logs * np.clip(logs @ np.log(squares + floor) / (logs @ logs), -1, 0) / 2)
+    sizes = np.log(squares + 1e-3 * np.median(squares))
+    power, error = -(logs @ sizes) / (logs @ logs), sizes.std() / np.sqrt(logs @ logs)
+    # Too high a power finds signal in noise. So it is 1 if the rows agree, or else a low bound.
+    of_means = power > max(1 - 3 * error, 0.5, 2 * error)
+    return np.exp(-logs / 2 * (1.0 if of_means else np.clip(power - 3 * error, 0, 1)))
 
 
 def _allows_joint(n_columns: int, n_rows: float) -> bool:
