@@ -12,7 +12,7 @@ from scipy import sparse
 from benchmarks.timing import RSCRIPT
 
 ADELIE_PYTHON = os.environ.get("ADELIE_PYTHON")  # adelie needs NumPy 1, so its own environment
-LONGEST = 25  # seconds, after which a peer is stopped
+LONGEST = 14  # seconds, after which a peer is stopped
 
 
 def _run(

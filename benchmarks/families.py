@@ -96,13 +96,18 @@ def compare(grid: Grid, name: str, X: np.ndarray, y: np.ndarray) -> float:
         loosest(partial(attempt, peer), tolerances, VIOLATION) if peer else None
         for peer, tolerances in peers.values()
     ]
-    default = [peer and attempt(peer, 1e-7) for key, (peer, _) in peers.items() if key == "glmnet"]
+    glmnet = [peer for key, (peer, _) in peers.items() if key == "glmnet"]
+    default = [peer and loosest(partial(attempt, peer), [1e-7]) for peer in glmnet]
     cells = [versus(timing, ours) for timing in found + default]
     row(
         name, f"{duration(seconds)}, {ours.gap:.0e}", *cells, f"{peak_memory(solve) / X.nbytes:.2f}"
     )
-    # A peer that was stopped needs at least the time of its last, inaccurate run.
-    return min(external.LONGEST, *(timing.seconds for timing in found if timing)) / seconds
+    # A peer that was stopped needs at least the time of its last, inaccurate run. Without one,
+    # count a quarter of the limit, which also covers starting up and a second run.
+    return (
+        min(external.LONGEST / 4 if t.seconds == np.inf else t.seconds for t in found if t)
+        / seconds
+    )
 
 
 def run(data: Path) -> None:

@@ -1,6 +1,5 @@
 """Cox's model: its growth with the rows, and cross-validation on lymphoma genes beside glmnet."""
 
-import time
 from functools import partial
 from pathlib import Path
 
@@ -38,17 +37,14 @@ def lymphoma(file: Path) -> None:
     for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(X, y[:, 1]):
         folds = np.empty(len(train), int)
         folds[np.argsort(y[train, 1], kind="stable")] = np.arange(len(train)) % 5
-        start = time.perf_counter()
         model = sw.L1SurvivalCV(standardize=True, cv=PredefinedSplit(folds)).fit(X[train], y[train])
-        fits = [(time.perf_counter() - start, model.coef_)]
-        fits.append(external.cv_glmnet_cox(X[train], y[train], folds))
+        coefs = model.coef_, external.cv_glmnet_cox(X[train], y[train], folds)[1].ravel()
         score = partial(concordance_index_censored, y[test, 1] > 0, y[test, 0])
-        found.append([(seconds, score(X[test] @ coef.ravel())[0]) for seconds, coef in fits])
-    seconds, scores = np.transpose(found)
-    header("In ten outer folds", "Time for each", "Held-out concordance")
-    for name, took, values in zip(("sparsewise", "cv.glmnet"), seconds, scores, strict=True):
-        row(name, duration(took.mean()), _with_error(values))
-    row("difference", "", _with_error(scores[0] - scores[1]))
+        found.append([score(X[test] @ coef)[0] for coef in coefs])
+    ours, theirs = np.transpose(found)
+    header("In ten outer folds", "Held-out concordance")
+    for name, values in (("sparsewise", ours), ("cv.glmnet", theirs), ("difference", ours - theirs)):
+        row(name, _with_error(values))
 
 
 def _with_error(values: np.ndarray) -> str:
