@@ -43,7 +43,8 @@ def lymphoma(file: Path) -> None:
         found.append([score(X[test] @ coef)[0] for coef in coefs])
     ours, theirs = np.transpose(found)
     header("In ten outer folds", "Held-out concordance")
-    for name, values in (("sparsewise", ours), ("cv.glmnet", theirs), ("difference", ours - theirs)):
+    scores = {"sparsewise": ours, "cv.glmnet": theirs, "difference": ours - theirs}
+    for name, values in scores.items():
         row(name, _with_error(values))
 
 
