@@ -131,7 +131,9 @@ def _time_order(table: Table, fit: TableFit) -> list[Caution]:
 def _orders(table: Table) -> Iterator[tuple[str | None, np.ndarray]]:
     """The rows as they stand, and by any date: alone, or within each level of some column."""
     named = [n for n in [*table.set_aside, *table.roles.drop] if DATE_NAME.search(words_in(n))]
-    if table.groups is None and (named or not pd.Series(table.y).is_monotonic_increasing):
+    y = pd.Series(table.y)
+    is_sorted = y.is_monotonic_increasing or y.is_monotonic_decreasing
+    if table.groups is None and (named or not is_sorted):
         yield next(iter(named), None), np.arange(len(table.y))
     dates = {name: codes[table.rows] for name, codes in table.dates.items()}
     for name in table.names[:MOST_COLUMNS]:
