@@ -19,9 +19,9 @@ PROGRAM = """
 import re, sys, time
 from pathlib import Path
 from pyarrow import csv, parquet
-from sparsewise.io.reading.cells import Reading
-from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import Roles
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.table import Roles
 
 def memory(field):
     return 1024 * int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])

@@ -9,11 +9,11 @@ import sparsewise as sw
 from experiments.common import estimate, show
 from sparsewise.analysis import assumptions, verdict
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.variables import Variable
 from sparsewise.inference.model_checks import martingale_residuals, pearson_residuals
 from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.terms.base import Variable
 
 ROWS, COLUMNS = 300, 10
 COX, POISSON = CoxFamily(efron=True), TweedieFamily(1.0)

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from sparsewise import datasets, losses, plot
     from sparsewise.analysis.api import analyze
     from sparsewise.analysis.result import Analysis
-    from sparsewise.data.encoder import TableEncoder
     from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
     from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
     from sparsewise.estimators.l1.survival import L1Survival, L1SurvivalCV
@@ -25,15 +24,16 @@ if TYPE_CHECKING:
         NonoverlapRegressor,
         NonoverlapRegressorCV,
     )
-    from sparsewise.estimators.panel.marker_panel import MarkerPanel
     from sparsewise.estimators.stability import StabilitySelector
     from sparsewise.inference.api import infer
     from sparsewise.inference.result import Inference
-    from sparsewise.io.models.files import load, save
+    from sparsewise.models.files import load, save
+    from sparsewise.panels.marker_panel import MarkerPanel
     from sparsewise.path.api import l1_path
     from sparsewise.path.result import Path
     from sparsewise.penalties.bound import capacity, generalization_bound
     from sparsewise.penalties.overlap import overlap
+    from sparsewise.terms.encoder import TableEncoder
 
 __all__ = [
     "Analysis",
@@ -83,17 +83,17 @@ _HOMES = {
     "generalization_bound": "penalties.bound",
     "NonoverlapDictionary": "estimators.nonoverlap.dictionary",
     "NonoverlapMetric": "estimators.nonoverlap.metric",
-    "MarkerPanel": "estimators.panel.marker_panel",
+    "MarkerPanel": "panels.marker_panel",
     "Path": "path.result",
     "StabilitySelector": "estimators.stability",
-    "TableEncoder": "data.encoder",
+    "TableEncoder": "terms.encoder",
     "Analysis": "analysis.result",
     "analyze": "analysis.api",
     "Inference": "inference.result",
     "infer": "inference.api",
     "l1_path": "path.api",
-    "load": "io.models.files",
-    "save": "io.models.files",
+    "load": "models.files",
+    "save": "models.files",
     "overlap": "penalties.overlap",
 }
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 import sparsewise as sw
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
 from sparsewise.inference.permutation_test import asymptotic_p_value, permutation_p_value
-from sparsewise.solvers.partitioned.moments import Moments
 
 KEPT = np.arange(10) == 0
 

@@ -8,7 +8,7 @@ import pytest
 from sparsewise import NonoverlapDictionary
 from sparsewise.cli import main
 from sparsewise.data.words import split_words, weigh_words
-from sparsewise.io.reading.texts import read_texts
+from sparsewise.tables.reading.texts import read_texts
 
 THEMES = [
     ["orbit", "rocket", "moon", "launch"],

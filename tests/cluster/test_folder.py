@@ -14,9 +14,9 @@ from sklearn.model_selection import GroupKFold, KFold
 import sparsewise as sw
 from sparsewise.analysis.folder_fit import fit_by_passes, tune
 from sparsewise.analysis.request import Request
-from sparsewise.io.folders import parquet_folder
-from sparsewise.io.folders.parquet_folder import Folder
-from sparsewise.io.folders.partitioned import PartitionedTable
+from sparsewise.distributed.folders import parquet_folder
+from sparsewise.distributed.folders.parquet_folder import Folder
+from sparsewise.distributed.folders.partitioned import PartitionedTable
 from sparsewise.selection.splitters import seeded_splitter
 
 

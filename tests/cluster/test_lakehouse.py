@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import sparsewise as sw
-from sparsewise.io.folders.parquet_folder import Folder
-from sparsewise.io.folders.partitioned import PartitionedTable
+from sparsewise.distributed.folders.parquet_folder import Folder
+from sparsewise.distributed.folders.partitioned import PartitionedTable
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"x": RNG.normal(size=120), "dose": RNG.choice([0.5, 2.0], 120)})
@@ -51,7 +51,7 @@ def test_a_delta_table_has_only_its_live_rows(tmp_path, monkeypatch):
     delta.write_deltalake(tmp_path / "marked", TABLE, configuration=marked)
     with pytest.raises(ValueError, match=r"deletionVectors.*Write a copy"):
         Folder(tmp_path / "marked")
-    monkeypatch.setattr("sparsewise.io.folders.listing.find_spec", lambda name: None)
+    monkeypatch.setattr("sparsewise.distributed.folders.listing.find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"its extra: '\.\[delta\]'"):
         Folder(folder)
 

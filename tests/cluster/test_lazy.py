@@ -16,8 +16,7 @@ from sklearn.linear_model import lars_path
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 import sparsewise as sw
-from sparsewise.selection import dask_folds
-from sparsewise.solvers.partitioned import partition, rows
+from sparsewise.distributed import dask_folds, partition, rows
 
 EDGES = [0, 0, 1, 150, 150, 171, 403]  # uneven, and some empty
 CHUNKS = tuple(np.diff(EDGES).tolist())

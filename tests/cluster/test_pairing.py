@@ -9,7 +9,7 @@ import pytest
 from dask.dataframe.dask_expr._shuffle import DiskShuffle
 
 import sparsewise as sw
-from sparsewise.solvers.partitioned.row_order import repeatable_parts
+from sparsewise.distributed.row_order import repeatable_parts
 
 COLUMNS = ["x", "z"]
 RNG = np.random.default_rng(0)

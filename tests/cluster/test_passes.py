@@ -170,7 +170,7 @@ def test_any_classifier_predicts_an_array_lazily():
 def test_what_has_no_solution_or_was_not_solved_says_so(monkeypatch):
     with pytest.warns(ConvergenceWarning, match="unpenalized variables separate"):
         sw.L1Classifier(penalty_factor=FREE).fit(lazy(X), X[:, 3] > 3)
-    monkeypatch.setattr("sparsewise.solvers.partitioned.newton.MOST_PASSES", 1)
+    monkeypatch.setattr("sparsewise.distributed.newton.MOST_PASSES", 1)
     with pytest.warns(ConvergenceWarning) as caught:
         sw.L1ClassifierCV(alphas=3, cv=2, alpha_min_ratio=0.1).fit(lazy(X), Y["logistic"])
     assert "fail the optimality certificate" in str(caught[0].message)

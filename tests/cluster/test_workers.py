@@ -19,11 +19,10 @@ from sklearn.model_selection import cross_val_score
 from tqdm import tqdm
 
 import sparsewise as sw
-from sparsewise.analysis import cluster
+from sparsewise.distributed import cluster, graphs
 from sparsewise.selection.folds import IndexFolds
 from sparsewise.selection.runner import run_folds
 from sparsewise.selection.worker_warnings import recording
-from sparsewise.solvers.partitioned import graphs
 
 PRIVATE = {
     "host": "127.0.0.1",

@@ -102,9 +102,21 @@ def test_what_training_never_showed_gives_a_warning():
     with pytest.warns(UserWarning, match="used") as caught:
         np.testing.assert_allclose(encoder.transform(new), [[50, 2 / 3, 1, 1 / 3]])
     assert [str(each.message).split()[0] for each in caught] == ["'age'", "'site'", "'sex'"]
-    with pytest.warns(UserWarning, match="unseen category 'moon' in 1 row; used no level's effect"):
+    with pytest.warns(UserWarning, match="unseen category 'moon' in 1 row; used the average over"):
         found = sw.TableEncoder().fit(FRAMES["pandas"]).transform(new.assign(sex="f"))
-    assert found.tolist() == [[50, 0, 0, 0, 1, 0]]
+    shares = FRAMES["pandas"].site.fillna("").value_counts(normalize=True).sort_index()
+    np.testing.assert_allclose(found, [[50, *shares, 1, 0]])
+
+
+def test_an_estimator_and_the_analysis_treat_a_new_level_alike():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=300), "site": rng.choice([*"nsw"], 300)})
+    y = frame.a + 9 * (frame.site == "w") + rng.normal(size=300)
+    models = sw.L1RegressorCV().fit(frame, y), sw.analyze(frame.assign(y=y), "y").model
+    for model in models:
+        with pytest.warns(UserWarning, match="used the average over the known ones"):
+            (found,) = model.predict(pd.DataFrame({"a": [frame.a.mean()], "site": ["e"]}))
+        assert found == pytest.approx(y.mean())
 
 
 def test_a_reference_has_no_variable_and_rare_levels_are_pooled():

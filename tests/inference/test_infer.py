@@ -11,7 +11,6 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.inference import nodewise
 from sparsewise.inference.model_checks import proportional_hazards_test
 from sparsewise.inference.refit import Refit, Rows
-from sparsewise.inference.reporting import with_references
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.gaussian import GaussianFamily
 from tests.family_oracles import outcome
@@ -96,7 +95,7 @@ def test_a_mixture_of_levels_is_the_reference_only_if_there_is_no_other():
     frame = pd.DataFrame({"maker": [*"abcdefgh", "", "", "", "big", "big"]})
     for rows, reference in ((frame, "big"), (frame[:-2], "(other)")):
         encoding = sw.TableEncoder(min_level_rows=2).fit(rows).encoding_
-        assert with_references(encoding, rows, {}).references == {"maker": reference}
+        assert encoding.for_contrasts(rows, {}).references == {"maker": reference}
 
 
 @pytest.mark.parametrize("arms", [["a", "b", "a", None], [1, 2, 1, np.nan]])

@@ -2,7 +2,6 @@
 
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,9 @@ from sklearn.model_selection import KFold, RepeatedKFold
 
 import sparsewise as sw
 from sparsewise.cli import main
-from sparsewise.data.encoding import Encoding
+from sparsewise.terms.categories import Categories
+from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.numbers import Numbers
 
 # Arithmetic, unlike a random generator, gives the same rows under every NumPy.
 X = pd.DataFrame(np.sin(np.arange(1.0, 161).reshape(40, 4) ** 2), columns=["a", "b", "c", "é"])
@@ -117,11 +118,27 @@ def behaviour(model):
     return _plain({name: getattr(model, name) for name in names} | extra)
 
 
+def _learned(encoding):
+    """All that an encoding holds, laid out as in version 2."""
+    fills, categories = {}, encoding.terms_of(Categories)
+    for term in encoding.terms_of(Numbers):
+        fills |= zip(term.variables, term.fills, strict=True)
+    for term in categories:
+        fills |= zip(term.variables, term.unseen, strict=True)
+    return {
+        "columns": encoding.columns,
+        "fills": [fills.get(variable, 0.0) for variable in encoding.variables],
+        "references": encoding.references,
+        "pooled": {term.name: term.pooled for term in categories if term.pooled},
+        "flagged": encoding.flagged,
+    }
+
+
 def _plain(value):
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, Encoding):
-        return _plain(vars(replace(value)))
+        return _plain(_learned(value))
     if isinstance(value, sw.Path) or hasattr(value, "fit"):
         return behaviour(value)
     if isinstance(value, pd.DataFrame):

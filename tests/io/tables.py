@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from sparsewise import TableEncoder
-from sparsewise.io.predictions import Extras, predict_file
-from sparsewise.io.reading.options import as_reading
-from sparsewise.io.table_model import TableModel
-from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import Roles
+from sparsewise.models.predictions import Extras, predict_file
+from sparsewise.models.table_model import TableModel
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.reading.options import as_reading
+from sparsewise.tables.table import Roles
 
 ROWS = 60
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet as arrow_parquet
 
-from sparsewise.io.reading import files, parquet
-from sparsewise.io.reading.delimited import as_text
+from sparsewise.tables.reading import files, parquet
+from sparsewise.tables.reading.delimited import as_text
 from tests.io.tables import CLEAN, ROWS, assert_predicts, assert_same, csv, predictions, read, saved
 
 QUESTIONS = 'What dose did you take?,"Where, roughly?",Pay (in dollars),How was it?\n'

@@ -33,7 +33,7 @@ def test_a_loaded_model_is_identical(tmp_path, case):
     assert (type(loaded), repr(loaded)) == (type(model), repr(model))
     assert behaviour(loaded) == behaviour(model)
     with np.load(tmp_path / "model.npz", allow_pickle=False) as archive:
-        assert json.loads(dict(archive)["model.json"])["version"] == 2
+        assert json.loads(dict(archive)["model.json"])["version"] == 3
 
 
 def test_every_public_estimator_has_a_case():
@@ -109,7 +109,7 @@ def test_no_damage_goes_unnoticed(file):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 2', b'"version": 3', "newer version.*Upgrade"),
+        (b'"version": 3', b'"version": 4', "newer version.*Upgrade"),
         (b'"PiecewiseQuadratic"', b'"os.system"', "damaged"),
     ],
 )

@@ -14,8 +14,8 @@ import pytest
 from scipy import sparse
 
 import sparsewise as sw
-from sparsewise.io.models.schema import KEYS, MODELS
-from sparsewise.io.models.settings import SETTINGS
+from sparsewise.models.schema import KEYS, MODELS
+from sparsewise.models.settings import SETTINGS
 from tests.io.model_cases import CASES, X, Y, behaviour
 
 FILES = sorted(Path(__file__).parent.glob("version*/*.npz"))

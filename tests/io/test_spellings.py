@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsewise.io.reading import files
+from sparsewise.tables.reading import files
 from tests.io.tables import CLEAN, ROWS, assert_predicts, assert_same, csv, read, saved
 
 EUROPEAN = str.maketrans(",.", ".,")

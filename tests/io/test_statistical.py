@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsewise.io.reading import statistical
+from sparsewise.tables.reading import statistical
 from tests.io.tables import CLEAN, ROWS, assert_predicts, assert_same, read, saved
 
 pyreadstat = pytest.importorskip("pyreadstat")

@@ -13,11 +13,11 @@ import pytest
 from scipy import sparse
 
 from sparsewise import TableEncoder
+from sparsewise._files import replacing
 from sparsewise.analysis.findings import filling_note
-from sparsewise.io.atomic import replacing
-from sparsewise.io.reading.cells import Reading
-from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import Roles
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.table import Roles
 
 ROWS = [["dose", "café", "weight", "y"]] + [
     [f"{i / 4 - 1}", ["north", "south", "west"][i % 3], str(900 + 37 * i), f"{i * i / 8}"]
@@ -292,8 +292,8 @@ def test_svmlight_stays_sparse_under_its_own_indices(read):
 @pytest.mark.parametrize("form", ["clean", "a.csv.gz", "a.parquet"])
 @pytest.mark.parametrize("limit", ["files.MOST_BYTES", "cells.MOST_CELLS"])
 def test_limits_on_size(read, monkeypatch, form, limit):
-    monkeypatch.setattr(f"sparsewise.io.reading.{limit}", 10)
-    monkeypatch.setattr("sparsewise.io.reading.cells.MOST_CELLS", 10)
+    monkeypatch.setattr(f"sparsewise.tables.reading.{limit}", 10)
+    monkeypatch.setattr("sparsewise.tables.reading.cells.MOST_CELLS", 10)
     with pytest.raises(ValueError, match="folder of Parquet"):
         read(SAVED_AS[form], name=form)
 

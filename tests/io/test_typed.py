@@ -8,11 +8,11 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet as arrow_parquet
 
-from sparsewise.io.reading import files, frames, parquet, streaming
-from sparsewise.io.reading.cells import Reading
-from sparsewise.io.tables.matching import column_values
-from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import Roles
+from sparsewise.tables.matching import column_values
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.reading import files, frames, parquet, streaming
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.table import Roles
 
 ROWS = 120
 Y, PLAIN = Roles(["y"]), Reading()
@@ -173,7 +173,7 @@ def test_a_late_byte_that_is_not_utf_8(both_ways, last):
     ("limit", "most"), [("files.MOST_BYTES", len(CSV) - 1), ("cells.MOST_CELLS", 2 * ROWS)]
 )
 def test_limits_hold_while_streaming(both_ways, monkeypatch, limit, most):
-    monkeypatch.setattr(f"sparsewise.io.reading.{limit}", most)
+    monkeypatch.setattr(f"sparsewise.tables.reading.{limit}", most)
     assert "folder of Parquet" in both_ways(gzip.compress(CSV), outcome, "a.gz")[1]
 
 

@@ -220,7 +220,7 @@ def test_refusals(options, message):
 def test_a_damaged_file_and_a_missing_extra(run, tmp_path, monkeypatch):
     (file := tmp_path / "cells.h5ad").write_text("a,b\n1,2\n")
     assert "cannot be read as AnnData" in run("fit", file, "--target", "a", status=2).err
-    monkeypatch.setattr("sparsewise.io.reading.annotated.find_spec", lambda name: None)
+    monkeypatch.setattr("sparsewise.tables.reading.annotated.find_spec", lambda name: None)
     assert "'.[anndata]'" in run("fit", file, "--target", "a", status=2).err
 
 

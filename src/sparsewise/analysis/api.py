@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sparsewise._checks import as_flag, as_seed
+from sparsewise._files import check_outputs, replacing
 from sparsewise.analysis.counts import on_log_scale
 from sparsewise.analysis.examination import examine_table
 from sparsewise.analysis.held_out import count_repeats, outer_folds
@@ -20,14 +21,13 @@ from sparsewise.analysis.provenance import KEYWORDS, provenance_of
 from sparsewise.analysis.request import Request, as_source, require_dask
 from sparsewise.analysis.result import Analysis, PanelAnalysis
 from sparsewise.data.annotated import is_annotated
-from sparsewise.io.atomic import check_outputs, replacing
-from sparsewise.io.models.files import save
-from sparsewise.io.reading.annotated import is_annotated_source
-from sparsewise.io.reading.cells import Reading
-from sparsewise.io.reading.options import as_reading, as_texts
-from sparsewise.io.tables.column_groups import column_groups
-from sparsewise.io.tables.preparation import read_table
-from sparsewise.io.tables.table import INPUTS, Roles
+from sparsewise.models.files import save
+from sparsewise.tables.column_groups import column_groups
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.reading.annotated import is_annotated_source
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.reading.options import as_reading, as_texts
+from sparsewise.tables.table import INPUTS, Roles
 
 File = str | os.PathLike[str] | None
 

@@ -12,7 +12,6 @@ from sparsewise.analysis.findings import Caution
 from sparsewise.analysis.in_memory import TableFit
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import listed
-from sparsewise.data.variables import Variable
 from sparsewise.inference.model_checks import dispersion, proportional_hazards_test
 from sparsewise.inference.refit import Refit, Rows
 from sparsewise.losses.binary import LogisticFamily
@@ -21,6 +20,7 @@ from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.one_vs_rest import signs
 from sparsewise.losses.smooth import Family
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.terms.base import Variable
 
 LEVEL = 0.01  # for all the selected variables together
 EVENTS_PER_VARIABLE = 5  # with fewer, the refit is too unsteady to judge

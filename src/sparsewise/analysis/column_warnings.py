@@ -14,7 +14,7 @@ from sparsewise.analysis.gap_warnings import gap_warnings
 from sparsewise.analysis.in_memory import TableFit
 from sparsewise.analysis.target_warnings import words_in
 from sparsewise.data.names import listed
-from sparsewise.io.tables.table import Table
+from sparsewise.tables.table import Table
 
 FEWEST_ROWS, MOST_COLUMNS, MOST_ROWS = 30, 20, 20_000  # that are looked at
 LEFT_BY_A_LEAK = 0.02  # of the errors of guessing the largest class

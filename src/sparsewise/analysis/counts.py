@@ -8,7 +8,7 @@ from scipy import sparse
 from sparsewise.analysis.findings import Caution
 from sparsewise.analysis.request import Request
 from sparsewise.data.counts import CENTRED, Normalization
-from sparsewise.io.tables.table import Table
+from sparsewise.tables.table import Table
 
 
 def on_log_scale(table: Table, request: Request, are_genes: bool, layer: str | None) -> Table:

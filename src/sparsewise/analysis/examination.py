@@ -20,11 +20,11 @@ from sparsewise.analysis.target_warnings import target_warnings
 from sparsewise.analysis.tuning_score import tuning_score
 from sparsewise.analysis.variables import count_levels
 from sparsewise.estimators.stability import StabilitySelector
-from sparsewise.io.tables.table import Table
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.report.numbers import brief
+from sparsewise.tables.table import Table
 
 
 def examine_table(table: Table, request: Request) -> Findings:

@@ -9,9 +9,9 @@ import numpy as np
 from sparsewise.analysis.metrics import Predicted, Scores
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.names import counted, listed
-from sparsewise.data.variables import Variable
 from sparsewise.inference.result import Inference
-from sparsewise.io.table_model import TableModel
+from sparsewise.models.table_model import TableModel
+from sparsewise.terms.base import Variable
 
 MOST_COUNTED = 8
 

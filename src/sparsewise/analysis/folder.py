@@ -11,18 +11,18 @@ from sparsewise.analysis.examination import _in_brackets
 from sparsewise.analysis.findings import Findings, filling_note
 from sparsewise.analysis.folder_fit import FolderFit, fit_by_moments, fit_by_passes
 from sparsewise.analysis.request import Request
-from sparsewise.data.encoding import Encoding
 from sparsewise.data.names import counted, listed
-from sparsewise.io.folders.parquet_folder import Folder
-from sparsewise.io.folders.partitioned import PartitionedTable
-from sparsewise.io.reading.cells import Reading
-from sparsewise.io.table_model import TableModel
-from sparsewise.io.tables.preparation import resolve
-from sparsewise.io.tables.table import Roles
+from sparsewise.distributed.folders.parquet_folder import Folder
+from sparsewise.distributed.folders.partitioned import PartitionedTable
+from sparsewise.distributed.on_dask import is_served
 from sparsewise.losses.catalogue import Logistic, Tweedie, implementation
 from sparsewise.losses.tweedie import TweedieFamily
-from sparsewise.path.on_dask import is_served
+from sparsewise.models.table_model import TableModel
 from sparsewise.selection.splitters import seeded_splitter
+from sparsewise.tables.preparation import resolve
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.table import Roles
+from sparsewise.terms.encoding import Encoding
 
 
 def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Request) -> Findings:
@@ -87,7 +87,7 @@ def _model(table: PartitionedTable, roles: Roles, fit: FolderFit) -> TableModel:
     elif roles.inputs and not loss.has_log_link:
         null = [fit.constant]
     return TableModel(
-        encoding=Encoding(table.columns, fit.whole.mean[:-1]),
+        encoding=Encoding.of_columns(table.columns, fit.whole.mean[:-1]),
         coef=fit.choice.coef,
         intercept=fit.choice.intercept,
         targets=list(roles.targets),

@@ -9,27 +9,27 @@ import numpy as np
 from sparsewise.analysis.request import Request
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
+from sparsewise.distributed import partition
+from sparsewise.distributed.derivatives import family_of
+from sparsewise.distributed.folders.partitioned import PartitionedTable
+from sparsewise.distributed.from_passes import Passes, PassPaths
+from sparsewise.distributed.partition import ByFold, Partition, Slab
+from sparsewise.distributed.pass_search import PassSearch, pass_search, row_scoring, with_codes
 from sparsewise.inference.permutation_test import (
     MOST_SHUFFLED_ROWS,
     asymptotic_p_value,
     permutation_p_value,
 )
-from sparsewise.io.folders.partitioned import PartitionedTable
 from sparsewise.losses.catalogue import Squared, as_loss, implementation
 from sparsewise.losses.rowwise import RowwiseFamily
 from sparsewise.path.from_moments import MomentPaths
-from sparsewise.path.from_passes import Passes, PassPaths
 from sparsewise.path.options import Options
 from sparsewise.path.tasks import Paths
 from sparsewise.selection.folds import MomentFolds, row_folds
-from sparsewise.selection.pass_search import PassSearch, pass_search, row_scoring, with_codes
 from sparsewise.selection.path_search import PathSearch
 from sparsewise.selection.scores import MomentScoring
 from sparsewise.selection.search import Search
-from sparsewise.solvers.partitioned import partition
-from sparsewise.solvers.partitioned.derivatives import family_of
-from sparsewise.solvers.partitioned.moments import Moments
-from sparsewise.solvers.partitioned.partition import ByFold, Partition, Slab
 
 # A table within this, and not too long, is shuffled in memory. Others get the normal limit.
 MOST_SHUFFLED_CELLS = 20_000_000

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from sparsewise.analysis.findings import Caution
 from sparsewise.data.names import listed
-from sparsewise.io.tables.table import Table
+from sparsewise.tables.table import Table
 
 NINES = [10.0**digits - 1 for digits in range(1, 10)]
 _HIGH = [code - less for code in NINES for less in (0, 1, 2)] + [77, 88, 777, 888, 7777, 8888]

@@ -16,13 +16,13 @@ from sparsewise.analysis.planning import forward_folds
 from sparsewise.analysis.request import Request
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.survival import as_strata
-from sparsewise.io.table_model import TableModel, as_scores, typed_scores
-from sparsewise.io.tables.table import Table
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.losses.smooth import Family
+from sparsewise.models.table_model import TableModel, as_scores, typed_scores
 from sparsewise.selection.folds import IndexFolds, Split
 from sparsewise.selection.runner import run_folds
 from sparsewise.selection.splitters import as_splitter, seeded_splitter, units_of
+from sparsewise.tables.table import Table
 
 OUTER_FOLDS, FEWEST_ROWS = 5, 20
 MOST_REPEATS, PREDICTIONS_WANTED = 4, 600

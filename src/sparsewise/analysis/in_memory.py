@@ -19,13 +19,13 @@ from sparsewise.data.survival import as_strata
 from sparsewise.inference.model_checks import martingale_residuals, pearson_residuals
 from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.inference.prewhitening import prewhitened
-from sparsewise.io.table_model import TableModel
-from sparsewise.io.tables.table import Table
 from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.models.table_model import TableModel
 from sparsewise.selection.splitters import units_of
+from sparsewise.tables.table import Table
 
 
 class TableFit(NamedTuple):

@@ -10,11 +10,11 @@ from sparsewise.analysis.in_memory import TableFit
 from sparsewise.analysis.request import DEFAULT_FDR, Request
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.names import find_column, listed
-from sparsewise.inference.reporting import LOSSES, Question, infer_rows, with_references
+from sparsewise.inference.reporting import LOSSES, Question, infer_rows
 from sparsewise.inference.result import Inference
-from sparsewise.io.tables.matching import level_key
-from sparsewise.io.tables.table import Table
 from sparsewise.losses import Squared
+from sparsewise.tables.matching import level_key
+from sparsewise.tables.table import Table
 
 LEVEL = 0.95
 
@@ -42,11 +42,8 @@ def infer_table(
     table: Table, request: Request, fit: TableFit, references: dict[str, str]
 ) -> Inference:
     encoding, data, loss = fit.variables.encoding, fit.data, fit.plan.loss
-    for name, level in references.items():
-        if level in encoding.pooled.get(name, ()):
-            raise ValueError(f"--reference {name}={level} has too few rows; choose a larger level.")
     if not encoding.is_numeric:
-        encoding = with_references(encoding, table.X, references)
+        encoding = encoding.for_contrasts(table.X, references)
         X, gaps, *_ = encoding.encode(table.X)
         data = replace(data, X=X, gaps=gaps)
     if fit.plan.classes:

@@ -8,9 +8,10 @@ from sparsewise.analysis.request import Request
 from sparsewise.analysis.sentences import in_a_row, p_value
 from sparsewise.data.names import counted
 from sparsewise.inference.permutation_test import MOST_SHUFFLED_ROWS
-from sparsewise.io.table_model import TableModel
 from sparsewise.losses.catalogue import Huber
+from sparsewise.models.table_model import TableModel
 from sparsewise.report.numbers import brief
+from sparsewise.terms.categories import Categories
 
 SURELY_SHUFFLED_CELLS = 1e7  # beyond this, the test may have taken its normal limit
 SECOND_PASS = (
@@ -95,7 +96,7 @@ def _variables(findings: Findings) -> str:
     encoding, several = findings.model.encoding, len(findings.model.targets) > 1
     steps = [f"Variables{' and outcomes' * several} were standardized"]
     if any(encoding.columns.values()):
-        pooled = " after pooling rare levels" * bool(encoding.pooled)
+        pooled = " after pooling rare levels" * any(t.pooled for t in encoding.terms_of(Categories))
         steps.append(f"categories were coded as indicators{pooled}")
     if findings.gaps:
         marked = f", with an indicator of missingness for {in_a_row(encoding.flagged or [''])}"

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import stats
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.io.table_model import TableModel
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.models.table_model import TableModel
 from sparsewise.selection.concordance import concordance
 
 RESAMPLES, FEWEST_RESAMPLES, CELLS = 200, 30, 400_000

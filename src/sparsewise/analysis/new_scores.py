@@ -10,21 +10,21 @@ from scipy.special import softmax
 
 from sparsewise.analysis.metrics import Predicted, Scores, scores_of
 from sparsewise.data.names import listed
-from sparsewise.data.variables import Levels
-from sparsewise.io.predictions import read_for
-from sparsewise.io.reading.cells import Cells, Reading
-from sparsewise.io.reading.svmlight import SparseRows
-from sparsewise.io.table_model import (
+from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.models.predictions import read_for
+from sparsewise.models.table_model import (
     TableModel,
     decide,
     source_inputs,
     source_offset,
     source_scores,
 )
-from sparsewise.io.tables.matching import Source, column_values, positions
-from sparsewise.io.tables.row_inputs import survival_outcome
-from sparsewise.io.tables.rows import as_counts
-from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.tables.matching import Source, column_values, positions
+from sparsewise.tables.reading.cells import Cells, Reading
+from sparsewise.tables.reading.svmlight import SparseRows
+from sparsewise.tables.row_inputs import survival_outcome
+from sparsewise.tables.rows import as_counts
+from sparsewise.terms.base import Levels
 
 
 def as_values(model: TableModel, scores: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ from sparsewise._text import visible
 from sparsewise.analysis.findings import Findings
 from sparsewise.analysis.term_tables import figure_names, figures_legend, term_listing
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
-from sparsewise.io.tables.table import Table
 from sparsewise.path.fits import Fits
 from sparsewise.report.slider import Label, Models, Slider, pack
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
 from sparsewise.solvers.nonoverlap.solver import Solution
+from sparsewise.tables.table import Table
 
 SMALL_TABLE = 1e6  # in rows times coefficients
 DEPTH, SMALL_DEPTH = 4, 20  # refits end at so many times less than the chosen alpha

@@ -13,14 +13,15 @@ from sparsewise.analysis.metrics import Predicted, scores_of
 from sparsewise.analysis.planning import CLASSIFICATION_FOLDS, check_targets, class_codes, folds_for
 from sparsewise.analysis.request import Request
 from sparsewise.data.counts import Normalization
-from sparsewise.data.encoder import TableEncoder
-from sparsewise.data.encoding import Encoded, Encoding
 from sparsewise.data.names import listed
-from sparsewise.estimators.panel.marker_panel import MarkerPanel
-from sparsewise.io.table_model import TableModel
-from sparsewise.io.tables.table import Table
-from sparsewise.selection.panels.curve import Fold
-from sparsewise.selection.panels.moments import dense_columns
+from sparsewise.models.table_model import TableModel
+from sparsewise.panels.curve import Fold
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.panels.moments import dense_columns
+from sparsewise.tables.table import Table
+from sparsewise.terms.encoder import TableEncoder
+from sparsewise.terms.encoding import Encoded, Encoding
+from sparsewise.terms.numbers import Numbers
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def examine_panel(table: Table, request: Request) -> PanelFindings:
     )
     folds = panel._fit(encoded, codes, table.weights, table.groups)
     # Only these can ever need a fill.
-    encoding.fills[panel._genes] = np.median(dense_columns(encoded.X, panel._genes), axis=0)
+    encoding.terms_of(Numbers)[0].fills[panel._genes] = np.median(
+        dense_columns(encoded.X, panel._genes), axis=0
+    )
     # From here on it is for the user's own columns, labels and counts.
     panel.feature_names_in_, panel.classes_ = (
         np.array(table.names, object),
@@ -92,7 +95,7 @@ def _encoded(table: Table) -> tuple[Encoding, Encoded]:
         raise ValueError("--panel chooses among columns of numbers, and the table has none.")
     X = table.X if sparse.issparse(table.X) else table.X.to_numpy()
     if sparse.issparse(X) or np.isfinite(X).all():
-        return Encoding(dict.fromkeys(table.names), np.zeros(X.shape[1])), Encoded(X, None, {}, [])
+        return Encoding.of_numbers(table.names, np.zeros(X.shape[1])), Encoded(X, None, {}, [])
     encoding = TableEncoder().fit(table.X).encoding_
     return encoding, encoding.encode(table.X)
 

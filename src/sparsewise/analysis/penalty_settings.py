@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sparsewise.analysis.request import Request
-from sparsewise.data.encoding import Encoding
-from sparsewise.io.tables.table import Table
+from sparsewise.tables.table import Table
+from sparsewise.terms.encoding import Encoding
 
 FEWEST_FREE_ROWS = 10
 

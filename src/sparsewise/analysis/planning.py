@@ -12,18 +12,18 @@ from sparsewise.analysis.outliers import gross_outliers
 from sparsewise.analysis.penalty_settings import penalty_settings
 from sparsewise.analysis.request import Request
 from sparsewise.data.checks import as_weights
-from sparsewise.data.encoding import Encoding
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1RegressorCV
 from sparsewise.estimators.l1.survival import L1SurvivalCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressorCV
-from sparsewise.io.tables.table import Table
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.selection.folds import Split
 from sparsewise.selection.splitters import seeded_splitter
+from sparsewise.tables.table import Table
+from sparsewise.terms.encoding import Encoding
 
 REGRESSION_FOLDS, CLASSIFICATION_FOLDS = 10, 5
 FEWEST_ROWS, FEWEST_GROUPS = 6, 3

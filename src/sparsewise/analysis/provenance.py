@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsewise._version import __version__
 from sparsewise.data.annotated import is_annotated
-from sparsewise.io.reading.options import as_texts
+from sparsewise.tables.reading.options import as_texts
 
 KEYWORDS = {"seed": "random_state", "jobs": "n_jobs"}  # where they differ from the flags
 # These change no result, and a cluster's address is not for a co-author's eyes.

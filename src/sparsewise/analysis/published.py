@@ -14,11 +14,11 @@ from sparsewise.analysis.term_tables import (
     table_heading,
 )
 from sparsewise.data.names import counted
-from sparsewise.data.variables import Variable
 from sparsewise.inference.result import Inference
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.numbers import decimal, per, probability, ratio, signed
 from sparsewise.report.ticks import linear_ticks, ratio_ticks
+from sparsewise.terms.base import Variable
 
 KEPT_LEVEL = 0.05
 
@@ -35,7 +35,9 @@ def published_frame(findings: Findings, inference: Inference) -> pd.DataFrame:
         base = 0.0 if reference is None else shrunk.get(term._replace(level=reference), 0.0)
         return shrunk.get(term, 0.0) - base
 
-    frame = pd.DataFrame(terms, inference.table.index[places], ["column", "level"])
+    frame = pd.DataFrame(
+        [term[:2] for term in terms], inference.table.index[places], ["column", "level"]
+    )
     frame["reference"] = [inference.references.get(term.column) for term in terms]
     frame["shrunk_coefficient"] = np.array(list(map(against_reference, terms)), float)
     frame["shrunk_per_std"] = frame.shrunk_coefficient * inference._scales[places]

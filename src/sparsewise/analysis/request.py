@@ -14,9 +14,9 @@ from sparsewise.analysis.provenance import Provenance
 from sparsewise.data.annotated import is_annotated
 from sparsewise.data.checks import is_dask
 from sparsewise.data.frames import is_frame
-from sparsewise.io.tables.table import Roles
 from sparsewise.losses.catalogue import BY_NAME, implementation
 from sparsewise.losses.smooth import Family
+from sparsewise.tables.table import Roles
 
 DEFAULT_FDR = 0.1
 
@@ -219,7 +219,7 @@ class Request:
             yield
             return
         require_dask("--scheduler")
-        from sparsewise.analysis.cluster import working_on
+        from sparsewise.distributed.cluster import working_on
 
         with working_on(self.scheduler):
             yield

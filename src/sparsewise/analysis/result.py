@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sparsewise._files import check_outputs, replacing
 from sparsewise._text import printable
 from sparsewise.analysis import panel_summary, summary
 from sparsewise.analysis.findings import HeldOut
@@ -20,11 +21,10 @@ from sparsewise.analysis.new_scores import score_file
 from sparsewise.analysis.panel import examine_panel
 from sparsewise.analysis.request import Request, as_source
 from sparsewise.data.annotated import is_annotated
-from sparsewise.io.atomic import check_outputs, replacing
-from sparsewise.io.predictions import Extras, predicted, read_for
-from sparsewise.io.reading.options import as_reading, as_texts
-from sparsewise.io.tables.table import Table
+from sparsewise.models.predictions import Extras, predicted, read_for
 from sparsewise.report.listing import Listing, render_fragment
+from sparsewise.tables.reading.options import as_reading, as_texts
+from sparsewise.tables.table import Table
 
 if TYPE_CHECKING:
     from sparsewise.report.page import Drawing
@@ -162,7 +162,7 @@ class Analysis:
         data, options, notes = as_source(data), as_reading(**reading), list[str]()
         extras = Extras.of(times, offset=offset, exposure=exposure, strata=strata)
         if isinstance(data, Path) and data.is_dir():
-            from sparsewise.io.folders.predictions import predict_folder
+            from sparsewise.models.folder_predictions import predict_folder
 
             parts = list(predict_folder(self.model, data, options, as_texts(drop), notes, extras))
         else:

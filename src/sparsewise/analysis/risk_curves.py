@@ -8,8 +8,8 @@ import pandas as pd
 
 from sparsewise.analysis.findings import Findings, HeldOut
 from sparsewise.data.checks import as_weights
-from sparsewise.io.tables.table import Table
 from sparsewise.plot.survival import Curve
+from sparsewise.tables.table import Table
 
 
 def risk_curves(table: Table, findings: Findings, held_out: Callable[[], HeldOut]) -> list[Curve]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sparsewise.analysis.findings import Findings
 from sparsewise.analysis.published import published_rows
-from sparsewise.data.variables import Variable
 from sparsewise.inference.result import Inference
+from sparsewise.terms.base import Variable
 
 MOST_TERMS, LONG = 3, 160  # a sentence of so many characters takes no further class
 
@@ -106,7 +106,7 @@ def _phrases(findings: Findings, response: int) -> list[str]:
 
 def _phrase(findings: Findings, term: Variable, rising: bool, reference: str | None = None) -> str:
     """What goes with a higher outcome."""
-    (column, level), levels = term, findings.model.encoding.columns[term.column]
+    (column, level, _), levels = term, findings.model.encoding.columns[term.column]
     if level is None and term in findings.level_sizes:
         return f"{column} = {int(rising)}"
     if level is None:

@@ -10,10 +10,10 @@ from sparsewise.analysis.outliers import gross_outliers
 from sparsewise.analysis.planning import Plan
 from sparsewise.analysis.request import Request
 from sparsewise.data.names import listed
-from sparsewise.io.tables.events import CENSORED_WORD, EVENT_WORD, word_of
-from sparsewise.io.tables.table import Table
 from sparsewise.losses.catalogue import implementation
 from sparsewise.report.numbers import brief
+from sparsewise.tables.events import CENSORED_WORD, EVENT_WORD, word_of
+from sparsewise.tables.table import Table
 
 ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|dmfs|dfi|pfi"
 TIME_NAME = re.compile(

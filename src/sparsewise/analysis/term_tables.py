@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.analysis.findings import Findings, Term
-from sparsewise.data.variables import Variable
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.numbers import decimal, per, percent, ratio, ratio_step, signed
+from sparsewise.terms.base import Variable
 
 INTERCEPT = "(intercept)"
 NOTES = {
@@ -19,7 +19,7 @@ def term_frame(findings: Findings) -> pd.DataFrame:
     several, kind = len(findings.responses) > 1, findings.response_kind
     columns = [kind, "term", "column", "level", "shrunk_coefficient", "shrunk_per_std", "stability"]
     rows = [
-        (label, str(term.variable), *term.variable, *term[1:])
+        (label, str(term.variable), *term.variable[:2], *term[1:])
         for k, label in enumerate(findings.responses)
         for term in _listed_terms(findings, k)
     ]

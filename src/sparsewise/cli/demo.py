@@ -70,7 +70,7 @@ def _path_as_text(findings: "Findings") -> list[str]:
 def _draw(regression: "Findings", classes: "Findings", file: Path) -> None:
     from matplotlib.figure import Figure
 
-    from sparsewise.io.atomic import replacing
+    from sparsewise._files import replacing
     from sparsewise.plot.inputs import Weights
     from sparsewise.plot.paths import draw_path
     from sparsewise.plot.responses import draw_supports

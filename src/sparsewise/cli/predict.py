@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from sparsewise._files import check_outputs, replacing
 from sparsewise._text import printable
 from sparsewise.cli.options import FILE, OUTPUT, RENAMED_ROLES, reading_options, renaming_options
 from sparsewise.cli.terminal import tell
-from sparsewise.io.atomic import check_outputs, replacing
 
 
 @click.command()
@@ -29,15 +29,15 @@ def predict(model: Path, file: Path, out: Path | None, drop: tuple[str, ...], **
     """
     check_outputs({".csv": out}, [model, file])
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.io.csv_output import as_csv
-    from sparsewise.io.models.files import load
-    from sparsewise.io.predictions import Extras, predict_file
-    from sparsewise.io.reading.options import as_reading
+    from sparsewise.models.files import load
+    from sparsewise.models.predictions import Extras, predict_file
+    from sparsewise.tables.csv_output import as_csv
+    from sparsewise.tables.reading.options import as_reading
 
     extras = Extras.of(**{key: flags.pop(key) for key in ("times", *RENAMED_ROLES)})
     saved, reading, notes = load(model), as_reading(**flags), list[str]()
     if file.is_dir():
-        from sparsewise.io.folders.predictions import predict_folder
+        from sparsewise.models.folder_predictions import predict_folder
 
         parts = predict_folder(saved, file, reading, drop, notes, extras)
     else:

@@ -28,9 +28,9 @@ def score(
     # Imported here so that --help and mistakes in the flags are answered at once.
     from sparsewise.analysis.new_scores import score_file
     from sparsewise.analysis.score_tables import score_listing
-    from sparsewise.io.models.files import load
-    from sparsewise.io.predictions import Extras, as_table_model
-    from sparsewise.io.reading.options import as_reading
+    from sparsewise.models.files import load
+    from sparsewise.models.predictions import Extras, as_table_model
+    from sparsewise.tables.reading.options import as_reading
 
     notes: list[str] = []
     extras = Extras.of(**{role: flags.pop(role) for role in RENAMED_ROLES})

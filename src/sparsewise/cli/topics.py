@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sparsewise._files import check_outputs, replacing
 from sparsewise._text import aligned
 from sparsewise.cli.options import OUTPUT
 from sparsewise.cli.terminal import announcing_compilation, show, tell
-from sparsewise.io.atomic import check_outputs, replacing
 
 if TYPE_CHECKING:
-    from sparsewise.io.reading.texts import Documents
+    from sparsewise.tables.reading.texts import Documents
 
 FEWEST_DOCUMENTS = 3
 OPENING = 60  # characters of each document, by which to know it in --out
@@ -66,7 +66,7 @@ def topics(
     on each line. Common English words are left out.
     """
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.io.reading.texts import read_stop_words, read_texts
+    from sparsewise.tables.reading.texts import read_stop_words, read_texts
 
     unwanted, lists = read_stop_words(stop_words)
     _check_out(out, path, lists)
@@ -131,7 +131,7 @@ def _save(out: Path, documents: "Documents", written: list[int], codes: Any) -> 
     """A row for every document, blank ones too, so that it lines up with the user's table."""
     import numpy as np
 
-    from sparsewise.io.csv_output import as_csv
+    from sparsewise.tables.csv_output import as_csv
 
     weights = np.zeros((len(documents.texts), codes.shape[1]))
     weights[written] = codes

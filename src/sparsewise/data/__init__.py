@@ -1,1 +1,1 @@
-"""Rows, columns and their names: `Dataset`, `TableEncoder` and the checks of input."""
+"""Rows, columns and their names: `Dataset`, and the checks of input."""

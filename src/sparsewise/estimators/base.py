@@ -23,14 +23,14 @@ from sparsewise.data.checks import (
 )
 from sparsewise.data.counts import are_counts
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.encoder import TableEncoder, encode_new_rows
-from sparsewise.data.encoding import Encoded
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, copy_header, refuse_reordered
 from sparsewise.data.names import distinct
 from sparsewise.data.responses import as_classes
 from sparsewise.losses.one_vs_rest import class_scores
+from sparsewise.terms.encoder import TableEncoder, encode_new_rows
+from sparsewise.terms.encoding import Encoded
 
 
 class SparseLinearModel(BaseEstimator):

@@ -16,7 +16,6 @@ from sparsewise._checks import Names, as_count, as_number, as_seed
 from sparsewise.data.annotated import from_obs, is_annotated
 from sparsewise.data.checks import as_groups, as_matrix, as_offset, as_weights, check_in_memory
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.encoding import Encoded
 from sparsewise.data.frames import as_pandas, is_frame, take_columns
 from sparsewise.data.header import check_header
 from sparsewise.data.responses import as_outputs, encode_labels
@@ -31,6 +30,7 @@ from sparsewise.inference.half_samples import Halves
 from sparsewise.inference.stability import HalfSampleFit, false_selection_bound, most_per_response
 from sparsewise.losses.catalogue import implementation
 from sparsewise.selection.runner import run_folds
+from sparsewise.terms.encoding import Encoded
 
 
 class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):

@@ -18,17 +18,17 @@ from sparsewise.data.checks import (
 )
 from sparsewise.data.column_types import as_label, labels_of
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.encoder import TableEncoder
-from sparsewise.data.encoding import Encoding
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import counted, distinct, names_or_positions, suggest
 from sparsewise.data.survival import as_strata
-from sparsewise.inference.reporting import LOSSES, Question, infer_rows, with_references
+from sparsewise.inference.reporting import LOSSES, Question, infer_rows
 from sparsewise.inference.result import Inference
 from sparsewise.losses.catalogue import as_loss, implementation
 from sparsewise.path.api import as_response
 from sparsewise.selection.runner import check_jobs
+from sparsewise.terms.encoder import TableEncoder
+from sparsewise.terms.encoding import Encoding
 
 
 def infer(
@@ -124,11 +124,11 @@ def _left_out(name: str, count: int) -> str:
 def _variables(X: Any) -> tuple[Any, Any, Encoding]:
     check_in_memory(X, "X")
     if is_frame(X) and not is_sparse_frame(frame := as_pandas(X)):
-        encoding = with_references(TableEncoder().fit(frame).encoding_, frame, {})
+        encoding = TableEncoder().fit(frame).encoding_.for_contrasts(frame, {})
         return *encoding.encode(frame)[:2], encoding
     X, names = as_matrix(X)
     columns = distinct(list(map(str, names_or_positions(names, X.shape[1]))))
-    return X, None, Encoding(dict.fromkeys(columns), np.zeros(len(columns)))
+    return X, None, Encoding.of_numbers(columns)
 
 
 def _guess_loss(y: Any, exposure: Any) -> str:

@@ -16,8 +16,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
 from sparsewise.design.base import Columns
-from sparsewise.solvers.partitioned.moments import Moments
 
 DRAWS = 999
 COLLINEAR = 1e-10  # the share of its variance that the unpenalized columns leave of a copy

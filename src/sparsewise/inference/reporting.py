@@ -1,6 +1,5 @@
 """From encoded rows to an `Inference` under the columns' names, with what may have gone wrong."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,10 +8,7 @@ import pandas as pd
 from scipy import sparse, stats
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.encoder import level_sizes
-from sparsewise.data.encoding import Encoding
 from sparsewise.data.names import counted, listed
-from sparsewise.data.variables import OTHER
 from sparsewise.inference.debiasing import Results, debias
 from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.inference.refit import Rows
@@ -20,6 +16,7 @@ from sparsewise.inference.result import Inference
 from sparsewise.losses import Cox, Logistic, Poisson, Squared
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.gaussian import GaussianFamily
+from sparsewise.terms.encoding import Encoding
 
 LOSSES = {Squared: None, Logistic: "odds ratio", Poisson: "rate ratio", Cox: "hazard ratio"}
 FEWEST_ROWS, FEW_GROUPS = 5, 15
@@ -36,31 +33,13 @@ class Question(NamedTuple):
     n_jobs: int | None
 
 
-def with_references(encoding: Encoding, frame: pd.DataFrame, given: Mapping[str, str]) -> Encoding:
-    """The encoding that sets each column's levels against the `given` one, or else the largest.
-
-    Gaps and pooled levels are mixtures, so they are the reference only if there is no other.
-    """
-    references = {}
-    for j, (name, levels) in enumerate(encoding.columns.items()):
-        if levels is not None:
-            sizes = level_sizes(frame.iloc[:, j])
-            sizes[OTHER] += sum(sizes[level] for level in encoding.pooled.get(name, ()))
-            largest = max(levels, key=lambda level: (level not in ("", OTHER), sizes[level]))
-            references[name] = given.get(name, largest)
-    changed = replace(encoding, references=references)
-    known = dict(zip(encoding.variables, encoding.fills, strict=True))
-    fills = [known[variable] if variable.level is None else 0.0 for variable in changed.variables]
-    return replace(changed, fills=np.array(fills))
-
-
 def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inference:
     """A filled gap would pass for a measurement, so rows with one where it counts are left out."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
     if not data.weights.all():
         data = data.take(np.flatnonzero(data.weights))
-    kept = np.isin(list(encoding.columns), question.kept)[encoding.owners]
+    kept = encoding.in_groups(question.kept)
     found = _infer(data := _complete(data, kept, encoding), encoding, question)
     matters = (found.table.q_value <= question.fdr).to_numpy()
     if len((complete := _complete(data, matters, encoding)).y) == len(data.y):
@@ -96,17 +75,18 @@ def _complete(data: Dataset, variables: np.ndarray, encoding: Encoding) -> Datas
 
 
 def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
-    rows, columns = _checked_rows(data, question.loss), np.array(list(encoding.columns), object)
+    rows, columns = _checked_rows(data, question.loss), np.array(encoding.groups, object)
     is_kept = np.isin(columns, question.kept)
     codes = np.arange(len(columns)) if question.together is None else question.together
     codes = np.where(is_kept, len(columns) + np.arange(len(columns)), codes)
     # Whether a number is missing is another question than its slope.
-    marks = np.array([v.level == "" and v.column in encoding.flagged for v in encoding.variables])
+    marks = np.array([v.level == "" for v in encoding.variables])
+    marks &= encoding.in_groups(encoding.flagged)
     units = np.unique(codes[encoding.owners] + 2 * len(columns) * marks, return_inverse=True)[1]
     kept, (loss, fdr, level) = is_kept[encoding.owners], question[:3]
     results = debias(rows, loss, units, kept, fdr, question.n_jobs)
     table = _table(results, units, rows.design.scale, level)
-    table.index = pd.Index(list(map(str, encoding.variables)), name="term")
+    table.index = pd.Index(encoding.labels, name="term")
     owners = columns[encoding.owners]
     chosen = table.q_value.to_numpy() <= np.where(kept, 1 - level, fdr)
     names = dict(zip(units.tolist(), owners, strict=True))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from sparsewise.data.variables import Variable
+from sparsewise.terms.base import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

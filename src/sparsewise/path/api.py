@@ -124,7 +124,9 @@ def l1_path(
         return check_options(loss, factors, l2, positive, fit_intercept, standardize, *shape)
 
     if is_dask(X):
-        from sparsewise.path.on_dask import dask_tracer  # which loads pandas and scikit-learn
+        from sparsewise.distributed.on_dask import (
+            dask_tracer,  # which loads pandas and scikit-learn
+        )
 
         kind.check_inputs(exposure, strata)
         given = {"sample_weight": sample_weight, "offset": offset, "exposure": exposure}

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsewise._checks import Names
+from sparsewise.data.moments import Moments
 from sparsewise.design import Design
 from sparsewise.design.base import EPS
 from sparsewise.path.fits import Fits
@@ -15,7 +16,6 @@ from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths
 from sparsewise.path.tracing import collect
 from sparsewise.solvers import squared
-from sparsewise.solvers.partitioned.moments import Moments
 
 
 class Scaling(NamedTuple):

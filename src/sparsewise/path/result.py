@@ -185,7 +185,7 @@ class Path:
         """
         X, (coef, intercept) = self._align(X), self.at(alpha)
         if is_dask(X):
-            from sparsewise.solvers.partitioned.columns import header_of, predict_on_dask
+            from sparsewise.distributed.columns import header_of, predict_on_dask
 
             self._check_width(header_of(X))
             return predict_on_dask(X, coef, intercept)

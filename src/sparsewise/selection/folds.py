@@ -10,9 +10,9 @@ from scipy import sparse, stats
 from sklearn.model_selection import check_cv
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.base import Loss
 from sparsewise.selection.splitters import as_splitter, is_number, units_of
-from sparsewise.solvers.partitioned.moments import Moments, pool
 
 Split = tuple[np.ndarray, np.ndarray]
 Fill = Callable[[Moments, Moments], Moments]  # of some rows' moments and the training rows'

@@ -10,12 +10,12 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
 from sparsewise.data.survival import as_records
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.path.fits import Fits
 from sparsewise.selection.concordance import concordance
-from sparsewise.solvers.partitioned.moments import Moments
 
 SQUARED = implementation("squared")
 

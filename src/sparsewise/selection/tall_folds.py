@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.catalogue import Squared
 from sparsewise.path.options import Options
 from sparsewise.selection.folds import IndexFolds, MomentFolds, RowFolds, Split
 from sparsewise.selection.runner import Runner
 from sparsewise.selection.scores import READABLE, MomentScoring
 from sparsewise.selection.search import Search
-from sparsewise.solvers.partitioned.moments import Moments, pool
 
 FEWEST_ROWS, MOST_COLUMNS = 200, 1024  # in a fold, for pooling to beat a pass over the rows
 ROWS_AT_ONCE = 4096

@@ -13,29 +13,34 @@ from sparsewise.data.checks import is_dask
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.frames import is_frame
 from sparsewise.data.header import check_header
+from sparsewise.data.moments import Moments
+from sparsewise.distributed import dask_rows
+from sparsewise.distributed.classes import find_classes
+from sparsewise.distributed.columns import check_width, header_of, on_partitions
+from sparsewise.distributed.dask_folds import (
+    check_splitter,
+    deal,
+    moments_by_fold,
+    warn_if_in_order,
+)
+from sparsewise.distributed.from_passes import Passes, PassPaths
+from sparsewise.distributed.on_dask import check_lasso, check_request, survey
+from sparsewise.distributed.partition import ByFold, Partition, pool_folds
+from sparsewise.distributed.pass_search import PassSearch, check_scoring, pass_search, with_codes
+from sparsewise.distributed.surveyed import Surveyed
 from sparsewise.estimators.l1.base import L1Model, TunedL1Model, names_given
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.path.chosen_alphas import as_alphas
 from sparsewise.path.from_moments import MomentPaths
-from sparsewise.path.from_passes import Passes, PassPaths
-from sparsewise.path.on_dask import check_lasso, check_request, survey
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths
-from sparsewise.selection.dask_folds import check_splitter, deal, moments_by_fold, warn_if_in_order
 from sparsewise.selection.folds import MomentFolds
-from sparsewise.selection.pass_search import PassSearch, check_scoring, pass_search, with_codes
 from sparsewise.selection.scores import MomentScoring
 from sparsewise.selection.search import Search
-from sparsewise.solvers.partitioned import dask_rows
-from sparsewise.solvers.partitioned.classes import find_classes
-from sparsewise.solvers.partitioned.columns import check_width, header_of, on_partitions
-from sparsewise.solvers.partitioned.moments import Moments
-from sparsewise.solvers.partitioned.partition import ByFold, Partition, pool_folds
-from sparsewise.solvers.partitioned.surveyed import Surveyed
 
 if TYPE_CHECKING:
-    from sparsewise.solvers.partitioned.rows import DaskRows
+    from sparsewise.distributed.rows import DaskRows
 
 
 class LazyModel(L1Model):

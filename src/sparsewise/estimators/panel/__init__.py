@@ -1,1 +1,0 @@
-"""`MarkerPanel`, and the class that each of its genes marks."""

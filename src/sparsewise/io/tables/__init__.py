@@ -1,1 +1,0 @@
-"""From cells to a table that is ready to fit: roles and triage."""

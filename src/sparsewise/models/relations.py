@@ -1,0 +1,133 @@
+"""What must hold among the fields of a saved model, once each has its declared type."""
+
+from typing import Any
+
+import numpy as np
+
+from sparsewise.data.counts import Normalization
+from sparsewise.data.survival import as_survival
+from sparsewise.estimators.stability import StabilitySelector
+from sparsewise.losses.baseline_hazard import BaselineHazard
+from sparsewise.losses.catalogue import Squared, implementation
+from sparsewise.models.field_types import (
+    Sizes,
+    agree,
+    require,
+)
+from sparsewise.models.table_model import TableModel
+from sparsewise.panels.curve import curve_sizes
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.path.options import Options, check_options
+from sparsewise.path.refiner import Refiner
+from sparsewise.path.result import Path
+from sparsewise.terms.encoding import Encoding
+
+
+def check_path(path: Path, sizes: Sizes) -> None:
+    require(len(path.alphas) and (np.diff(path.alphas) <= 0).all(), "alphas that do not rise")
+    require(path.alphas[-1] >= 0, "alphas of 0 or more")
+    require(sizes["crossing parts"] == 2, "crossings of a vertex and a row")
+    vertices = path._crossings[:, 0]
+    require(((vertices >= 0) & (vertices < len(path.alphas))).all(), "crossings on the path")
+    require(path._refine is None or path._refine.options.loss == path.loss, "rows of the same loss")
+    require(path._whole is None or path._whole._whole is None, "a whole path")
+
+
+def check_refiner(refiner: Refiner, sizes: Sizes) -> None:
+    data, loss = refiner.data, implementation(refiner.options.loss)
+    solvable = refiner.options.family is not None or refiner.options.loss != Squared()
+    require(solvable, "rows only for a path on a grid")
+    require(data.y.ndim == 1 + loss.for_survival, "outcomes that suit the loss")
+    as_survival(data.y, data.weights) if loss.for_survival else loss.check_response(data.y)
+    require(not loss.for_classes or (np.abs(data.y) == 1).all(), "classes of -1 and 1")
+    require(data.weights.min() >= 0 and np.isclose(data.weights.sum(), 1), "weights that sum to 1")
+    require(
+        data.strata is None or 0 <= data.strata.min() <= data.strata.max() < len(data.y), "codes"
+    )
+
+
+def check_path_options(options: Options, sizes: Sizes) -> None:
+    require(options.factors.min() >= 0, "penalty factors of 0 or more")
+    if options.groups is not None:  # compiled code trusts them
+        present = np.unique(options.groups)
+        require(np.array_equal(present, np.arange(len(present))), "groups numbered from 0")
+    check_options(
+        options.loss, options.factors, 0, False, False, False, options.l1_ratio, options.groups
+    )
+
+
+def check_baseline(baseline: BaselineHazard, sizes: Sizes) -> None:
+    strata, count = baseline.strata, max(len(baseline.labels), 1)
+    require(len(strata) and 0 <= strata.min() <= strata.max() < count, "a label for each stratum")
+    order = np.lexsort((baseline.times, strata))
+    require((np.diff(order) > 0).all(), "times in order")
+
+
+def check_survival(model: Any, sizes: Sizes) -> None:
+    check_columns(model, sizes)
+    require(implementation(model.loss_).for_survival, "the Cox loss")
+
+
+def check_encoding(encoding: Encoding, sizes: Sizes) -> None:
+    sources = {name for term in encoding.terms for name in term.sources}
+    require(sources == set(encoding.names), "terms for just the columns")
+    for term in encoding.terms:
+        require(term.sources.items() <= encoding.columns.items(), "one type for each column")
+    require(len(set(encoding.variables)) == len(encoding.variables), "no variable twice")
+    require(not encoding.is_numeric or encoding.terms[0].groups == encoding.names, "their order")
+    agree(sizes, "variables", len(encoding.owners))
+
+
+def check_normalization(scale: Normalization, sizes: Sizes) -> None:
+    require((scale.total is None) == (scale.shares is None), "a total just if there are shares")
+
+
+def check_columns(model: Any, sizes: Sizes) -> None:
+    require(sizes["variables"] and sizes.get("responses", 1), "coefficients")
+    if model.encoder_ is None:
+        agree(sizes, "variables", sizes["columns"])
+
+
+def check_l1_classes(model: Any, sizes: Sizes) -> None:
+    check_columns(model, sizes)
+    agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
+
+
+def check_softmax(model: Any, sizes: Sizes) -> None:
+    check_columns(model, sizes)
+    require(sizes["responses"] > 1, "two classes or more")
+
+
+def check_panel(panel: MarkerPanel, sizes: Sizes) -> None:
+    check_softmax(panel, sizes)
+    agree(sizes, "sizes", len(curve_sizes(sizes["genes"])))
+    agree(sizes, "scores", 3)
+    require(sizes["alternatives"] and panel._shares.min() > 0, "alternatives and classes")
+    for positions, low, axis in (
+        (panel._genes, 0, "columns"),
+        (panel._alternatives, -1, "columns"),
+        (panel._owners, 0, "responses"),
+    ):
+        require(low <= positions.min() and positions.max() < sizes[axis], f"positions of {axis}")
+
+
+def check_outputs(model: Any, sizes: Sizes) -> None:
+    check_columns(model, sizes)
+    require(sizes["responses"] == 1 or not model._flat, "one output where y was a vector")
+
+
+def check_stability(selector: StabilitySelector, sizes: Sizes) -> None:
+    shape = selector.estimator_.coef_.shape
+    require(selector.frequencies_.shape == shape, "a frequency for each coefficient")
+
+
+def check_table_model(model: TableModel, sizes: Sizes) -> None:
+    count = len(model.classes or model.targets)
+    agree(sizes, "responses", 1 if model.classes and count == 2 else count)
+    require(count > 1 or not model.classes, "two classes or more")
+    require(model.classes or not model.logistic, "classes for a logistic model")
+    require(not (model.log_link and count > 1), "one target under a log link")
+    agree(sizes, "predictions", count)
+    agree(sizes, "ends", 2)
+    has_strata = bool(model.baseline and model.baseline.labels)
+    require(("strata" in model.inputs) == has_strata, "a column of strata just if it has strata")

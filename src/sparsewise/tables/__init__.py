@@ -1,0 +1,1 @@
+"""Reading files and frames, and giving each column its type and its role."""

@@ -1,0 +1,328 @@
+"""Prepare a table for fitting: give each column its role, and find those that may explain."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sparsewise.data.names import counted, distinct, find_column, key, listed
+from sparsewise.tables import summary_rows
+from sparsewise.tables.events import event_levels
+from sparsewise.tables.genes import with_genes
+from sparsewise.tables.reading.annotated import (
+    IDENTIFIER,
+    Annotated,
+    is_annotated_source,
+    open_annotated,
+)
+from sparsewise.tables.reading.cells import Cells, Reading
+from sparsewise.tables.reading.columns import gaps_in, parse_columns
+from sparsewise.tables.reading.files import read_source
+from sparsewise.tables.reading.frames import cells_of
+from sparsewise.tables.reading.svmlight import SparseRows
+from sparsewise.tables.reading.values import EITHER_NUMBER, is_missing
+from sparsewise.tables.row_inputs import checked_inputs, survival_outcome
+from sparsewise.tables.rows import arranged, date_codes
+from sparsewise.tables.structural_gaps import structural_gaps
+from sparsewise.tables.table import Roles, Table
+from sparsewise.tables.triage import (
+    IDENTIFIER_NAME,
+    IDENTIFIERS,
+    TEXT,
+    names_subjects,
+    respell,
+    unusable_because,
+)
+
+MOST_NOTES_OF_A_KIND = 5
+
+
+def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
+    """Read a file or a data frame, with all its usable columns that have no other role as X."""
+    if is_annotated_source(source):
+        return _annotated_table(open_annotated(source, reading), roles, reading)
+    labels = [*roles.categorical, *_label_roles(roles)]
+    stored = read_source(source, roles.targets, reading, labels)
+    if isinstance(stored, SparseRows):
+        return _sparse_table(stored, roles)
+    pa.default_memory_pool().release_unused()  # what parsing the file took
+    table = _dense_table(stored, roles, reading, from_file=isinstance(source, Path))
+    del stored
+    pa.default_memory_pool().release_unused()  # the fit needs the room
+    return table
+
+
+def _label_roles(roles: Roles) -> list[str]:
+    return list(filter(None, [roles.group, *map(roles.inputs.get, ("event", "strata"))]))
+
+
+def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
+    """The genes are the variables, and every other role is for a column of `obs`."""
+    names = list(cells.obs)
+    if not roles.targets:
+        raise ValueError(f"Give --target, the column of obs to explain: {listed(names[1:], 12)}.")
+    if key(target := roles.targets[0]) in set(map(key, cells.genes)) - set(map(key, names)):
+        raise ValueError(f"--target {target!r} is a gene. Copy it to obs, and --drop the gene.")
+    own = resolve(replace(roles, drop=(), keep=()), names)
+    used = {*own.targets, own.weights, own.group, own.counts, own.time, *own.inputs.values()}
+    obs = cells_of(cells.obs[[name for name in names if name in used]])
+    table = _dense_table(obs, own, reading, from_file=False, only_roles=True)
+    return with_genes(replace(table, identifier=IDENTIFIER), cells, roles)
+
+
+def _dense_table(
+    source: Cells, roles: Roles, reading: Reading, from_file: bool, only_roles: bool = False
+) -> Table:
+    if not roles.targets:
+        raise ValueError(
+            f"Give --target, the column to explain: {listed(source.names, 12)}."
+            + " If those are data, give --no-header." * any(map(EITHER_NUMBER.match, source.names))
+        )
+    _check_orientation(source, roles.targets[0], reading.transpose)
+    if reading.transpose:
+        source, variables = summary_rows.without_samples(source, roles.drop)
+        roles = replace(roles, drop=variables)
+    roles, notes = resolve(roles, source.names), list(source.notes)
+    amounts = roles.targets if roles.amounts or len(roles.targets) > 1 else ()
+    cells = replace(source, names=distinct(source.names)).recoded((), [*amounts, roles.time or ""])
+    summary_rows.refuse_second_header(cells, reading)
+    summary_rows.refuse_summaries(cells)
+    all_rows = cells
+    cells, rows = _rows_with_targets(cells, roles, reading, notes)
+    categories = {
+        n for n, m in zip(cells.names, source.names, strict=True) if m in cells.categories
+    } - {roles.time or ""}
+    if from_file or len(roles.targets) > 1 or "event" in roles.inputs:
+        categories -= set(roles.targets)
+    values, matrix = _parse(cells, roles, categories, reading, notes)
+    summary_rows.refuse_bare_sums(cells, values.values())
+    inputs, censored = checked_inputs(roles.inputs, values, cells.place), list[str]()
+    if "event" in roles.inputs:
+        roles, censored = _with_events(roles, values[roles.inputs["event"]], notes)
+        y = survival_outcome(
+            roles.targets[0], roles.inputs, values, roles.event_values, cells.place
+        )
+    else:
+        y = _response([values[target] for target in roles.targets], roles)
+    weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
+    groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
+    counts, times = (None if n is None else values[n].copy() for n in (roles.counts, roles.time))
+    for name in [*roles.targets, *roles.inputs.values(), roles.counts or "", roles.time or ""]:
+        values.pop(name, None)
+    names, set_aside = ([], {}) if only_roles else _usable(values, roles, cells.names[0], notes)
+    identifier = next((n for n in values if set_aside.get(n) in (IDENTIFIERS, TEXT)), None)
+    identifier = (
+        identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
+    )
+    if groups is None and (subjects := [n for n in values if names_subjects(n, values[n])]):
+        notes.append(
+            f"Values of {subjects[0]!r} repeat. If such rows belong together, as one patient's "
+            "visits do, give it as --group; otherwise the score is too high."
+        )
+    if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
+        notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
+    misplaced = structural_gaps(all_rows, values, groups, reading)
+    X = _frame({name: values[name] for name in names}, matrix)
+    details = roles.keep, weights, groups, identifier, reading.missing, roles, inputs, censored
+    places = source.unit, source.places
+    dates = date_codes({n: values[n] for n, why in set_aside.items() if why == "dates"}, rows)
+    table = Table(
+        X, names, y, list(roles.targets), rows, notes, *details, places, None, dates, set_aside
+    )
+    table = replace(table, structural_gaps=misplaced)
+    return arranged(table, counts, times)
+
+
+def _with_events(roles: Roles, column: np.ndarray, notes: list[str]) -> tuple[Roles, list[str]]:
+    """The roles with the event's values as the table spells them, and the other values."""
+    name = roles.inputs["event"]
+    events = event_levels(name, column, roles.event_values)
+    censored, count = sorted(set(column) - set(events)), int(np.isin(column, events).sum())
+    notes.append(
+        f"Took {listed(events)} in {name!r} as the event ({counted(count, 'row')})"
+        + (f", and {listed(censored)} as censored ({len(column) - count})." if censored else ".")
+    )
+    return replace(roles, event_values=events), censored
+
+
+def resolve(roles: Roles, names: list[str]) -> Roles:
+    """The roles under the file's own spelling of the names, each column having one role."""
+    unique, taken = distinct(names), dict[str, str]()
+
+    def find(name: str, flag: str) -> str:
+        numbered = name in unique and name not in names
+        found = name if numbered else unique[find_column(names, name, flag)]
+        # Centres are often both the strata and what a fold should keep together.
+        shared = {flag, taken.get(found)} == {"--group", "--strata"}
+        if flag != "--categorical" and not shared and taken.setdefault(found, flag) != flag:
+            raise ValueError(f"{found!r} is given as both {taken[found]} and {flag}; choose one.")
+        return found
+
+    def find_all(given: Sequence[str], flag: str) -> list[str]:
+        return list(dict.fromkeys(find(name, flag) for name in given))
+
+    return Roles(
+        find_all(roles.targets, "--target"),
+        find_all(roles.drop, "--drop"),
+        find_all(roles.keep, "--keep"),
+        find_all(roles.categorical, "--categorical"),
+        None if roles.weights is None else find(roles.weights, "--weights"),
+        None if roles.group is None else find(roles.group, "--group"),
+        {role: find(name, f"--{role}") for role, name in roles.inputs.items()},
+        roles.event_values,
+        None if roles.counts is None else find(roles.counts, "--counts"),
+        None if roles.time is None else find(roles.time, "--time"),
+        roles.complete_cases,
+        roles.amounts,
+    )
+
+
+def _sparse_table(source: SparseRows, roles: Roles) -> Table:
+    if len(roles.targets) > 1 or roles.weights or roles.categorical:
+        raise ValueError("svmlight has one target, and takes no --weights or --categorical.")
+    if given := roles.beyond_one_matrix:
+        raise ValueError(f"svmlight takes no {given[0]}; give CSV or Parquet.")
+    if roles.group is not None and (roles.group != "qid" or len(source.queries) != len(source.y)):
+        raise ValueError("For svmlight, --group must be qid, and every line must have one.")
+    named = resolve(Roles(drop=roles.drop, keep=roles.keep), source.names)
+    used = [j for j, name in enumerate(source.names) if name not in named.drop]
+    names, rows = [source.names[j] for j in used], np.arange(len(source.y))
+    groups = source.queries if roles.group else None
+    targets = list(roles.targets) or ["label"]
+    return Table(source.X[:, used], names, source.y, targets, rows, kept=named.keep, groups=groups)
+
+
+def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
+    if key(target) not in map(key, cells.names) and key(target) in map(key, cells.column(0)):
+        cure = "Leave out --transpose" if transposed else "Give --transpose"
+        raise ValueError(f"--target {target!r} lies the other way in the file. {cure}.")
+
+
+def _rows_with_targets(
+    cells: Cells, roles: Roles, reading: Reading, notes: list[str]
+) -> tuple[Cells, np.ndarray]:
+    """The rows that have every target and kept column, and their positions."""
+    rows = np.arange(len(cells.rows))
+    for target in [*roles.targets, *filter(None, map(roles.inputs.get, ("event", "start")))]:
+        index = cells.names.index(target)
+        column = gaps_in(cells, index, reading)
+        if column.all():
+            raise ValueError(f"The target column {target!r} is empty; choose another.")
+        is_event = target == roles.inputs.get("event") and column.any()
+        if is_event and len(set(cells.with_rows(~column).column(index))) == 1:
+            raise ValueError(
+                f"--event {target!r} has one value, and is empty in {column.sum()} of the rows. If "
+                "those are censored, write that in them; if unknown, delete them."
+            )
+        if column.any():
+            spellings = sorted(set(cells.with_rows(column).column(index)))
+            notes.append(
+                f"Left out {counted(column.sum(), 'row')} where {target!r} is {listed(spellings)}, "
+                "which counts as missing."
+                + (" If that is a class or means zero, respell it." if any(spellings) else "")
+            )
+            cells, rows = cells.with_rows(~column), rows[~column]
+    for name in roles.keep:  # a fill would put a row in a trial's arm that it was never in
+        column = gaps_in(cells, cells.names.index(name), reading)
+        if column.any() and not column.all():
+            notes.append(
+                f"Left out {counted(column.sum(), 'row')} where {name!r} is missing, since a kept "
+                "column is never filled."
+            )
+            cells, rows = cells.with_rows(~column), rows[~column]
+    return cells, rows
+
+
+def _parse(
+    cells: Cells, roles: Roles, categories: set[str], reading: Reading, notes: list[str]
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each column's values, and the matrix whose rows the numeric ones are."""
+    cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
+    mixed: list[str] = []
+    respelt: list[str] = []
+    numbers = {roles.weights or "", roles.counts or "", *roles.inputs.values()} - set(
+        _label_roles(roles)
+    )
+    numbers |= set(roles.targets if "event" in roles.inputs else ())
+    labels = {*roles.categorical, *categories, *_label_roles(roles)} - numbers
+    columns, matrix = parse_columns(
+        cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""]
+    )
+    values = {
+        n: respell(n, column, respelt) for n, column in zip(cells.names, columns, strict=True)
+    }
+    for found in (mixed, respelt):
+        notes += found[:MOST_NOTES_OF_A_KIND]
+        if (more := len(found) - MOST_NOTES_OF_A_KIND) > 0:
+            notes.append(f"The like holds for {counted(more, 'more column')}.")
+    return values, matrix
+
+
+def _frame(values: dict[str, np.ndarray], matrix: np.ndarray) -> pd.DataFrame:
+    """Overwrites `matrix`: its rows that are among the values move up, to make one block."""
+    numeric = [name for name, column in values.items() if column.dtype != object]
+    for k, name in enumerate(numeric):
+        matrix[k] = values[name]
+    X = pd.DataFrame(matrix[: len(numeric)].T, columns=numeric, copy=False)
+    if len(numeric) == len(values):
+        return X
+    labels = {n: pd.Categorical(column) for n, column in values.items() if column.dtype == object}
+    return pd.concat([X, pd.DataFrame(labels)], axis=1)[list(values)]
+
+
+def _response(columns: list[np.ndarray], roles: Roles) -> np.ndarray:
+    if len(columns) == 1:
+        return columns[0].copy()
+    for target, column in zip(roles.targets, columns, strict=True):
+        if column.dtype == object:
+            raise ValueError(
+                f"Several targets must all be numbers, but {target!r} holds text. Fit it alone."
+            )
+    return np.column_stack(columns)
+
+
+def _weights(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
+    bad = np.ones(len(column), bool) if column.dtype == object else ~(column >= 0)
+    if bad.any():
+        raise ValueError(
+            f"--weights {roles.weights!r} is missing or negative on "
+            f"{cells.place(int(bad.argmax()))}. Give every row a weight of 0 or more."
+        )
+    if not column.any():
+        raise ValueError(f"--weights {roles.weights!r} is 0 for every row; choose another column.")
+    return column.copy()
+
+
+def _groups(column: np.ndarray, cells: Cells, roles: Roles) -> np.ndarray:
+    if (gaps := is_missing(column)).any():
+        raise ValueError(
+            f"--group {roles.group!r} is missing on {cells.place(int(gaps.argmax()))}. "
+            "Give every row a group."
+        )
+    return pd.factorize(column, sort=True)[0]
+
+
+def _usable(
+    values: dict[str, np.ndarray], roles: Roles, first: str, notes: list[str]
+) -> tuple[list[str], dict[str, str]]:
+    """The columns that can explain anything, and why each other one cannot."""
+    columns: list[str] = []
+    set_aside: dict[str, list[str]] = {}
+    for name, column in values.items():
+        reason = unusable_because(name, column, first=name == first)
+        if name in roles.keep and reason not in (None, IDENTIFIERS):
+            raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
+        insisted = name in roles.categorical and reason not in ("empty", "constant")
+        if reason is None or insisted or name in roles.keep:
+            columns.append(name)
+        elif not (reason == "empty" and name.startswith("(unnamed)")):
+            set_aside.setdefault(reason, []).append(name)
+    notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]
+    if not columns:
+        raise ValueError(" ".join(["No column is left to explain the target; add some.", *notes]))
+    return columns, {name: reason for reason, which in set_aside.items() for name in which}

@@ -1,0 +1,96 @@
+"""Read the files of SPSS, Stata and SAS, with their value labels and missing codes."""
+
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sparsewise.data.column_types import as_label
+from sparsewise.data.names import listed
+from sparsewise.tables.reading.cells import Cells, Reading, check_cells
+from sparsewise.tables.reading.frames import cells_of
+
+READERS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
+READERS |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
+# Both must hold, since "Refused" may be a loan's outcome, and 9 a region.
+NO_ANSWER = re.compile(
+    r"refus|don.?t know|do not know|unknown|missing|no (answer|response)|inapplicable"
+    r"|not (known|applicable|asked|stated|answered|ascertained)|^(n/?a|dk)$",
+    re.IGNORECASE,
+)
+USUAL_CODE = re.compile(r"-\d+|[789]|9+\d|7{2,}|8{2,}")
+BUILT_IN = re.compile(r"\$|([DEFZ]|BEST|COMMA|DOLLAR|PERCENT)?$|.*(DATE|TIME|YY|8601)")  # in SAS
+
+
+def read_statistical(file: Path, reading: Reading) -> Cells:
+    """A column whose values all have labels is read as those, and any other as its codes."""
+    if reading.transpose or reading.separator or reading.no_header:
+        raise ValueError(f"{file.name} takes no --transpose, --separator or --no-header.")
+    notes: list[str] = []
+    frame, value_labels = _load(file, reading.encoding, notes)
+    if frame.empty:
+        raise ValueError(f"{file.name} has no rows or no columns.")
+    worded, whole, undeclared = {}, set(), []
+    for name in filter(value_labels.get, frame.columns):
+        labels = {as_label(code): text for code, text in value_labels[name].items()}
+        codes = frame[name].map(as_label, na_action="ignore").astype(object)
+        unknown = [c for c in labels if USUAL_CODE.fullmatch(c) and NO_ANSWER.search(labels[c])]
+        undeclared += [name] * bool(codes.isin(unknown).any())
+        gaps = codes.isna() | codes.isin([*unknown, "", *reading.missing])
+        frame[name], codes = frame[name].mask(gaps), codes.mask(gaps)
+        worded[name] = codes.map(labels).where(codes.isin(list(labels)), codes)
+        # A scale may label each point with little more than its number.
+        echoes = sum(text.strip() == code for code, text in labels.items())
+        if codes[~gaps].isin(list(labels)).all() and not echoes:
+            whole.add(name)
+    cells, width = cells_of(pd.concat([frame, pd.DataFrame(worded)], axis=1)), frame.shape[1]
+    places = [frame.columns.get_loc(name) for name in worded]
+    twins = list(zip(cells.columns[places].tolist(), cells.columns[width:].tolist(), strict=True))
+    if undeclared:
+        notes.append(
+            f"In {listed(undeclared)}, took codes that are labelled as unknown to be missing."
+        )
+    cells = replace(cells, twins=twins, notes=notes)
+    return replace(cells.with_columns(range(width)).recoded(whole, ()), categories=frozenset(whole))
+
+
+def _load(
+    file: Path, encoding: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, dict[str, dict[Any, str]]]:
+    """The codes, with a gap for each that is declared missing, and each column's labels."""
+    if find_spec("pyreadstat") is None:
+        raise ValueError(
+            f"{file.name} needs pyreadstat. Install sparsewise with its extra: '.[stats]'."
+        )
+    import pyreadstat
+
+    read = getattr(pyreadstat, f"read_{READERS[file.suffix.lower()]}")
+    options: Any = {"encoding": encoding} if encoding and file.suffix.lower() != ".por" else {}
+    try:
+        about = read(str(file), metadataonly=True, **options)[1]
+        check_cells((about.number_rows or 0) * about.number_columns, file.name)
+        frame, about = read(str(file), **options)
+        if file.suffix.lower() not in (".sas7bdat", ".xpt"):
+            return frame, about.variable_value_labels
+        catalog = _catalog(file)
+        formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels if catalog else {}
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise ValueError(
+            f"{file.name} cannot be read ({error}). Save it again, or give its --encoding."
+        ) from None
+    used = {name: own.rstrip("0123456789.") for name, own in about.variable_to_label.items()}
+    if lacking := [n for n, own in used.items() if own not in formats and not BUILT_IN.match(own)]:
+        notes.append(
+            f"{listed(lacking)} may have value labels, but no catalog beside the file holds them. "
+            "Add formats.sas7bcat, or name any columns of codes in --categorical."
+        )
+    return frame, {name: formats.get(own, {}) for name, own in used.items()}
+
+
+def _catalog(file: Path) -> str | None:
+    """SAS keeps value labels in a file of their own."""
+    beside = {other.name.lower(): str(other) for other in file.parent.iterdir()}
+    return beside.get(f"{file.stem.lower()}.sas7bcat") or beside.get("formats.sas7bcat")

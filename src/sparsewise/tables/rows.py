@@ -1,0 +1,86 @@
+"""Which rows an analysis has, how many times each, and in what order."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sparsewise.data.names import counted
+from sparsewise.tables.reading.values import is_missing
+from sparsewise.tables.row_inputs import Place
+from sparsewise.tables.table import Table
+
+MOST_EXPANDED_CELLS = 10**8
+
+
+def arranged(table: Table, counts: np.ndarray | None, times: np.ndarray | None) -> Table:
+    """`counts` and `times` are the values of those columns."""
+    roles, rows = table.roles, np.arange(len(table.y))
+    if times is not None:
+        table = replace(table, times=_time_codes(times, f"--time {roles.time!r}", table.place))
+        rows = np.argsort(table.times, kind="stable")  # type: ignore[arg-type]
+    if roles.complete_cases:
+        gaps = (table.X.isna() | (table.X == "")).any(axis=1).to_numpy()
+        if gaps.all():
+            raise ValueError("--complete-cases leaves no row. Drop the columns with most gaps.")
+        table.notes.append(f"Left out {counted(gaps.sum(), 'row')} with a gap in some column.")
+        rows = rows[~gaps[rows]]
+    if counts is not None:
+        repeats = as_counts(counts, f"--counts {roles.counts!r}", table.place, len(table.names))
+        rows = np.repeat(rows, repeats[rows])
+    return table if np.array_equal(rows, np.arange(len(table.y))) else table.take(rows)
+
+
+def as_counts(column: np.ndarray, flag: str, place: Place, width: int = 1) -> np.ndarray:
+    if (wrong := ~((column >= 0) & (column % 1 == 0))).any():
+        raise ValueError(
+            f"{flag} is no whole number of 0 or more on {place(int(wrong.argmax()))}. Correct "
+            "that, or for weights that are no counts of rows use --weights."
+        )
+    if not column.any():
+        raise ValueError(f"{flag} is 0 for every row; choose another column.")
+    if column.sum() * (width + 10) > MOST_EXPANDED_CELLS:
+        raise ValueError(
+            f"{flag} adds up to {column.sum():,.0f} rows, too many to hold. Divide the counts by "
+            "one number and round them, which makes the tests cautious."
+        )
+    return column.astype(int)
+
+
+def date_codes(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The order of the first column of dates, if that is plain, at the positions `rows`."""
+    for name, column in list(columns.items())[:1]:
+        with suppress(ValueError):
+            codes = np.zeros(rows.max() + 1, int)
+            codes[rows] = _time_codes(column, name, str)
+            return {name: codes}
+    return {}
+
+
+def _time_codes(column: np.ndarray, flag: str, place: Place) -> np.ndarray:
+    if (gaps := is_missing(column)).any():
+        raise ValueError(f"{flag} is missing on {place(int(gaps.argmax()))}; give every row one.")
+    if column.dtype != object:
+        return pd.factorize(column, sort=True)[0]
+    codes, texts = pd.factorize(column)
+    orders = {
+        tuple(pd.factorize(dates, sort=True)[0][codes]) for dates in _readings(pd.Series(texts))
+    }
+    # Of a day and a month that could be either, the rows' own order may tell.
+    in_order = {order for order in orders if abs(np.sign(np.diff(order)).sum()) == max(order)}
+    if len(likely := in_order or orders) != 1:
+        problem = "could have the day or the month first" if likely else "holds no numbers or dates"
+        raise ValueError(f"{flag} {problem}. Write its dates as 2024-12-31.")
+    return np.array(likely.pop())
+
+
+def _readings(column: pd.Series) -> list[pd.Series]:
+    """The dates under each spelling that fits them all."""
+    for spellings in ([{"format": "ISO8601"}], [{"dayfirst": True}, {"dayfirst": False}]):
+        with warnings.catch_warnings(action="ignore"):  # of the format that pandas settles on
+            tries = [pd.to_datetime(column, "coerce", utc=True, **each) for each in spellings]
+        if found := [dates for dates in tries if dates.notna().all()]:
+            return found
+    return []

@@ -1,0 +1,1 @@
+"""What makes variables of a table's columns: one file for each kind of term, and `TableEncoder`."""
