@@ -17,7 +17,6 @@ from sparsewise.data.names import counted
 from sparsewise.inference.result import Inference
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.numbers import decimal, per, probability, ratio, signed
-from sparsewise.report.ticks import linear_ticks, ratio_ticks
 from sparsewise.terms.base import Variable
 
 KEPT_LEVEL = 0.05
@@ -76,8 +75,8 @@ def published_listing(findings: Findings, inference: Inference) -> Listing:
     # The numbers are per unit, so the axis has to say why a dot is not where they would put it.
     scaled = any(variable not in findings.level_sizes for variable in frame.variable)
     label = "estimate and 95% interval" + " (measurements per std.\u00a0dev.)" * scaled
-    plot = Plot(label, [_mark(findings, row) for row in frame.itertuples()])
-    plot = plot._replace(ticks=(ratio_ticks if name else linear_ticks)(*plot.limits))
+    marks = [_mark(findings, row) for row in frame.itertuples()]
+    plot = Plot(label, marks, axis="ratio" if name else "linear")
     header = ["variable", name or "estimate", "lower 95%", "upper 95%", "per std. dev.", "p", "q"]
     selected, columns = len(findings.model.selected_), frame.column.nunique()
     count = counted(columns, "variable")

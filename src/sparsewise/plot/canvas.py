@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
 from sparsewise.plot.lettering import literally, shortened
@@ -17,6 +17,7 @@ SIZE: Size = (6.4, 4.2)
 LINE = 11.5  # points from one name to the next
 LETTER = 5.5  # points across a typical letter of a name
 SMALLEST_TYPE = 6  # points
+MOST_TICKS = 5  # under a forest plot, which is what a phone has room for
 MARGINS = np.array([[-48, -40], [0, 30]])  # points around axes that labels usually take
 # Dark enough to be read as text, and none grey, which is for what has no name.
 COLOURS = [
@@ -90,6 +91,37 @@ def plain_numbers(*axes: Axis) -> None:
         if np.abs(axis.get_view_interval()).max() >= 1e4:
             axis.set_major_locator(MaxNLocator(3 if isinstance(axis, XAxis) else 5))
         axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 10)))
+
+
+def axis_ticks(low: float, high: float, ratios: bool) -> list[tuple[float, str]]:
+    """The places and labels of a few round numbers on an axis that holds 0.
+
+    The limits and places of `ratios` are logarithms, so that the label at 0 is 1.
+    """
+    evenly = MaxNLocator(MOST_TICKS - 1, steps=[1, 2, 5, 10], min_n_ticks=1)
+    if ratios:
+        ends = np.exp(np.clip([low, high], -100, 100))  # separated classes would overflow
+        locators = [
+            LogLocator(numticks=2 * MOST_TICKS),
+            LogLocator(subs=(2, 5), numticks=2 * MOST_TICKS),
+            evenly,
+            MaxNLocator(2 * MOST_TICKS, steps=[1, 2, 5, 10]),
+        ]
+        values = np.concatenate([[1.0], *(locator.tick_values(*ends) for locator in locators)])
+        values = values[values > 0]
+        places = np.log(values)
+    else:
+        places = values = np.r_[0.0, evenly.tick_values(low, high)]
+    ticks: dict[float, float] = {}
+    for place, value in zip(places.tolist(), values.tolist(), strict=True):  # the roundest first
+        has_room = all(abs(place - other) > (high - low) / MOST_TICKS for other in ticks)
+        if low <= place <= high and has_room:
+            ticks[place] = value
+    short = EngFormatter(sep="")
+    return [
+        (place, short(value) if 1e3 <= abs(value) < 1e12 else number(value, 12))
+        for place, value in sorted(ticks.items())
+    ]
 
 
 def alpha_axis(ax: Axes, alphas: np.ndarray) -> None:

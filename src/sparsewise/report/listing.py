@@ -1,8 +1,8 @@
 """A table for a person, which the terminal, a notebook and the page each lay out."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import jinja2
 
@@ -27,7 +27,7 @@ class Plot(NamedTuple):
 
     label: str
     marks: list[Mark | None]  # for each row
-    ticks: Sequence[tuple[float, str]] = ()
+    axis: Literal["linear", "ratio"] | None = None  # the marks of ratios are their logarithms
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -90,7 +90,8 @@ def render_fragment(
     )
 
 
-def template(name: str) -> jinja2.Template:
+def template(name: str, **functions: Callable[..., object]) -> jinja2.Template:
+    """The template, in which `functions` can be called."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sparsewise.report", "templates"),
         autoescape=True,
@@ -99,5 +100,6 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"visible": visible, "split_at_flags": FLAG.split}
+    environment.globals |= functions
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name)

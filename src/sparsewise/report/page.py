@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparsewise.plot.canvas import Size
+from sparsewise.plot.canvas import Size, axis_ticks
 from sparsewise.report.listing import Listing, template
 from sparsewise.report.slider import Slider
 
@@ -56,7 +56,7 @@ class Page(NamedTuple):
 def render(page: Page) -> str:
     with style.context(["default", SVG_STYLE]):
         pictures = {drawing.name: _as_image(drawing) for drawing in page.drawings}
-    return template("report.html").render(pictures=pictures, **page._asdict())
+    return template("report.html", axis_ticks=axis_ticks).render(pictures=pictures, **page._asdict())
 
 
 def _as_image(drawing: Drawing) -> Image:
