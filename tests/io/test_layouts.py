@@ -218,6 +218,11 @@ def test_a_series_matrix(tmp_path, monkeypatch):
         read(saved(tmp_path, series_matrix(frame).split('"dose"')[0]))
 
 
+def test_an_open_document_is_read_like_any_workbook(tmp_path):
+    CLEAN.to_excel(tmp_path / "a.ods", index=False, startrow=2)
+    assert_same(read(tmp_path / "a.ods"))
+
+
 def test_merged_cells_hold_their_value_throughout(tmp_path):
     frame, file = (
         CLEAN.assign(pay=CLEAN.index % 4 * 10).sort_values(["site", "pay"]),

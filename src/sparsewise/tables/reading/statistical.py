@@ -81,13 +81,19 @@ def _load(
         raise ValueError(
             f"{file.name} cannot be read ({error}). Save it again, or give its --encoding."
         ) from None
-    used = {name: own.rstrip("0123456789.") for name, own in about.variable_to_label.items()}
+    formats = {_format_name(own): labels for own, labels in formats.items()}
+    used = {name: _format_name(own) for name, own in about.variable_to_label.items()}
     if lacking := [n for n, own in used.items() if own not in formats and not BUILT_IN.match(own)]:
         notes.append(
             f"{listed(lacking)} may have value labels, but no catalog beside the file holds them. "
             "Add formats.sas7bcat, or name any columns of codes in --categorical."
         )
     return frame, {name: formats.get(own, {}) for name, own in used.items()}
+
+
+def _format_name(written: str) -> str:
+    """A SAS format without its width, as in SITE8., and in capitals, since case does not count."""
+    return written.rstrip("0123456789.").upper()
 
 
 def _catalog(file: Path) -> str | None:

@@ -4,28 +4,29 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from io import BytesIO
 from itertools import islice
-from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
 from sparsewise.data.names import key, listed
 from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, Row, header_of, table_under
+
+Sheet = list[list[object]]  # its rows of values
 
 
 def read_workbook(content: bytes, name: str, wanted: Collection[str], reading: Reading) -> Cells:
     """The table on the one sheet that has the wanted columns."""
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(content))
-        titles = [title for title in book.sheet_names if _is_asked_for(title, reading.sheet)]
-        sheets = {t: _unmerged(book.get_sheet_by_name(t)) for t in titles}
-    except CalamineError as error:
+        titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        sheets = {t: _values(book, t) for t in titles if _is_asked_for(t, reading.sheet)}
+    except (CalamineError, OSError) as error:
         raise ValueError(
             f"{name} is not a workbook that can be read ({error}). Save it again, with no "
             "password, or rename it .csv if it is text."
         ) from None
-    if not titles:
-        raise ValueError(f"--sheet {reading.sheet!r} is not among {listed(book.sheet_names, 12)}.")
+    if reading.sheet is not None and not sheets:
+        raise ValueError(f"--sheet {reading.sheet!r} is not among {listed(titles, 12)}.")
     header = _choose(sheets, name, wanted, reading)
     rows = _rows(header.part, sheets[header.part])
     cells = table_under(header, rows, name, "row", wanted, reading, typed=True)
@@ -36,10 +37,16 @@ def read_workbook(content: bytes, name: str, wanted: Collection[str], reading: R
     return replace(cells, no_fractions=frozenset(cells.names) - stored)
 
 
-def _unmerged(sheet: Any) -> list[list[Any]]:
+def _values(book: CalamineWorkbook, title: str) -> Sheet:
     """The values, with that of a merged cell in every place that it covers."""
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        merged = []
+    rows: Sheet = [list(row) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, right) in merged:
         # A title or a note is alone on its row, and must not look like a full one.
         if top < len(rows) and left < len(rows[top]) and rows[top].count("") < len(rows[top]) - 1:
             for row in rows[top : bottom + 1]:
@@ -51,7 +58,7 @@ def _is_asked_for(title: str, sheet: str | None) -> bool:
     return sheet is None or key(title) == key(sheet)
 
 
-def _choose(sheets: dict[str, Any], name: str, wanted: Collection[str], reading: Reading) -> Row:
+def _choose(sheets: dict[str, Sheet], name: str, wanted: Collection[str], reading: Reading) -> Row:
     starts = [list(islice(_rows(*sheet), ROWS_TO_FIND_HEADER)) for sheet in sheets.items()]
     headers = [header for start in starts if (header := header_of(start, wanted, reading))]
     if not headers:
@@ -65,7 +72,7 @@ def _choose(sheets: dict[str, Any], name: str, wanted: Collection[str], reading:
     return best[0]
 
 
-def _rows(title: str, sheet: list[list[Any]]) -> Iterator[Row]:
+def _rows(title: str, sheet: Sheet) -> Iterator[Row]:
     for place, values in enumerate(sheet, start=1):
         cells = [
             str(value).removesuffix(".0") if isinstance(value, float) else str(value)
