@@ -1,17 +1,52 @@
-"""Checks of single arguments, and of the sizes that float64 can serve. An error names its cause."""
+"""The types of arguments, and checks of single ones. An error names its cause."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+
+class Frame(Protocol):
+    """A data frame of pandas, Polars, Arrow or Dask."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class Cells(Protocol):
+    """An AnnData, or its `raw`."""
+
+    @property
+    def var_names(self) -> Any: ...
+
+
+class Splitter(Protocol):
+    """A scikit-learn splitter, such as `KFold`."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[np.ndarray, np.ndarray]]: ...
+
+
+Sparse: TypeAlias = sparse.sparray | sparse.spmatrix
+
+# Not `np.ndarray | Sparse`: SciPy ships no types, so `issparse` could not narrow that.
 Matrix: TypeAlias = Any
 """A two-dimensional float32 or float64 array, or a SciPy sparse matrix."""
 
 Names: TypeAlias = Sequence[Any] | np.ndarray | None
+"""The labels of columns, if they have any."""
+
+# What a user may pass. A check at the public door turns each into arrays or numbers.
+TableLike: TypeAlias = ArrayLike | Sparse | Frame | Cells
+TargetLike: TypeAlias = ArrayLike | Frame  # a str names a column of an AnnData's `obs`
+RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+CVLike: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+ScoringLike: TypeAlias = str | Callable[..., float] | None
+ClassWeightLike: TypeAlias = Mapping[Any, float] | str | None
+FeatureGroupsLike: TypeAlias = Mapping[Any, Any] | Iterable[Hashable] | None  # or "columns"
 
 
 def describe_column(index: int, names: Names) -> str:
@@ -54,37 +89,38 @@ def spell_non_finite(value: float) -> str:
     return "NaN" if np.isnan(value) else "infinity"
 
 
-def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
+def as_number(value: object, name: str, low: float = 0.0, high: float = np.inf) -> float:
     """Return a finite number from `low` to `high`, both included."""
-    real = isinstance(value, Real) and not isinstance(value, bool)
-    if not (real and np.isfinite(value) and low <= value <= high):
-        limits = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a finite number {limits}, not {value!r}.")
-    return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if np.isfinite(number) and low <= number <= high:
+            return number
+    limits = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+    raise ValueError(f"{name} must be a finite number {limits}, not {value!r}.")
 
 
-def as_count(value: Any, name: str, low: int = 1) -> int:
+def as_count(value: object, name: str, low: int = 1) -> int:
     """Return a whole number of at least `low`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
         raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}.")
     return int(value)
 
 
-def as_flag(value: Any, name: str) -> bool:
+def as_flag(value: object, name: str) -> bool:
     """Return True or False, refusing values such as "no" that would count as true."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
-def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
+def as_choice(value: object, name: str, choices: Collection[str]) -> str:
     """Return one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
 
 
-def as_seed(random_state: Any) -> int:
+def as_seed(random_state: RandomStateLike) -> int:
     """Return a seed. None acts as 0, so that fits repeat."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4), "little")
