@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from dask import delayed
 
 from sparsewise.data.checks import as_weights
@@ -13,7 +15,7 @@ from sparsewise.distributed import on_dask
 from sparsewise.distributed.classes import Classes, find_classes
 from sparsewise.distributed.columns import MOST_COLUMNS, check_width
 from sparsewise.distributed.dask_folds import assigners, deal
-from sparsewise.distributed.folders import survey
+from sparsewise.distributed.folders import sample, survey
 from sparsewise.distributed.folders.encoding import MarkedEncoding
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.schema import NUMBERS, TEXT
@@ -46,6 +48,9 @@ class PartitionedTable:
     effective_rows : as many unweighted rows as give a mean the same variance.
     n_groups : the number of groups, or None if there are none or too many to count.
     notes : on spellings that were taken as one.
+    sample : all the rows of a small table, or evenly spaced ones and those with extreme targets.
+        It is indexed by position among the rows with a target. It has the usable columns, the
+        target, and any weights, group, offset and exposure, as floats or as categories.
     """
 
     def __init__(
@@ -67,7 +72,7 @@ class PartitionedTable:
         self._codes = {name for name in folder.categories if folder.kinds.get(name) == NUMBERS}
         taken = {*drop, target, weights, group, *inputs.values()}
         names = [name for name in folder.kinds if name not in taken]
-        found = self._survey(folder, names, target, weights, group)
+        found, sampled = self._survey(folder, names, target, weights, group)
         self._describe_target(target, found[target])
         self.n_dropped = folder.n_rows - self.n_rows
         _check_values(found, self.n_rows, weights, group)
@@ -83,10 +88,12 @@ class PartitionedTable:
         self.identifier = next((name for name in names if name in naming), None)
         self.n_groups = len(self._rows.group_sizes or ()) or None
         self._describe(usable)
+        roles = [name for name in (target, weights, group, *inputs.values()) if name]
+        self.sample = self._respelled(sampled[list(dict.fromkeys([*usable, *roles]))], target)
 
     def _survey(
         self, folder: Folder, names: list[str], target: str, weights: str | None, group: str | None
-    ) -> survey.Survey:
+    ) -> tuple[survey.Survey, pd.DataFrame]:
         labels = {*self._categorical, *self._codes}
         as_text = {name for name in names if folder.kinds[name] == TEXT or name in labels}
         read = [name for name in names if name in as_text or folder.kinds[name] == NUMBERS]
@@ -99,9 +106,22 @@ class PartitionedTable:
         y, *others = (name and frame[name] for name in given)
         named = dict(zip(("sample_weight", "groups", "offset", "exposure"), others, strict=True))
         self._rows = DaskRows(frame, y, **named, labelled=target in as_text)
-        parts = map(delayed(survey.survey), frame.to_delayed(optimize_graph=False))
-        (found,) = self._rows.measure(reduction(survey.combine, list(parts)))
-        return found
+        parts = frame.to_delayed(optimize_graph=False)
+        surveys = [delayed(survey.survey)(part) for part in parts]
+        samples = [delayed(partial(sample.take, target))(part) for part in parts]
+        found, sampled = self._rows.measure(
+            reduction(survey.combine, surveys), reduction(partial(sample.combine, target), samples)
+        )
+        return found, sampled.rows()
+
+    def _respelled(self, rows: pd.DataFrame, target: str) -> pd.DataFrame:
+        """With text as categories, spelled as in `columns` and `target_values`."""
+        spellings = {**self._encoding.spellings, target: self._classes or {}}
+        respelled = rows.copy(deep=False)
+        for name in rows.select_dtypes(exclude="number"):
+            levels = spellings.get(name, {})
+            respelled[name] = pd.Categorical([levels.get(text, text) for text in rows[name]])
+        return respelled
 
     def _describe_target(self, name: str, found: survey.Numbers | survey.Labels) -> None:
         if isinstance(found, survey.Numbers):
