@@ -45,7 +45,9 @@ def noise_passes(setting: str, seed: int) -> bool:
         data = Dataset(X, rng.poisson(np.exp(logs) * spread), weights, offset=logs)
         constant = np.log(data.y.sum() / np.exp(logs).sum())
         residuals = pearson_residuals(POISSON, data, np.full(ROWS, constant))
-    p_value = permutation_p_value(data, residuals[:, None], np.zeros(COLUMNS, bool), False, seed)
+    p_value = permutation_p_value(
+        data, residuals[:, None], np.zeros(COLUMNS, bool), False, seed
+    ).p_value
     return p_value <= verdict.LEVEL
 
 

@@ -15,6 +15,7 @@ import sparsewise as sw
 from sparsewise.analysis import in_memory
 from sparsewise.cli import command, main
 from sparsewise.cli.fit import LOSSES
+from sparsewise.inference.permutation_test import NullTest
 from sparsewise.losses.catalogue import BY_NAME
 
 
@@ -154,7 +155,7 @@ def test_scores_on_another_table():
 def test_the_verdict_changes_no_fitted_model(monkeypatch):
     plans, plan = [], in_memory.plan
     monkeypatch.setattr(in_memory, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
-    monkeypatch.setattr(in_memory, "permutation_p_value", lambda *_: 0.5)
+    monkeypatch.setattr(in_memory, "permutation_p_value", lambda *_: NullTest(0.5, 999))
     monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
     analysis = sw.analyze(FRAME[["b", "c"]].assign(y=FRAME.c + 0.5 * FRAME.d), "y")
     assert analysis.selected == []

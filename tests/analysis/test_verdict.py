@@ -22,7 +22,7 @@ def draw(seed, n, effect=0.0):
 
 def asymptotic(X, y, weights, seed):
     moments = Moments.of(np.c_[X, y], weights)
-    return asymptotic_p_value(moments, KEPT, weights.sum() ** 2 / (weights @ weights), seed)
+    return asymptotic_p_value(moments, KEPT, weights.sum() ** 2 / (weights @ weights), seed).p_value
 
 
 def test_the_normal_limit_holds_its_level_under_weights_and_has_power():
@@ -38,7 +38,9 @@ def test_shuffling_agrees_with_the_limit_and_for_sparse_columns():
         weights /= weights.sum()
         residuals = y - np.polyval(np.polyfit(X[:, 0], y, 1, w=weights**0.5), X[:, 0])
         dense, scattered = (
-            permutation_p_value(Dataset(form(X), y, weights), residuals[:, None], KEPT, False, seed)
+            permutation_p_value(
+                Dataset(form(X), y, weights), residuals[:, None], KEPT, False, seed
+            ).p_value
             for form in (np.asarray, sparse.csr_array)
         )
         assert dense == scattered == pytest.approx(asymptotic(X, y, weights, seed), abs=0.12)

@@ -171,7 +171,10 @@ def test_groups_of_noise_are_seldom_reported_but_a_signal_within_few_groups_is()
     assert found <= 2
     X, batches = rng.normal(size=(80, 200)), np.arange(80) % 3
     data = Dataset(X, X[:, 7] + rng.normal(size=80), np.full(80, 1 / 80), groups=batches)
-    assert permutation_p_value(data, data.y[:, None], np.zeros(200, bool), False, seed=0) < 0.01
+    assert (
+        permutation_p_value(data, data.y[:, None], np.zeros(200, bool), False, seed=0).p_value
+        < 0.01
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

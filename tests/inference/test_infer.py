@@ -116,6 +116,15 @@ def test_gaps_in_a_column_that_matters_are_not_filled():
     assert "200 of 400 rows" in found.notes[0]
 
 
+def test_the_run_records_the_rows_that_were_used():
+    X, y = problem("squared", 400)
+    X[:50, 0] = X[50:100, 2] = X[40:45, 3] = np.nan
+    weights = np.arange(400) < 390
+    run = sw.infer(pd.DataFrame(X, columns=list("abcd")), y, fdr=0.01, sample_weight=weights)._run
+    assert (run.n_rows, run.complete_in, run.filled) == (340, ["a"], ["c"])
+    np.testing.assert_array_equal(run.rows, np.arange(50, 390))
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "cox"])
 def test_wide_data_tests_some_columns_and_always_the_kept(loss):
     X, y = problem(loss, 250, 400, size=1.0 if loss == "logistic" else 0.6)

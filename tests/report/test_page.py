@@ -13,6 +13,7 @@ import pytest
 
 import sparsewise as sw
 from sparsewise._text import visible
+from sparsewise.inference.permutation_test import NullTest
 from tests.report.cases import AWKWARD, HOUSES, MARKUP, REWRITE
 
 FEW = HOUSES.head(150)
@@ -189,7 +190,9 @@ def test_pictures_hold_names_as_text_and_nothing_is_external(tmp_path):
 
 
 def test_an_emptied_model_gives_the_true_reason_and_offers_no_other(reader, monkeypatch):
-    monkeypatch.setattr("sparsewise.analysis.in_memory.permutation_p_value", lambda *_: 0.5)
+    monkeypatch.setattr(
+        "sparsewise.analysis.in_memory.permutation_p_value", lambda *_: NullTest(0.5, 999)
+    )
     monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
     reader.open(sw.analyze(FEW, "price", folds=3))
     assert reader["#finding"].text.startswith("No variable could be told from chance")

@@ -51,8 +51,9 @@ def _examine(table: Table, request: Request) -> Findings:
         notes.append("If each weight counts so many identical rows, give that column as --counts.")
     inference = infer_table(table, request, fit, references) if request.wants_intervals else None
     if inference is not None:
-        cautions += [Caution(*about, message) for message, about in inference._cautions.items()]
-        notes += [note for note in inference.notes if note not in inference._cautions]
+        cautions += [Caution(*caution) for caution in inference._run.cautions]
+        warned = [message for *_, message in inference._run.cautions]
+        notes += [note for note in inference.notes if note not in warned]
     selector = StabilitySelector(plain, n_jobs=request.n_jobs, random_state=request.seed)
     given = variables.encoded, planned.y, table.weights, table.groups
     messages = [caution.message for caution in cautions]

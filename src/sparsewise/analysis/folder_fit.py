@@ -135,7 +135,7 @@ def _verdict(
 
     null = fit(choice.null_strengths)
     if table.n_rows > min(MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS / len(kept)):
-        p_value = asymptotic_p_value(residual_moments(*null), kept, table.effective_rows)
+        p_value = asymptotic_p_value(residual_moments(*null), kept, table.effective_rows).p_value
     else:
         p_value = _shuffled(table.in_memory(whole.mean), kept, loss, *null)
     return choice.judged(p_value, kept, fit, None, trust=True)
@@ -148,4 +148,4 @@ def _shuffled(
     by_ranks = not isinstance(implementation(loss), RowwiseFamily)
     family = None if by_ranks else family_of(loss)
     left = data.y - predictor if family is None else _residuals(family, data.y, predictor)
-    return permutation_p_value(data, left[:, None], kept, by_ranks)
+    return permutation_p_value(data, left[:, None], kept, by_ranks).p_value

@@ -129,7 +129,7 @@ def _verdict(
     if times is not None:
         rows, residuals = prewhitened(data, residuals, times)
     by_ranks = loss.task == "regression" and not loss.has_log_link
-    p_value = permutation_p_value(rows, residuals, kept, by_ranks)
+    p_value = permutation_p_value(rows, residuals, kept, by_ranks).p_value
     return choice.judged(p_value, kept, fit, max_overlap, trust=times is None)
 
 

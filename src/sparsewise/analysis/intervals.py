@@ -55,4 +55,6 @@ def infer_table(
     together = as_feature_groups(labels, len(labels), None)
     options = request.fdr or DEFAULT_FDR, LEVEL, list(table.kept), together, 0, request.n_jobs
     inference = infer_rows(data, encoding, Question(loss, *options))
-    return replace(inference, _ratio_name="ratio") if request.log_target else inference
+    if request.log_target:
+        return replace(inference, _run=inference._run._replace(ratio_name="ratio"))
+    return inference

@@ -165,11 +165,11 @@ def _intervals(findings: Findings) -> str:
     if (inference := findings.inference) is None:
         return ""
     method = "an unpenalized fit of all the variables"
-    if inference._screened:
+    if inference._run.screened:
         method = "a debiased estimator, applied to the candidates that the lasso screened"
     if isinstance(findings.loss, Huber):
         method += ", by least squares without the outlying observations"
-    filled = any(kind == "many_gaps" for kind, _ in inference._cautions.values())
+    filled = any(kind == "many_gaps" for kind, *_ in inference._run.cautions)
     gappy = [name for name in findings.gaps if name in {*inference.selected, *findings.kept}]
     if gappy and not filled:
         method += f", on the observations that are complete in {in_a_row(gappy)}"

@@ -25,12 +25,16 @@ KEPT_LEVEL = 0.05
 def published_frame(findings: Findings, inference: Inference) -> pd.DataFrame:
     """Every term of a column that either method selected, or that was kept; the surest first."""
     shown = {*findings.model.selected_, *inference.selected, *findings.kept}
-    places = [j for j, variable in enumerate(inference._variables) if variable.column in shown]
-    terms = [inference._variables[j] for j in places]
+    places = [
+        j
+        for j, variable in enumerate(inference._run.encoding.variables)
+        if variable.column in shown
+    ]
+    terms = [inference._run.encoding.variables[j] for j in places]
     shrunk = dict(zip(findings.variables, findings.model.coef[0], strict=True))
 
     def against_reference(term: Variable) -> float:
-        reference = inference._references.get(term.column)
+        reference = inference._run.encoding.references.get(term.column)
         base = 0.0 if reference is None else shrunk.get(term._replace(level=reference), 0.0)
         return shrunk.get(term, 0.0) - base
 
@@ -39,16 +43,19 @@ def published_frame(findings: Findings, inference: Inference) -> pd.DataFrame:
     )
     frame["reference"] = [inference.references.get(term.column) for term in terms]
     frame["shrunk_coefficient"] = np.array(list(map(against_reference, terms)), float)
-    frame["shrunk_per_std"] = frame.shrunk_coefficient * inference._scales[places]
+    frame["shrunk_per_std"] = frame.shrunk_coefficient * inference._run.scales[places]
     if findings.stability is not None:
         frequencies = dict(zip(findings.variables, findings.frequencies[0], strict=True))
         # Of two levels only one is in the model, and that may be the reference.
-        others = (term._replace(level=inference._references.get(term.column)) for term in terms)
+        others = (
+            term._replace(level=inference._run.encoding.references.get(term.column))
+            for term in terms
+        )
         coded = [t if t in frequencies else other for t, other in zip(terms, others, strict=True)]
         frame["stability"] = np.array([frequencies.get(term, np.nan) for term in coded], float)
     frame[list(inference.table)] = inference.table.to_numpy()[places]
     if (ratios := inference.ratios) is not None:
-        name = f"{inference._ratio_name}".replace(" ", "_")
+        name = f"{inference._run.ratio_name}".replace(" ", "_")
         frame[[name, f"{name}_low", f"{name}_high"]] = ratios.to_numpy()[places]
     untested = -frame.shrunk_per_std.abs() * frame.low.isna()  # of those, the largest first
     order = np.lexsort((untested, frame.p_value, ~frame.column.isin(findings.kept)))
@@ -58,19 +65,21 @@ def published_frame(findings: Findings, inference: Inference) -> pd.DataFrame:
 def published_rows(findings: Findings, inference: Inference) -> pd.DataFrame:
     """That table, with each row's `variable` and `scale`, and whether it is `significant`."""
     frame = published_frame(findings, inference)
-    places = {str(variable): j for j, variable in enumerate(inference._variables)}
+    places = {str(variable): j for j, variable in enumerate(inference._run.encoding.variables)}
     own = [places[term] for term in frame.index]
     levels = np.where(frame.column.isin(findings.kept), KEPT_LEVEL, inference.fdr)
     return frame.assign(
-        variable=pd.Series([inference._variables[j] for j in own], frame.index, object),
-        scale=inference._scales[own],
+        variable=pd.Series(
+            [inference._run.encoding.variables[j] for j in own], frame.index, object
+        ),
+        scale=inference._run.scales[own],
         shared=frame.column.duplicated(keep=False),
         significant=frame.q_value <= levels,
     )
 
 
 def published_listing(findings: Findings, inference: Inference) -> Listing:
-    frame, name = published_rows(findings, inference), inference._ratio_name
+    frame, name = published_rows(findings, inference), inference._run.ratio_name
     rows = [_cells(findings, inference, row) for row in frame.itertuples()]
     # The numbers are per unit, so the axis has to say why a dot is not where they would put it.
     scaled = any(variable not in findings.level_sizes for variable in frame.variable)
@@ -91,17 +100,17 @@ def published_listing(findings: Findings, inference: Inference) -> Listing:
 
 def _cells(findings: Findings, inference: Inference, row: Any) -> list[str]:
     has_interval, step = np.isfinite(row.low), 1.0
-    if inference._ratio_name:
+    if inference._run.ratio_name:
         largest = np.nanmax(np.abs([row.low, row.high, row.shrunk_coefficient]))
         step = step_of(findings, row.variable, largest, row.scale)
 
     def figure(value: float) -> str:
         reach = row.high - row.estimate if has_interval else 0.0
-        return ratio(step * value, step * reach) if inference._ratio_name else signed(value)
+        return ratio(step * value, step * reach) if inference._run.ratio_name else signed(value)
 
     label, sizes = str(row.variable) + per(step), findings.level_sizes
     size = decimal(sizes.get(row.variable, np.nan), 0)
-    if (reference := inference._references.get(row.column)) is not None:
+    if (reference := inference._run.encoding.references.get(row.column)) is not None:
         label += f" vs {row.reference}"
         size += f" vs {sizes[Variable(row.column, reference)]:,}"
     tested = has_interval or row.p_value < 1
@@ -122,7 +131,7 @@ def _cells(findings: Findings, inference: Inference, row: Any) -> list[str]:
 
 
 def _per_deviation(row: Any, inference: Inference) -> str:
-    return (ratio if inference._ratio_name else signed)(row.estimate * row.scale)
+    return (ratio if inference._run.ratio_name else signed)(row.estimate * row.scale)
 
 
 def _is_clear(row: Any) -> bool:
@@ -142,7 +151,7 @@ def _legend(inference: Inference, rows: list[list[str]]) -> str:
         f"its q is at most {inference.fdr:g}, so about {inference.fdr:.0%} of such findings may be "
         "false. A hollow dot is not significant"
     )
-    step = " (or for a step that follows the name)" * bool(inference._ratio_name)
+    step = " (or for a step that follows the name)" * bool(inference._run.ratio_name)
     shared = "p and q are for the variable as a whole, and this level alone is in doubt"
     return (
         f"Each estimate is for one more unit{step}, with all other variables held still. A "

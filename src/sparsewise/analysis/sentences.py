@@ -44,7 +44,12 @@ def _of_estimates(findings: Findings, inference: Inference) -> str:
     else:
         return _nothing(findings)
     phrases = [
-        _phrase(findings, row.variable, row.effect > 0, inference._references.get(row.column))
+        _phrase(
+            findings,
+            row.variable,
+            row.effect > 0,
+            inference._run.encoding.references.get(row.column),
+        )
         for row in rows.drop_duplicates("column").itertuples()  # its levels share one test
     ]
     return _goes_with(findings, phrases) + ending

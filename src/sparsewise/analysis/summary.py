@@ -155,9 +155,10 @@ def _kept(findings: Findings) -> str:
 
 
 def _intervals(inference: Inference) -> str:
+    kept = ", or for a kept variable p <= 0.05" if inference._run.kept else ""
     return (
         f"Significant means within a false discovery rate of {inference.fdr:g}"
-        f"{', or for a kept variable p <= 0.05' * bool(inference._kept)}. Estimates and intervals "
+        f"{kept}. Estimates and intervals "
         "are free of shrinkage, and each allows for the other variables."
         + " A variable's levels share one test."
         * bool(inference.references)

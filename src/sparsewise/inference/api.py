@@ -112,7 +112,7 @@ def infer(
     question = Question(loss, fdr, level, kept, together, as_seed(random_state), n_jobs)
     inference = infer_rows(data, encoding, question)
     inference.notes.extend(notes)
-    for message in inference._cautions:
+    for *_, message in inference._run.cautions:
         warnings.warn(message, stacklevel=2)
     return inference
 

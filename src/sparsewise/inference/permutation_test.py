@@ -8,7 +8,7 @@ their joint score. So one strong column counts, as do many weak ones and those t
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +28,13 @@ LARGE, FEWER_DRAWS = 3e7, 199  # cells times responses
 SPARSE_COST = 20  # dense cells that a product passes in the time of one stored value
 
 
+class NullTest(NamedTuple):
+    """The result of the test that no penalized column matters."""
+
+    p_value: float
+    shuffles: int  # 0 if their normal limit was used
+
+
 def permutation_p_value(
     data: Dataset,
     residuals: np.ndarray,
@@ -35,7 +42,7 @@ def permutation_p_value(
     by_ranks: bool,
     seed: int = 0,
     draws: int = DRAWS,
-) -> float:
+) -> NullTest:
     """The share of shuffles in which the columns follow the null model's residuals as closely.
 
     `residuals` is (rows, responses), and `unpenalized` a mask of the columns in the null model.
@@ -69,11 +76,11 @@ def permutation_p_value(
             (draws, len(values), width)
         )
         drawn = np.linalg.norm(weights * spreads) * normal @ _root(gram).T
-        return _p_value(np.vstack([measured(values[None]), statistics(drawn)]))
+        return NullTest(_p_value(np.vstack([measured(values[None]), statistics(drawn)])), 0)
     cells = data.X.size * (SPARSE_COST if sparse.issparse(data.X) else 1)
     draws = min(draws, FEWER_DRAWS) if cells * len(values) > LARGE else draws
     batches = (shuffle(rng, min(step, draws - done)) for done in range(0, draws, step))
-    return _p_value(np.vstack([measured(values[None]), *map(measured, batches)]))
+    return NullTest(_p_value(np.vstack([measured(values[None]), *map(measured, batches)])), draws)
 
 
 def _root(covariance: np.ndarray) -> np.ndarray:
@@ -104,7 +111,7 @@ def _allows_joint(n_columns: int, n_rows: float) -> bool:
 
 def asymptotic_p_value(
     moments: Moments, unpenalized: np.ndarray, effective_rows: float, seed: int = 0
-) -> float:
+) -> NullTest:
     """The same test in the limit of many rows, where shuffled correlations are normal."""
     varies = moments.deviation[:-1] > 0
     kept, tested = np.flatnonzero(unpenalized & varies), np.flatnonzero(~unpenalized & varies)
@@ -118,7 +125,7 @@ def asymptotic_p_value(
     draws = normal @ _root(gram[:-1, :-1]).T
     needed = width if _allows_joint(width, effective_rows) else count
     statistics = _statistics_given(gram[:-1, :needed], count)
-    return _p_value(statistics(np.vstack([observed, draws])[:, None]))
+    return NullTest(_p_value(statistics(np.vstack([observed, draws])[:, None])), 0)
 
 
 def _statistics_given(gram: np.ndarray, count: int) -> Callable[[np.ndarray], np.ndarray]:

@@ -12,7 +12,7 @@ from sparsewise.data.names import counted, listed
 from sparsewise.inference.debiasing import Results, debias
 from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.inference.refit import Rows
-from sparsewise.inference.result import Inference
+from sparsewise.inference.result import Inference, Run
 from sparsewise.losses import Cox, Logistic, Poisson, Squared
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.gaussian import GaussianFamily
@@ -33,48 +33,71 @@ class Question(NamedTuple):
     n_jobs: int | None
 
 
+def has_test(loss: object) -> bool:
+    """Whether `infer_rows` takes this loss."""
+    return type(loss) in LOSSES
+
+
 def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inference:
     """A filled gap would pass for a measurement, so rows with one where it counts are left out."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
-    if not data.weights.all():
-        data = data.take(np.flatnonzero(data.weights))
     kept = encoding.in_groups(question.kept)
-    found = _infer(data := _complete(data, kept, encoding), encoding, question)
+    weighted = np.flatnonzero(data.weights)
+    complete_in = _gappy(data, weighted, kept, encoding)
+    rows = _complete(data, weighted, kept, encoding)
+    found = _infer(data, rows, complete_in, encoding, question)
     matters = (found.table.q_value <= question.fdr).to_numpy()
-    if len((complete := _complete(data, matters, encoding)).y) == len(data.y):
+    gappy = _gappy(data, rows, matters, encoding)
+    if not gappy:
         return found
-    again = _infer(complete, encoding, question)
+    complete = _complete(data, rows, matters, encoding)
+    again = _infer(data, complete, complete_in + gappy, encoding, question)
     if (again.table.low.isna() & found.table.low.notna())[kept].any():
         message = (
-            f"The rows without gaps in {listed(_gappy(data, matters, encoding))} cannot show a "
-            "kept column's effect, so the gaps were filled. The intervals are then too narrow, and "
-            "may be biased: compare without those columns."
+            f"The rows without gaps in {listed(gappy)} cannot show a kept column's effect, so the "
+            "gaps were filled. The intervals are then too narrow, and may be biased: compare "
+            "without those columns."
         )
-        found._cautions[message] = "many_gaps", _gappy(data, matters, encoding)
+        found._run.cautions.append(("many_gaps", gappy, message))
         found.notes.insert(0, message)
         return found
     again.notes.append(
-        f"The intervals use the {len(complete.y)} of {len(data.y)} rows that have no gap in "
-        f"{listed(_gappy(data, matters, encoding))}. Gaps in other columns are filled."
+        f"The intervals use the {len(complete)} of {len(rows)} rows that have no gap in "
+        f"{listed(gappy)}. Gaps in other columns are filled."
     )
     return again
 
 
-def _gappy(data: Dataset, variables: np.ndarray, encoding: Encoding) -> list[str]:
-    return [encoding.variables[j].column for j in np.unique(data.gaps.indices) if variables[j]]
+def _gappy(data: Dataset, rows: np.ndarray, variables: np.ndarray, encoding: Encoding) -> list[str]:
+    """The columns of a mask of variables that have a gap in these rows."""
+    if data.gaps is None:
+        return []
+    return encoding.groups_of(variables & (data.gaps[rows].sum(axis=0) > 0))
 
 
-def _complete(data: Dataset, variables: np.ndarray, encoding: Encoding) -> Dataset:
-    if data.gaps is None or not (holes := data.gaps @ variables.astype(float)).any():
-        return data
-    if np.count_nonzero(holes == 0) < FEWEST_ROWS:
-        names = listed(_gappy(data, variables, encoding))
-        raise ValueError(f"Too few rows are free of gaps in {names} for intervals; drop one.")
-    return data.take(np.flatnonzero(holes == 0))
+def _complete(
+    data: Dataset, rows: np.ndarray, variables: np.ndarray, encoding: Encoding
+) -> np.ndarray:
+    """Those of the rows that have no gap in a mask of variables."""
+    gappy = _gappy(data, rows, variables, encoding)
+    if not gappy:
+        return rows
+    complete = rows[data.gaps[rows] @ variables.astype(float) == 0]
+    if len(complete) < FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows are free of gaps in {listed(gappy)} for intervals; drop one."
+        )
+    return complete
 
 
-def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
+def _infer(
+    data: Dataset, used: np.ndarray, complete_in: list[str], encoding: Encoding, question: Question
+) -> Inference:
+    every = np.ones(data.X.shape[1], bool)
+    filled = _gappy(data, used, every, encoding)
+    if len(used) < len(data.y):
+        data = data.take(used)
     rows, columns = _checked_rows(data, question.loss), np.array(encoding.groups, object)
     is_kept = np.isin(columns, question.kept)
     codes = np.arange(len(columns)) if question.together is None else question.together
@@ -107,17 +130,33 @@ def _infer(data: Dataset, encoding: Encoding, question: Question) -> Inference:
         selected=list(dict.fromkeys(owners[chosen])),
         near_duplicates=near,
         references={name: level or "(missing)" for name, level in encoding.references.items()},
-        notes=[*cautions, *notes, *_left_over(results, question.seed)],
+        notes=[*(text for *_, text in cautions), *notes, *_left_over(results, question.seed)],
         fdr=fdr,
         level=level,
-        _ratio_name=LOSSES[type(loss)],
-        _variables=encoding.variables,
-        _references=encoding.references,
-        _scales=rows.design.scale,
-        _kept=question.kept,
-        _screened=results.screened,
-        _cautions=cautions,
+        _run=Run(
+            rows=used,
+            n_rows=len(used),
+            n_informative=int(rows.informative),
+            complete_in=complete_in,
+            filled=filled,
+            screened=results.screened,
+            errors=_errors(rows),
+            encoding=encoding,
+            positions=np.arange(len(owners)),
+            columns=owners.tolist(),
+            scales=rows.design.scale,
+            kept=question.kept,
+            adjusted_for=list(dict.fromkeys(owners[np.sort(results.fit.members)])),
+            ratio_name=LOSSES[type(loss)],
+            cautions=cautions,
+        ),
     )
+
+
+def _errors(rows: Rows) -> str:
+    if rows.data.groups is not None:
+        return "cluster-robust (sandwich) standard errors"
+    return "model-based standard errors, or sandwich ones where those were larger"
 
 
 def _checked_rows(data: Dataset, loss: Any) -> Rows:
@@ -147,18 +186,19 @@ def _table(results: Results, units: np.ndarray, scale: np.ndarray, level: float)
 
 def _cautions(
     results: Results, terms: pd.Index, owners: np.ndarray
-) -> dict[str, tuple[str, list[str]]]:
-    rows, found = results.fit.rows, {}
+) -> list[tuple[str, list[str], str]]:
+    rows = results.fit.rows
+    found: list[tuple[str, list[str], str]] = []
     if len(separated := results.separated):
         message = (
             f"No finite estimate exists for {listed(list(terms[separated]))}: the columns "
             f"{rows.problem.loss.separation}, at least in part. They get a score test but no "
             "interval. Merge rare levels, or drop a column that gives the outcome away."
         )
-        found[message] = "separation", list(dict.fromkeys(owners[separated]))
+        found.append(("separation", list(dict.fromkeys(owners[separated])), message))
     if rows.data.groups is not None and (count := rows.units.max() + 1) < FEW_GROUPS:
         message = f"With only {counted(count, 'group')}, the intervals and p-values are rough."
-        found[message] = "few_groups", []
+        found.append(("few_groups", [], message))
     return found
 
 
@@ -169,7 +209,8 @@ def _left_over(results: Results, seed: int) -> list[str]:
         return []
     residuals = -fit.point.gradient / np.sqrt(np.maximum(fit.curvature * data.weights, 1e-300))
     members = np.isin(np.arange(data.X.shape[1]), fit.members)
-    if permutation_p_value(data, residuals[:, None], members, False, seed, 199) > LEFT_OVER:
+    test = permutation_p_value(data, residuals[:, None], members, False, seed, 199)
+    if test.p_value > LEFT_OVER:
         return []
     return [
         "There seem to be more effects, too weak to be told one by one. Those can be credited to "

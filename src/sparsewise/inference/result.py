@@ -1,17 +1,37 @@
 """`Inference`, the result of `infer`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sparsewise.terms.base import Variable
+from sparsewise.terms.encoding import Encoding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from sparsewise.plot.intervals import Intervals
+
+
+class Run(NamedTuple):
+    """What `infer` really did, so that no account of it has to guess."""
+
+    rows: np.ndarray  # that the estimates rest on, as positions in the rows given
+    n_rows: int  # how many those are
+    n_informative: int  # the same, but at most twice the events or the rarer class
+    complete_in: list[str]  # the columns for whose gaps rows were left out
+    filled: list[str]  # the columns that have filled gaps in the rows used
+    screened: bool  # or else all the columns were fitted at once
+    errors: str  # how the standard errors were computed, as a noun phrase
+    encoding: Encoding  # of the variables, with the reference levels
+    positions: np.ndarray  # for each row of the table, its variable there; -1 for a joint test
+    columns: list[str]  # for each row of the table, its group in the encoding
+    scales: np.ndarray  # for each variable, its standard deviation
+    kept: list[str]
+    adjusted_for: list[str]  # the columns in the unpenalized fit that every estimate starts from
+    ratio_name: str | None  # of an estimate's exponential, if that means something
+    cautions: list[tuple[str, list[str], str]]  # for some notes: their kind, columns and text
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,13 +65,7 @@ class Inference:
     notes: list[str]
     fdr: float
     level: float
-    _ratio_name: str | None
-    _variables: list[Variable]  # the rows of the table
-    _references: dict[str, str]  # as the encoding spells them
-    _scales: np.ndarray  # their standard deviations
-    _kept: list[str]
-    _screened: bool  # or else all the columns were fitted at once
-    _cautions: dict[str, tuple[str, list[str]]]  # for some notes, their kind and their columns
+    _run: Run
 
     def __repr__(self) -> str:
         shown = self.table[self._shown]
@@ -61,14 +75,12 @@ class Inference:
 
     @property
     def _shown(self) -> np.ndarray:
-        return np.isin(
-            [variable.column for variable in self._variables], [*self.selected, *self._kept]
-        )
+        return np.isin(self._run.columns, [*self.selected, *self._run.kept])
 
     @property
     def ratios(self) -> pd.DataFrame | None:
         logs = self.table[["estimate", "low", "high"]]
-        return None if self._ratio_name is None else np.exp(logs.clip(upper=700))
+        return None if self._run.ratio_name is None else np.exp(logs.clip(upper=700))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the intervals with the least p-values, per standard deviation of their columns."""
@@ -79,7 +91,7 @@ class Inference:
     def _intervals(self) -> "Intervals":
         from sparsewise.plot.intervals import Intervals
 
-        rows = self.table.assign(scale=self._scales, shown=self._shown).dropna()
+        rows = self.table.assign(scale=self._run.scales, shown=self._shown).dropna()
         rows = rows.assign(chosen=rows.q_value <= self.fdr)
         rows = rows.sort_values(["shown", "p_value"], ascending=[False, True], kind="stable")
         values = rows[["estimate", "low", "high"]].to_numpy() * rows[["scale"]].to_numpy()
