@@ -15,9 +15,8 @@ from benchmarks.timing import RSCRIPT, best_time, duration, header, row
 from sparsewise.data.dataset import Dataset
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.selection.alphas import Scales
-from sparsewise.solvers.nonoverlap.classification import Classification
-from sparsewise.solvers.nonoverlap.solver import Settings
-from sparsewise.solvers.nonoverlap.warm_start import WarmStartPath
+from sparsewise.solvers.nonoverlap.problem import Classification
+from sparsewise.solvers.nonoverlap.solver import Settings, WarmStartPath
 
 RATIO, POINTS = 0.01, 20
 GAP = 1e-6  # how near the best objective every point must come, as a share of the null model's

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import sparsewise as sw
-from sparsewise.path import large_models
+from sparsewise.path import tracing
 from sparsewise.solvers.smooth import sparse_newton
 from tests.family_oracles import assert_optimal_grid, outcome
 
@@ -21,8 +21,8 @@ def budgets(monkeypatch):
 
     monkeypatch.setattr(sparse_newton, "minimize", recorded)
     monkeypatch.setattr(sparse_newton, "FACTOR_COST", 10**4)
-    monkeypatch.setattr(large_models, "ALWAYS_EXACT", 30)
-    monkeypatch.setattr(large_models, "FULLEST", 1.0)
+    monkeypatch.setattr(tracing, "ALWAYS_EXACT", 30)
+    monkeypatch.setattr(tracing, "FULLEST", 1.0)
     return left
 
 

@@ -27,9 +27,8 @@ from sparsewise.path.pilot import median
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import REMAINING_PENALTY, Paths
 from sparsewise.path.tracing import collect, trace
-from sparsewise.solvers.bisection import largest_within
 from sparsewise.solvers.piecewise.largest_model import last_within
-from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid
+from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid, largest_within
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
 NEAR = 1.2  # a model solved within this factor of alpha is a better start than the sample's

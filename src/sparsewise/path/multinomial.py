@@ -17,8 +17,8 @@ from sparsewise.path.grouped_multinomial import GroupedMultinomial
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import ABSENT, REMAINING_PENALTY, Task, grid_size
-from sparsewise.solvers.bisection import largest_within
 from sparsewise.solvers.nonoverlap.plain import MultinomialL1
+from sparsewise.solvers.smooth.grid import largest_within
 
 POINTS = 40
 

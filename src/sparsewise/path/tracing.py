@@ -1,7 +1,7 @@
 """From checked input to a `Path`: choose the tracer for the loss, and run it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -16,14 +16,19 @@ from sparsewise.losses.piecewise import KnotTable
 from sparsewise.path.builder import PathBuilder
 from sparsewise.path.cost import path_is_bearable, points_are_cheaper, warn_if_large, warn_if_long
 from sparsewise.path.empty_columns import Occupied
-from sparsewise.path.large_models import ExactWhileSmall
 from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
 from sparsewise.solvers import piecewise, smooth, squared
-from sparsewise.solvers.vertices import Tracer
+from sparsewise.solvers.smooth.grid import geometric_grid
+from sparsewise.solvers.smooth.sparse_newton import size_for_descent
+from sparsewise.solvers.vertices import RUNNING, Tracer, Vertices
 
 ATTEMPTS = 4  # at a piecewise path that rounding defeats; see its tracer
+
+# On sparse data, `ExactWhileSmall` leaves the exact path for a grid between these sizes.
+ALWAYS_EXACT = 600  # variables, up to which the path is quick and tells more
+FULLEST = 0.4  # variables for each row, beyond which descent would soon be ill-conditioned
 
 
 def trace(
@@ -43,8 +48,14 @@ def trace(
     user gets it, call `with_own_rows`.
     """
     if occupied := Occupied.of(data, options):
-        ends: dict[str, Any] = {"ratio": ratio, "alpha": alpha, "max_features": max_features}
-        path = trace(*occupied.narrow(), grid=grid, whole=whole, **ends)
+        path = trace(
+            *occupied.narrow(),
+            ratio=ratio,
+            alpha=alpha,
+            max_features=max_features,
+            grid=grid,
+            whole=whole,
+        )
         return occupied.widen_path(path)
     most = data.X.shape[1] if max_features is None else as_count(max_features, "max_features", 0)
     limits, loss, factors = (ratio, alpha, most), implementation(options.loss), options.factors
@@ -120,3 +131,50 @@ def collect(
         builder.add(vertices)
     builder.status = tracer.status
     return builder
+
+
+class ExactWhileSmall:
+    """A tracer that follows the exact path until descent is cheaper, and from there `grid`."""
+
+    def __init__(
+        self,
+        exact: squared.Tracer,
+        design: SparseDesign,
+        make_problem: Callable[[SparseDesign], smooth.SmoothProblem],
+        grid: np.ndarray | int,
+    ) -> None:
+        self.exact, self.design, self.make_problem, self.grid = exact, design, make_problem, grid
+        self.status, self.on_grid = RUNNING, False
+
+    @property
+    def alpha(self) -> float:
+        return self.exact.alpha
+
+    def start(self) -> Vertices:
+        return self.exact.start()
+
+    def follow(self, end: float, most: int) -> Iterator[Vertices]:
+        exact, grid = self.exact, self.grid
+        alphas = geometric_grid(self.alpha, end, grid) if isinstance(grid, int) else grid
+        for vertices in exact.follow(end, most):
+            yield vertices
+            # Without a penalty there may be many solutions, and the path ends at a sparse one.
+            if end > 0 and exact.status == RUNNING and self._is_large():
+                yield from self._follow_grid(alphas, end, most)
+                return
+        self.status = exact.status
+
+    def _is_large(self) -> bool:
+        starts, support = self.design.X.indptr, self.exact.support
+        nearly_full = len(support) > FULLEST * self.design.n_rows and not self.exact.problem.l2
+        if len(support) <= ALWAYS_EXACT or nearly_full:
+            return False
+        length = np.mean(starts[support + 1] - starts[support])
+        return bool(len(support) > size_for_descent(length, self.design.n_rows))
+
+    def _follow_grid(self, alphas: np.ndarray, end: float, most: int) -> Iterator[Vertices]:
+        tracer, self.on_grid = smooth.Tracer(self.make_problem(self.design), alphas), True
+        tracer.start()
+        tracer.jump_to(np.append(self.exact.coef, self.exact.problem.baseline), self.alpha)
+        yield from tracer.follow(end, most)
+        self.status = tracer.status

@@ -56,7 +56,9 @@ class Page(NamedTuple):
 def render(page: Page) -> str:
     with style.context(["default", SVG_STYLE]):
         pictures = {drawing.name: _as_image(drawing) for drawing in page.drawings}
-    return template("report.html", axis_ticks=axis_ticks).render(pictures=pictures, **page._asdict())
+    return template("report.html", axis_ticks=axis_ticks).render(
+        pictures=pictures, **page._asdict()
+    )
 
 
 def _as_image(drawing: Drawing) -> Image:

@@ -11,8 +11,7 @@ from sparsewise.selection.folds import RowFolds
 from sparsewise.selection.scores import OneFit
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
-from sparsewise.solvers.nonoverlap.solver import Solution
-from sparsewise.solvers.nonoverlap.warm_start import WarmStartPath
+from sparsewise.solvers.nonoverlap.solver import Solution, WarmStartPath
 
 MakeProblem = Callable[[Dataset], MultiResponseProblem]
 Scoring = Callable[[OneFit, Dataset, Dataset], np.ndarray]

@@ -34,8 +34,7 @@ from sparsewise.selection.search import Results, Search
 from sparsewise.selection.search_progress import SearchProgress
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
-from sparsewise.solvers.nonoverlap.solver import Solution
-from sparsewise.solvers.nonoverlap.warm_start import WarmStartPath
+from sparsewise.solvers.nonoverlap.solver import Solution, WarmStartPath
 
 # With more rows times responses than this, fits are slow, and the search takes short cuts.
 LARGE = 20_000

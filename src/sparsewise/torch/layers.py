@@ -1,17 +1,21 @@
-"""Find a model's weights, and see each as blocks of units that read the same inputs."""
+"""Find a model's weights, and see and measure each as blocks of units with the same inputs."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from sparsewise._checks import as_choice, as_number
+from sparsewise.torch.divergence import precise
 from sparsewise.torch.layouts import Layout, layouts_of
 
 EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
 WRAPPERS = re.compile(r"(_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
+
+CHUNK = 1024  # units compared at once, since an output layer can have 10^8 pairs
 
 
 class Strengths(NamedTuple):
@@ -118,3 +122,38 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 def _plain(name: str) -> str:
     return WRAPPERS.sub("", name).removeprefix(".")
+
+
+def describe(layer: Layer) -> dict[str, float]:
+    blocks = layer.blocks(precise(layer.weight.detach()))
+    n_blocks, n_units, n_inputs = blocks.shape
+    return {
+        "blocks": n_blocks,
+        "units": n_units,
+        "inputs": n_inputs,
+        "sparsity": int((blocks == 0).sum()) / blocks.numel(),
+        "overlap": _overlap(blocks),
+        "ldd": _undamped_divergence(blocks),
+    }
+
+
+def _overlap(blocks: Tensor) -> float:
+    """The mean Jaccard index over pairs of units in the same block."""
+    support = (blocks != 0).to(blocks.dtype)
+    sizes = support.sum(dim=2)
+    total = 0.0
+    for start in range(0, support.shape[1], CHUNK):
+        rows = slice(start, start + CHUNK)
+        shared = support[:, rows] @ support[:, start:].mT
+        either = sizes[:, rows, None] + sizes[:, None, start:] - shared
+        total += float((shared / either.clamp(min=1)).triu(1).sum())
+    return total / max(sizes.numel() * (sizes.shape[1] - 1) // 2, 1)
+
+
+def _undamped_divergence(blocks: Tensor) -> float:
+    if not blocks.isfinite().all():
+        return float("nan")
+    singular = torch.linalg.svdvals(blocks)
+    if (singular[:, -1] <= 16 * torch.finfo(blocks.dtype).eps * singular[:, 0]).any():
+        return float("inf")
+    return float((singular**2 - 2 * singular.log() - 1).sum())

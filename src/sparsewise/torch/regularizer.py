@@ -10,8 +10,7 @@ from torch.optim import Optimizer
 
 from sparsewise._checks import as_count
 from sparsewise.torch.divergence import Replay, divergence
-from sparsewise.torch.layers import Layer, Strengths, find_layers
-from sparsewise.torch.measures import describe
+from sparsewise.torch.layers import Layer, Strengths, describe, find_layers
 from sparsewise.torch.optimizers import (
     check_group,
     check_optimizer,

@@ -9,8 +9,7 @@ from sparsewise._checks import warn_not_optimal
 from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.nonoverlap.supervised import SingleFit, SupervisedModel
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.solvers.nonoverlap.classification import Classification
-from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
+from sparsewise.solvers.nonoverlap.problem import Classification, MultiResponseProblem
 from sparsewise.solvers.nonoverlap.solver import Solution
 
 

@@ -18,11 +18,16 @@ from sparsewise.data.checks import as_matrix
 from sparsewise.estimators.nonoverlap.base import as_strength
 from sparsewise.estimators.nonoverlap.components import ComponentsModel
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.solvers.dictionary import defaults
 from sparsewise.solvers.dictionary.admm import admm_atoms
 from sparsewise.solvers.dictionary.atoms import sweep_atoms
 from sparsewise.solvers.dictionary.codes import improve_codes
-from sparsewise.solvers.dictionary.learner import Learner, State
+from sparsewise.solvers.dictionary.learner import (
+    Learner,
+    State,
+    default_alpha,
+    default_code_alpha,
+    default_exclusive,
+)
 from sparsewise.solvers.dictionary.topics import finish_topics, warm_up_topics
 
 SOLVERS = {"cd": sweep_atoms, "admm": admm_atoms}
@@ -153,14 +158,14 @@ class NonoverlapDictionary(ComponentsModel):
 
     def _with_defaults(self, penalty: Penalty, learner: Learner, plain: State) -> Penalty:
         if self.alpha is None:
-            penalty = replace(penalty, alpha=defaults.default_alpha(learner, plain))
+            penalty = replace(penalty, alpha=default_alpha(learner, plain))
         if self.exclusive is None:
-            penalty = replace(penalty, exclusive=defaults.default_exclusive(plain))
+            penalty = replace(penalty, exclusive=default_exclusive(plain))
         return penalty
 
     def _check_code_alpha(self, X: Any) -> float:
         if self.code_alpha is None:
-            return defaults.default_code_alpha(X, self._cuts_words)
+            return default_code_alpha(X, self._cuts_words)
         code_alpha = as_strength(self.code_alpha, "code_alpha")
         strengths = self.alpha, self.exclusive, self.l2
         penalized = any(strengths) if self._cuts_words else strengths != (0, 0, 0)
@@ -212,7 +217,7 @@ class NonoverlapDictionary(ComponentsModel):
             return "X has no positive value. Set positive=False."
         return (
             f"code_alpha={self.code_alpha_:g} is too large for rows of length {longest:.3g} at "
-            f"most. Try {defaults.default_code_alpha(learner.X, self._cuts_words):.2g}, or None."
+            f"most. Try {default_code_alpha(learner.X, self._cuts_words):.2g}, or None."
         )
 
 

@@ -12,7 +12,7 @@ from sparsewise.estimators.nonoverlap.supervised import SingleFit, SupervisedMod
 from sparsewise.estimators.nonoverlap.tuning import TunedFit
 from sparsewise.losses.catalogue import Squared
 from sparsewise.selection.scores import SQUARED
-from sparsewise.solvers.nonoverlap.regression import Regression
+from sparsewise.solvers.nonoverlap.problem import Regression
 
 WIDEST_RATIO = 30  # between the spreads of outputs that one alpha can serve
 

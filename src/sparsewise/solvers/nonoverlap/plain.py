@@ -7,8 +7,7 @@ import numpy as np
 from sparsewise._checks import Matrix, Names, warn_not_optimal
 from sparsewise.data.dataset import Dataset
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.solvers.nonoverlap.classification import Classification
-from sparsewise.solvers.nonoverlap.problem import compressed
+from sparsewise.solvers.nonoverlap.problem import Classification, compressed
 from sparsewise.solvers.nonoverlap.solver import Settings, Solution
 
 SETTINGS = Settings(tol=1e-5, max_iter=20_000, seed=0)

@@ -1,4 +1,4 @@
-"""A linear model of some rows as a problem for the solver, and its answer in the units of X."""
+"""Classification and regression as problems for the solver, with answers in the units of X."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -7,10 +7,18 @@ import numpy as np
 from scipy import sparse
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.solvers.nonoverlap.solver import Solution, Solver
+from sparsewise.losses.gaussian import Squares
+from sparsewise.losses.multinomial import Multinomial
+from sparsewise.solvers.nonoverlap.solver import Settings, Solution, Solver
 from sparsewise.solvers.nonoverlap.working_columns import SMALL
 
 DENSEST = 0.1  # the share of nonzeros up to which sparse products are the faster
+
+# With less than this share of the loss left, more variables only make a perfect fit surer.
+SATURATED_LOSS = 0.03
+
+# With less than this share of each output's variance left, more variables fit only noise.
+SATURATED_VARIANCE = 1e-4
 
 
 def compressed(data: Dataset) -> Dataset:
@@ -45,3 +53,63 @@ class MultiResponseProblem(ABC):
     @abstractmethod
     def is_saturated(self, solution: Solution) -> bool:
         """Whether the training rows are fitted all but perfectly."""
+
+
+class Classification(MultiResponseProblem):
+    """The softmax model of the classes that have weight in `data`; `present` lists them.
+
+    Any other class would have an intercept of minus infinity.
+    """
+
+    def __init__(
+        self, data: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
+    ) -> None:
+        frequencies = np.bincount(data.y, data.weights)
+        self.present = np.flatnonzero(frequencies)
+        codes = np.where(data.weights > 0, np.searchsorted(self.present, data.y), 0)
+        design = data.design(centre=fit_intercept, standardize=standardize)
+        self.labels = data.labels[self.present]
+        log_frequencies = np.log(frequencies[self.present])
+        self._entropy = float(-frequencies[self.present] @ log_frequencies)
+        self._loss = Multinomial(codes, data.weights)
+        self.solver = Solver(design, self._loss, log_frequencies * fit_intercept, settings)
+
+    def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+        """W for every column of X and in its units, and intercepts that sum to zero."""
+        coef, intercept = super().coefficients(solution)
+        return coef, intercept - intercept.mean()
+
+    def aligned(self, test: Dataset) -> Dataset:
+        """Its classes must all be `present`."""
+        return replace(test, y=np.searchsorted(self.present, test.y), labels=self.labels)
+
+    def is_saturated(self, solution: Solution) -> bool:
+        """Whether the training rows are all classified correctly, and nearly all with certainty."""
+        scores = self.scores(solution)
+        mistaken = self._loss.weights @ (scores.argmax(axis=0) != self._loss.codes)
+        return not mistaken and self._loss.at(scores).value < SATURATED_LOSS * self._entropy
+
+
+class Regression(MultiResponseProblem):
+    """The linear model of every column of `data.y`."""
+
+    def __init__(
+        self, data: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
+    ) -> None:
+        design = data.design(centre=fit_intercept, standardize=standardize)
+        # Centring the outputs keeps a large mean out of every sum, and a constant one exact.
+        origin = data.y[data.weights.argmax()]
+        self._mean = (origin + data.weights @ (data.y - origin)) * fit_intercept
+        self._loss = Squares((data.y - self._mean).T, data.weights)
+        self.solver = Solver(design, self._loss, np.zeros(len(self._mean)), settings)
+        self.labels = data.labels
+
+    def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+        coef, intercept = super().coefficients(solution)
+        return coef, intercept + self._mean
+
+    def is_saturated(self, solution: Solution) -> bool:
+        targets, weights = self._loss.targets, self._loss.weights
+        left = (self.scores(solution) - targets) ** 2 @ weights
+        variances = targets**2 @ weights
+        return bool(np.all((left <= SATURATED_VARIANCE * variances) | (variances == 0)))

@@ -1,18 +1,17 @@
-"""Find a stationary point of loss plus penalty, on working sets of columns."""
+"""Find a stationary point of loss plus penalty on working sets of columns, or a path of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from sparsewise.design import Design
 from sparsewise.losses.smooth import SmoothLoss
-from sparsewise.penalties.exclusive import is_disjoint, strongest
+from sparsewise.penalties.exclusive import is_disjoint, rivals, strongest
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.descent import descend
-from sparsewise.solvers.nonoverlap.objective import Objective, Point
-from sparsewise.solvers.nonoverlap.start import lift_to_full_rank
-from sparsewise.solvers.nonoverlap.stationarity import column_units
+from sparsewise.solvers.nonoverlap.objective import Objective, Point, column_units
 from sparsewise.solvers.nonoverlap.working_columns import working_columns
 
 FEWEST_NEWCOMERS = 20
@@ -25,6 +24,15 @@ STRIDE, MOST_STRIDES, ROUGH = 0.25, 8, 0.1
 
 # It then raises the exclusive term likewise, from where that adds this share to the thresholds.
 FIRST_EXCLUSIVE_SHARE = 0.5
+
+# Far above rounding, so that the seed settles ties, and too small to overrule the data.
+JITTER = 1e-3
+
+# Beside the largest entry, a much smaller one would add no rank that float64 can see.
+SMALLEST_SHARE = 1e-12
+
+# A disjoint path takes its assignments from a path with this much of the exclusive term.
+GUIDE = 0.01
 
 
 @dataclass(frozen=True)
@@ -208,3 +216,69 @@ def _pack(point: Point, n_iter: int) -> Solution:
     used = point.W.any(axis=0)
     params = point.params[:, np.append(used, True)]
     return Solution(point.objective.indices[used], params, n_iter=n_iter)
+
+
+def lift_to_full_rank(point: Point, penalty: Penalty, seed: int) -> np.ndarray:
+    """Give each response more of a variable of its own: the one it has most use for.
+
+    `point` is near the optimum without the barrier. Returns new parameters.
+    """
+    params, curvature = point.params.copy(), point.curvature()[:, :-1]
+    W = params[:, :-1]
+    jitter = 1 + JITTER * np.random.default_rng(seed).random(W.shape)
+    correlation = curvature * W - point.gradient[:, :-1]
+    # What each entry would become if it alone held its row away from the barrier.
+    signs = np.ones(W.shape) if penalty.positive else np.copysign(1.0, correlation)
+    bend, push = curvature + 2 * penalty.ldd, signs * correlation - point.objective.local.alphas
+    size = _positive_root(bend, push, 2 * penalty.ldd) * jitter
+    gain = size * (push - bend * size / 2) + 2 * penalty.ldd * np.log(size)
+    # Measured from what the entry achieves without the barrier.
+    gain -= np.maximum(push, 0.0) ** 2 / (2 * bend)
+    if penalty.separates:  # taking a variable costs those who use it now
+        gain -= rivals(curvature * W * W / 2)
+    chosen = linear_sum_assignment(gain, maximize=True)
+    if penalty.disjoint:
+        W[:, chosen[1]] = 0.0
+    largest = np.append(np.abs(W), size[chosen]).max(initial=0.0)
+    W[chosen] = signs[chosen] * np.maximum(size[chosen], SMALLEST_SHARE * largest)
+    return params
+
+
+def _positive_root(a: np.ndarray, b: np.ndarray, c: float) -> np.ndarray:
+    """The positive t with `a t^2 - b t - c = 0`, without cancellation."""
+    total = np.abs(b) + np.sqrt(b * b + 4 * a * c)
+    return np.where(b > 0, total / (2 * a), 2 * c / total)
+
+
+class WarmStartPath:
+    """Solutions down alpha with the other strengths fixed, each the start of the next.
+
+    As alpha falls the exclusive term weighs more and more, so variables are assigned gradually.
+    A disjoint path would instead keep its first assignments, so it follows an exclusive one.
+    """
+
+    def __init__(self, penalty: Penalty, exclusive_scale: float, tol: float) -> None:
+        self._penalty, self._tol = penalty, tol
+        self._latest: list[Solution] = []
+        self._guide = None
+        if penalty.disjoint:
+            guide = replace(penalty, ldd=0.0, exclusive=GUIDE * exclusive_scale, disjoint=False)
+            self._guide = WarmStartPath(guide, exclusive_scale, max(tol, 0.1))
+
+    def advance(self, solver: Solver, alpha: float) -> Solution:
+        """The solution at the next alpha."""
+        starts = self._latest
+        if self._guide:
+            starts = [self._guide.advance(solver, alpha)]
+        elif len(starts) == 2:
+            starts = [starts[1], _forecast(*starts)]
+        solution = solver.solve(replace(self._penalty, alpha=alpha), starts, self._tol)
+        self._latest = [*self._latest[-1:], solution]
+        return solution
+
+
+def _forecast(earlier: Solution, last: Solution) -> Solution:
+    """Repeat the last move, as far as zero. On an uneven grid the solver may prefer `last`."""
+    params = 2 * last.params - earlier.params_on(last.indices)
+    params[:, :-1] *= params[:, :-1] * last.params[:, :-1] > 0
+    return Solution(last.indices, params)

@@ -1,16 +1,41 @@
-"""What minimizing on a working set of variables takes, whatever the norm."""
+"""The grid solver's problem, and what minimizing on a working set takes, whatever the norm."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
+from sparsewise.design import Design
 from sparsewise.design.affine import AffineColumns
-from sparsewise.losses.smooth import Derivatives
+from sparsewise.losses.smooth import ConvexLoss, Derivatives
+from sparsewise.penalties.groups import GroupNorm, L1Norm
 from sparsewise.solvers.certificate import TOLERANCE
-from sparsewise.solvers.smooth.problem import SmoothProblem
 
 ROUNDING = 1e-12  # in the correlation of a column of norm 1, as a share of the loss's scale
 ROWS_FOR_DIAGONAL = 4
+
+
+@dataclass(frozen=True)
+class SmoothProblem:
+    """`loss + alpha * norm(coef) + (alpha * ridge_ratio + l2) / 2 * |coef|^2`."""
+
+    design: Design
+    loss: ConvexLoss
+    norm: L1Norm | GroupNorm
+    l2: float
+    positive: bool
+    ridge_ratio: float = 0.0
+    n_intercepts: int = 0  # the design's last columns, which are free of the ridge and of any sign
+
+    @property
+    def first_model_varies(self) -> bool:
+        """Whether alpha acts, through the ridge, even before any penalized variable has entered."""
+        free = self.design.norms * (self.norm.bounds == 0)
+        return bool(self.ridge_ratio and free[: self.n_ridged].any())
+
+    @property
+    def n_ridged(self) -> int:
+        return self.design.n_columns - self.n_intercepts
 
 
 class Newton(ABC):

@@ -8,13 +8,16 @@ import numpy as np
 from sparsewise._checks import warn_not_optimal
 from sparsewise.design.sparse import SparseDesign
 from sparsewise.penalties.groups import GroupNorm
-from sparsewise.solvers.bisection import largest_within
 from sparsewise.solvers.screening import GroupScreen, Screen
-from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid, with_warm_starts
+from sparsewise.solvers.smooth.grid import (
+    GRID_POINTS,
+    geometric_grid,
+    largest_within,
+    with_warm_starts,
+)
 from sparsewise.solvers.smooth.group_newton import GroupNewton
 from sparsewise.solvers.smooth.lasso_newton import LassoNewton
-from sparsewise.solvers.smooth.newton import Newton
-from sparsewise.solvers.smooth.problem import SmoothProblem
+from sparsewise.solvers.smooth.newton import Newton, SmoothProblem
 from sparsewise.solvers.smooth.sparse_newton import SparseNewton
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
