@@ -21,8 +21,7 @@ from tqdm import tqdm
 import sparsewise as sw
 from sparsewise.distributed import cluster, graphs
 from sparsewise.selection.folds import IndexFolds
-from sparsewise.selection.runner import run_folds
-from sparsewise.selection.worker_warnings import recording
+from sparsewise.selection.runner import recording, run_folds
 
 PRIVATE = {
     "host": "127.0.0.1",

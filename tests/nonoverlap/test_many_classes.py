@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import sparsewise as sw
 from sparsewise.selection import fold_problems
-from sparsewise.selection.search_progress import SearchProgress
+from sparsewise.selection.grid_search import SearchProgress
 from sparsewise.solvers.nonoverlap import descent, objective, problem, working_columns
 from tests.nonoverlap.oracle import draw, violation
 from tests.nonoverlap.test_solver import KINDS

@@ -14,10 +14,9 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic
 from sparsewise.path.pilot import response_scale
 from sparsewise.selection.folds import row_folds
-from sparsewise.selection.rules import RULES
 from sparsewise.selection.runner import check_jobs
 from sparsewise.selection.scores import RowScoring, Scorer, SurvivalScoring, as_scorer
-from sparsewise.selection.search import Search
+from sparsewise.selection.search import RULES, Search
 
 
 class TunedModel(SparseLinearModel):

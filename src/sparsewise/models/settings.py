@@ -22,7 +22,7 @@ from sparsewise.models.field_types import (
     optional,
     require,
 )
-from sparsewise.selection.rules import RULES
+from sparsewise.selection.search import RULES
 
 LOSS = instance(NamedLoss)
 LIST = (list, tuple, range, np.ndarray, pd.Series)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from sparsewise.selection.fold_problems import (
     score_reassigned,
 )
 from sparsewise.selection.folds import RowFolds
-from sparsewise.selection.rules import average, choose
 from sparsewise.selection.runner import Runner
 from sparsewise.selection.scores import (
     NEGATED_LOSS,
@@ -30,8 +30,7 @@ from sparsewise.selection.scores import (
     extended_bic,
     most_for_bic,
 )
-from sparsewise.selection.search import Results, Search
-from sparsewise.selection.search_progress import SearchProgress
+from sparsewise.selection.search import Results, Search, average, choose
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
 from sparsewise.solvers.nonoverlap.solver import Solution, WarmStartPath
@@ -41,6 +40,47 @@ LARGE = 20_000
 
 # There one alpha past the best ends a path, if its score is worse by this many standard errors.
 BEYOND_DOUBT = 5.0
+
+LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
+FIRST_GUESS = 14  # alphas in a path that ends once it stops helping
+
+# Shares of the exclusive term's natural size. The second list serves only to meet max_overlap.
+EXCLUSIVES, STRONGER_EXCLUSIVES = (0.0, 0.01, 0.05), (0.2, 1.0, 5.0, 100.0)
+
+# Shares of the best alpha.
+LDDS = (0.02, 0.2, 2.0)
+
+# A large search ends when a step in ldd gains less. Ten times the ldd is slow to fit, and would
+# gain about ten times as much at most.
+LEAST_GAIN = 0.05  # standard errors
+
+
+class SearchProgress:
+    """Each path counts 1. A fit costs about in proportion to its place in the path."""
+
+    def __init__(self, bar: Any, fits_per_alpha: int) -> None:
+        self._bar, self._fits_per_alpha = bar, fits_per_alpha
+        self._length, self._left = FIRST_GUESS, 1.0
+
+    def expect(self, paths: int) -> None:
+        """Add paths that are yet to start."""
+        self._bar.total += paths
+
+    def start(self, most_alphas: int, prune: bool) -> None:
+        self._length = min(self._length, most_alphas) if prune else most_alphas
+        self._left = 1.0
+
+    def fitted(self, first: int, count: int = 1) -> None:
+        """One fold, or all the rows, has been fitted at `count` alphas from this place on."""
+        whole = self._fits_per_alpha * self._length * (self._length + 1)
+        share = min(count * (2 * first + count + 1) / whole, self._left / 2)
+        self._left -= share
+        self._bar.update(share)
+
+    def finish(self, length: int) -> None:
+        """The next path will be about as long as this one."""
+        self._length = length
+        self._bar.update(round(self._bar.n + self._left) - self._bar.n)
 
 
 @dataclass(frozen=True)
@@ -238,3 +278,49 @@ def _describe(solution: Solution) -> tuple[float, int]:
     """A solution's overlap, and its number of nonzero coefficients."""
     used = solution.params[:, :-1] != 0
     return overlap(used) if used.any() else 0.0, int(used.sum())
+
+
+def explore(
+    grid: GridSearch,
+    base: Penalty,
+    ldds: list[float] | None,
+    exclusives: list[float] | None,
+    max_overlap: float,
+) -> None:
+    """Every listed pair of ldd and exclusive, and then what was left to be chosen here."""
+    # Of two classes, a variable for one is a variable against the other.
+    fewest = 3 if grid.search.scoring.loss.for_classes else 2
+    can_overlap = len(grid.problem.labels) >= fewest or max_overlap < 1
+    automatic, unit = (
+        exclusives is None and can_overlap and not base.disjoint,
+        grid.scales.exclusive,
+    )
+    if automatic:
+        exclusives = [share * unit for share in EXCLUSIVES]
+    pairs = list(product([0.0] if base.disjoint else exclusives or [0.0], ldds or [0.0]))
+    grid.progress.expect(len(pairs) + (ldds is None))
+    for exclusive, ldd in pairs:
+        latest = grid.follow(replace(base, ldd=ldd, exclusive=exclusive))
+    for share in STRONGER_EXCLUSIVES if automatic else ():
+        if max(latest, key=lambda candidate: candidate.score).overlap <= max_overlap:
+            break
+        grid.progress.expect(len(ldds or [0.0]))
+        for ldd in ldds or [0.0]:
+            latest = grid.follow(replace(base, ldd=ldd, exclusive=share * unit))
+    if ldds is None:
+        _raise_ldd(grid, max_overlap)
+
+
+def _raise_ldd(grid: GridSearch, max_overlap: float) -> None:
+    """With the best exclusive so far, raise ldd from zero for as long as that helps."""
+    index = grid.best("min", max_overlap)
+    if index is None or not (best := grid.candidates[index].penalty).alpha:
+        return
+    for share in LDDS:
+        before = grid.candidates[index]
+        grid.progress.expect(share != LDDS[0])
+        grid.follow(replace(best, ldd=share * best.alpha))
+        index = grid.best("min", max_overlap) or 0
+        least = LEAST_GAIN * before.error if grid.is_large else 0.0
+        if grid.candidates[index].score - before.score <= least:
+            break

@@ -1,8 +1,9 @@
 """The one loop over folds. It runs here, in threads, or wherever joblib's backend says."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -14,9 +15,14 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from sparsewise._progress import progress_bar
 from sparsewise.selection.folds import Folds
-from sparsewise.selection.worker_warnings import recording, replaying
 
 _this_thread = threading.local()
+
+Notes = list[tuple[str, type[Warning]]]
+
+# `catch_warnings` acts on a whole process, so the threads of a worker share one use of it.
+_lock, _catching = threading.Lock(), ExitStack()
+_notes_by_thread: dict[int, Notes] = {}
 
 
 def run_folds(
@@ -131,3 +137,41 @@ def _inside_a_worker() -> bool:
     except ValueError:
         return False
     return True
+
+
+def recording(work: Callable[..., Any], *task: Any) -> tuple[Any, Notes]:
+    """`work(*task)`, and the warnings that it gave."""
+    with _lock:
+        if not _notes_by_thread:
+            _start_catching()
+        notes = _notes_by_thread[threading.get_ident()] = []
+    try:
+        return work(*task), notes
+    finally:
+        with _lock:
+            del _notes_by_thread[threading.get_ident()]
+            if not _notes_by_thread:
+                _catching.close()
+
+
+def _start_catching() -> None:
+    _catching.enter_context(warnings.catch_warnings(action="always"))
+    show = warnings.showwarning
+
+    def note(message: Any, category: type[Warning], *where: Any, **options: Any) -> None:
+        if (notes := _notes_by_thread.get(threading.get_ident())) is None:
+            show(message, category, *where, **options)
+        else:
+            notes.append((str(message), category))
+
+    warnings.showwarning = note
+
+
+def replaying(records: Iterable[tuple[Any, Notes]]) -> Iterator[Any]:
+    """Yield the results of `recording`, and then give their warnings here."""
+    given: Notes = []
+    for result, notes in records:
+        given += notes
+        yield result
+    for message, category in given:
+        warnings.warn(message, category, stacklevel=2)

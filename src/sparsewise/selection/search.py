@@ -1,15 +1,19 @@
 """What both strategies of search share: folds, a score, a rule and a runner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from sparsewise.data.dataset import Dataset
+from sparsewise.losses.base import Loss
+from sparsewise.path.empty_columns import narrowed
 from sparsewise.selection.folds import MomentFolds, RowFolds
-from sparsewise.selection.rules import average
-from sparsewise.selection.scores import READABLE, SCORE
+from sparsewise.selection.scores import READABLE, SCORE, RowScoring
 
 Results = dict[str, np.ndarray]
+
+RULES = ("min", "1se", "ebic")
 
 
 @dataclass(frozen=True)
@@ -44,3 +48,52 @@ class Search:
             readable: average(measures[:, READABLE], weights)[0] * self.folds.scored_share,
             **{f"split{fold}_test_score": row for fold, row in enumerate(scores)},
         }
+
+
+def average(scores: np.ndarray, fold_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of (folds, candidates) scores, and its standard error.
+
+    A fold counts by the weight of its test rows, so the mean is that over all held-out rows. One
+    on which the score is undefined, as the ROC area is without both classes, does not count.
+    """
+    defined = ~np.isnan(scores).all(axis=1) | np.isnan(scores).all()
+    scores, fold_weights = scores[defined], fold_weights[defined]
+    mean = np.average(scores, axis=0, weights=fold_weights)
+    if len(scores) == 1:
+        return mean, np.zeros(len(mean))
+    with np.errstate(over="ignore"):  # a log link can extrapolate hugely
+        variance = np.average((scores - mean) ** 2, axis=0, weights=fold_weights)
+    return mean, np.sqrt(variance / (len(scores) - 1))
+
+
+def choose(mean: np.ndarray, error: np.ndarray, rule: str) -> int:
+    """The index that `rule` picks among scores ordered from the simplest model; high is good."""
+    if np.isnan(mean).all():
+        raise ValueError("scoring gave NaN for every model; use another scoring or fewer folds.")
+    best = int(np.nanargmax(mean))
+    return int(np.argmax(mean >= mean[best] - error[best])) if rule == "1se" else best
+
+
+def search_on(search: Search, columns: np.ndarray, width: int) -> Search:
+    """The same folds and scores, for models of these among so many columns."""
+    if isinstance(folds := search.folds, RowFolds):
+        return replace(search, folds=replace(folds, data=narrowed(folds.data, columns)))
+    return replace(search, scoring=_CountingAll(search.scoring, width))
+
+
+@dataclass(frozen=True)
+class _CountingAll:
+    """What the extended BIC asks of a scoring. It counts the empty columns too."""
+
+    scoring: RowScoring
+    width: int
+
+    @property
+    def loss(self) -> Loss:
+        return self.scoring.loss
+
+    def training_loss(self, fits: Any, data: Dataset) -> np.ndarray:
+        return self.scoring.training_loss(fits, data)
+
+    def shape(self, data: Dataset) -> tuple[int, int]:
+        return self.scoring.shape(data)[0], self.width

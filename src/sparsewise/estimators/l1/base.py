@@ -22,10 +22,9 @@ from sparsewise.path.pilot import fitted_to
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.path.tracing import with_own_rows
-from sparsewise.selection.empty_columns import search_on
 from sparsewise.selection.path_search import PathSearch, best_of
 from sparsewise.selection.runner import sharing_cores
-from sparsewise.selection.search import Search
+from sparsewise.selection.search import Search, search_on
 
 ESTIMATORS = {
     "regression": "L1Regressor",

@@ -12,10 +12,8 @@ from sparsewise.estimators.tuning import TunedModel
 from sparsewise.losses.base import Loss
 from sparsewise.path.empty_columns import narrowed, occupied_columns
 from sparsewise.selection.alphas import Scales
-from sparsewise.selection.empty_columns import search_on
-from sparsewise.selection.grid_search import Candidate, GridSearch
-from sparsewise.selection.search_progress import LAYOUT
-from sparsewise.selection.strengths import explore
+from sparsewise.selection.grid_search import LAYOUT, Candidate, GridSearch, explore
+from sparsewise.selection.search import search_on
 from sparsewise.solvers.nonoverlap.problem import compressed
 
 
