@@ -31,12 +31,23 @@ def make_sparse_regression(
     noise_to_signal : float
         The variance of the noise over that of `X @ coef`.
     random_state : int, Generator or None
+        None gives new data on each call. With one number, `coef` is the same for any `n_samples`.
 
     Returns
     -------
-    X : (n_samples, n_features)
-    y : (n_samples,)
-    coef : (n_features,)
+    X : array of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    coef : array of shape (n_features,)
+        The true coefficients.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_sparse_regression(n_nonzero=3, random_state=0)
+    >>> X.shape, y.shape
+    ((50, 300), (50,))
+    >>> coef[:5].round(2)
+    array([ 0.13, -0.13,  0.64,  0.  ,  0.  ])
     """
     shape = as_count(n_samples, "n_samples"), as_count(n_features, "n_features")
     _check_at_most(as_count(n_nonzero, "n_nonzero"), "n_nonzero", n_features, "n_features")
@@ -62,12 +73,23 @@ def make_contaminated_regression(
     contamination : float
         The probability that a row's Gaussian noise has standard deviation 10, not 1.
     random_state : int, Generator or None
+        None gives new data on each call. With one number, `coef` is the same for any `n_samples`.
 
     Returns
     -------
-    X : (n_samples, n_features)
-    y : (n_samples,)
-    coef : (n_features,)
+    X : array of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    coef : array of shape (n_features,)
+        The true coefficients.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(random_state=0)
+    >>> X.shape, coef[:3]
+    ((100, 80), array([10.,  0.,  0.]))
+    >>> int((abs(y - X @ coef) > 4).sum())  # outliers
+    9
     """
     shape = as_count(n_samples, "n_samples"), as_count(n_features, "n_features")
     probability, rng = as_number(contamination, "contamination", high=1.0), _generator(random_state)
@@ -94,6 +116,7 @@ def make_nonoverlap_classes(
     Parameters
     ----------
     n_samples, n_classes : int
+        How many rows and classes there are.
     n_nonzero : int
         How many variables each class depends on.
     n_shared : int
@@ -104,12 +127,26 @@ def make_nonoverlap_classes(
     label_noise : float
         The probability that a row's class is replaced by one drawn uniformly.
     random_state : int, Generator or None
+        None gives new data on each call. With one number, `coef` is the same for any `n_samples`.
 
     Returns
     -------
-    X : (n_samples, n_classes * n_nonzero)
-    y : (n_samples,), whole numbers that index the rows of `coef`
-    coef : (n_classes, n_classes * n_nonzero)
+    X : array of shape (n_samples, n_classes * n_nonzero)
+    y : array of shape (n_samples,)
+        Each row's class, as a whole number that indexes the rows of `coef`.
+    coef : array of shape (n_classes, n_classes * n_nonzero)
+        The true coefficients.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_nonoverlap_classes(n_classes=3, n_nonzero=2, random_state=0)
+    >>> (coef != 0).astype(int)
+    array([[1, 1, 0, 0, 0, 0],
+           [0, 0, 1, 1, 0, 0],
+           [0, 0, 0, 0, 1, 1]])
+    >>> sw.overlap(coef)
+    0.0
     """
     n_samples, n_classes = as_count(n_samples, "n_samples"), as_count(n_classes, "n_classes", 2)
     n_nonzero, n_shared = as_count(n_nonzero, "n_nonzero"), as_count(n_shared, "n_shared", 0)

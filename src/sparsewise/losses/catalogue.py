@@ -22,7 +22,23 @@ class NamedLoss(ABC):
 
 @dataclass(frozen=True)
 class Squared(NamedLoss):
-    """r^2 / 2, so that alpha means what it does in scikit-learn and glmnet."""
+    """Least squares: `r^2 / 2`, whose path is exact.
+
+    The residual r is y less the fit. The half makes alpha mean what it does in scikit-learn and
+    glmnet. As a `loss` it may also be named `"squared"`.
+
+    See Also
+    --------
+    Huber, Absolute : Losses that resist outliers in y.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Regressor(alpha=0.5, loss=sw.losses.Squared()).fit(X, y)
+    >>> model.coef_.round(1)  # the truth is 10, 0, 0
+    array([9.2, 0. , 0. ])
+    """
 
     def _implementation(self) -> Loss:
         return KnotTable((), [(0.5, 0.0, 0.0)])
@@ -30,7 +46,24 @@ class Squared(NamedLoss):
 
 @dataclass(frozen=True)
 class Huber(NamedLoss):
-    """r^2 / 2 if |r| <= delta, else delta |r| - delta^2 / 2. `delta` is in the units of y."""
+    """A regression that resists outliers: `r^2 / 2` up to delta, and linear beyond.
+
+    The residual r is y less the fit. Where `|r| > delta` the loss is `delta |r| - delta^2 / 2`.
+    The path is exact. To have delta chosen from the data, give the name `"huber"` as the `loss`.
+
+    Parameters
+    ----------
+    delta : float
+        Above 0, in the units of y. A larger residual has no larger pull on the fit.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Regressor(alpha=0.1, loss=sw.losses.Huber(1.0)).fit(X, y)
+    >>> model.coef_.round(1)  # the truth is 10, 0, 0
+    array([9.5, 0. , 0. ])
+    """
 
     delta: float
 
@@ -45,7 +78,23 @@ class Huber(NamedLoss):
 
 @dataclass(frozen=True)
 class Absolute(NamedLoss):
-    """|r|, which fits the median."""
+    """Least absolute deviations: `|r|`, which fits the median.
+
+    The residual r is y less the fit. The path is exact.
+    As a `loss` it may also be named `"absolute"`.
+
+    See Also
+    --------
+    Quantile : Any other quantile.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Regressor(alpha=0.1, loss=sw.losses.Absolute()).fit(X, y)
+    >>> model.coef_.round(1)  # the truth is 10, 0, 0
+    array([9.5, 0. , 0. ])
+    """
 
     def _implementation(self) -> Loss:
         return KnotTable((0.0,), [(0.0, -1.0, 0.0), (0.0, 1.0, 0.0)])
@@ -53,7 +102,24 @@ class Absolute(NamedLoss):
 
 @dataclass(frozen=True)
 class Quantile(NamedLoss):
-    """q r if r >= 0, else (q - 1) r, which fits the quantile q."""
+    """Quantile regression: `q r` if `r >= 0`, and otherwise `(q - 1) r`.
+
+    The residual r is y less the fit. The path is exact.
+
+    Parameters
+    ----------
+    q : float, default=0.5
+        The quantile to fit, strictly between 0 and 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Regressor(alpha=0.02, loss=sw.losses.Quantile(0.9)).fit(X, y)
+    >>> float(np.mean(y <= model.predict(X)).round(1))
+    0.9
+    """
 
     q: float = 0.5
 
@@ -67,7 +133,23 @@ class Quantile(NamedLoss):
 
 @dataclass(frozen=True)
 class Hinge(NamedLoss):
-    """max(1 - m, 0): the 1-norm support vector machine."""
+    """The 1-norm support vector machine: `max(1 - m, 0)`.
+
+    The margin m is the fit for a row of the second class, and minus the fit for one of the first.
+    The path is exact. As a `loss` it may also be named `"hinge"`.
+
+    See Also
+    --------
+    SquaredHinge, HuberizedHinge : The same without the kink.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Classifier(alpha=0.1, loss=sw.losses.Hinge()).fit(X, y > 0)
+    >>> model.coef_.round(1)
+    array([[1.8, 0. , 0. ]])
+    """
 
     def _implementation(self) -> Loss:
         return KnotTable((1.0,), [(0.0, -1.0, 1.0), (0.0, 0.0, 0.0)], for_classes=True)
@@ -75,7 +157,23 @@ class Hinge(NamedLoss):
 
 @dataclass(frozen=True)
 class SquaredHinge(NamedLoss):
-    """max(1 - m, 0)^2."""
+    """The squared hinge, for classes: `max(1 - m, 0)^2`.
+
+    The margin m is the fit for a row of the second class, and minus the fit for one of the first.
+    The path is exact. As a `loss` it may also be named `"squared_hinge"`.
+
+    See Also
+    --------
+    HuberizedHinge : The same, but less swayed by wrong labels.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Classifier(alpha=0.1, loss=sw.losses.SquaredHinge()).fit(X, y > 0)
+    >>> model.coef_.round(1)
+    array([[1.5, 0. , 0. ]])
+    """
 
     def _implementation(self) -> Loss:
         return KnotTable((1.0,), [(1.0, -2.0, 1.0), (0.0, 0.0, 0.0)], for_classes=True)
@@ -83,7 +181,24 @@ class SquaredHinge(NamedLoss):
 
 @dataclass(frozen=True)
 class HuberizedHinge(NamedLoss):
-    """The squared hinge for m > delta, and its tangent below. -1 is "modified Huber"."""
+    """For classes with some wrong labels: `max(1 - m, 0)^2` above delta, and its tangent below.
+
+    The margin m is the fit for a row of the second class, and minus the fit for one of the first.
+    The path is exact. As a `loss` it may also be named `"huberized_hinge"`.
+
+    Parameters
+    ----------
+    delta : float, default=-1.0
+        Below 1: the margin under which the loss is linear. The default is "modified Huber".
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Classifier(alpha=0.1, loss=sw.losses.HuberizedHinge()).fit(X, y > 0)
+    >>> model.coef_.round(1)
+    array([[1.5, 0. , 0. ]])
+    """
 
     delta: float = -1.0
 
@@ -107,11 +222,22 @@ class PiecewiseQuadratic(NamedLoss):
     Parameters
     ----------
     knots : increasing sequence of k floats
+        Where one piece ends and the next begins.
     pieces : sequence of k + 1 triples
-        From left to right, the (a, b, c) of a t^2 + b t + c. They must join, though the slope may
+        From left to right, the (a, b, c) of `a t^2 + b t + c`. They must join, though the slope may
         jump upwards, and the whole must have a minimum.
-    on : "residual" or "margin"
-        What t is.
+    on : {"residual", "margin"}, default="residual"
+        What t is: y less the fit, for a regression, or the fit times a y of -1 or 1, for classes.
+
+    Examples
+    --------
+    # A loss that ignores residuals between -1 and 1:
+
+    >>> import sparsewise as sw
+    >>> loss = sw.losses.PiecewiseQuadratic([-1, 1], [(0, -1, -1), (0, 0, 0), (0, 1, -1)])
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> sw.L1Regressor(alpha=0.1, loss=loss).fit(X, y).coef_.round(1)
+    array([9.5, 0. , 0. ])
     """
 
     knots: Sequence[float]
@@ -130,7 +256,23 @@ class PiecewiseQuadratic(NamedLoss):
 
 @dataclass(frozen=True)
 class Logistic(NamedLoss):
-    """log(1 + exp(-m))."""
+    """Logistic regression: `log(1 + exp(-m))`, whose fit is the log odds.
+
+    The margin m is the fit for a row of the second class, and minus the fit for one of the first.
+    The path is solved on a grid. As a `loss` it may also be named `"logistic"`.
+
+    See Also
+    --------
+    Hinge, HuberizedHinge : Losses for classes whose path is exact.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Classifier(alpha=0.1, loss=sw.losses.Logistic()).fit(X, y > 0)
+    >>> model.coef_.round(1)
+    array([[1.9, 0. , 0. ]])
+    """
 
     def _implementation(self) -> Loss:
         return LogisticFamily()
@@ -138,7 +280,23 @@ class Logistic(NamedLoss):
 
 @dataclass(frozen=True)
 class Exponential(NamedLoss):
-    """exp(-m), the loss of AdaBoost."""
+    """The loss of AdaBoost: `exp(-m)`, whose fit is half the log odds.
+
+    The margin m is the fit for a row of the second class, and minus the fit for one of the first.
+    The path is solved on a grid. As a `loss` it may also be named `"exponential"`.
+
+    See Also
+    --------
+    Logistic : A loss that is less swayed by wrong labels.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_contaminated_regression(n_features=3, random_state=0)
+    >>> model = sw.L1Classifier(alpha=0.1, loss=sw.losses.Exponential()).fit(X, y > 0)
+    >>> model.coef_.round(1)
+    array([[2.2, 0. , 0. ]])
+    """
 
     def _implementation(self) -> Loss:
         return ExponentialFamily()
@@ -146,7 +304,26 @@ class Exponential(NamedLoss):
 
 @dataclass(frozen=True)
 class Poisson(NamedLoss):
-    """mu - y log(mu), for counts. The mean is mu = exp(fit)."""
+    """For counts: `mu - y log(mu)`.
+
+    The mean is `mu = exp(fit)`, times any `exposure`, so a coefficient is the logarithm of a ratio
+    of means. The path is solved on a grid. As a `loss` it may also be named `"poisson"`.
+
+    See Also
+    --------
+    Gamma, Tweedie : For amounts.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3))
+    >>> mu = np.exp(0.5 * X[:, 0])
+    >>> y = rng.poisson(mu)
+    >>> sw.L1Regressor(alpha=0.1, loss=sw.losses.Poisson()).fit(X, y).coef_.round(1)
+    array([0.3, 0. , 0. ])
+    """
 
     def _implementation(self) -> Loss:
         return TweedieFamily(1.0)
@@ -154,7 +331,26 @@ class Poisson(NamedLoss):
 
 @dataclass(frozen=True)
 class Gamma(NamedLoss):
-    """y / mu + log(mu), for amounts above 0 whose spread grows with their mean mu = exp(fit)."""
+    """For amounts above 0 whose spread grows with their mean: `y / mu + log(mu)`.
+
+    The mean is `mu = exp(fit)`, times any `exposure`, so a coefficient is the logarithm of a ratio
+    of means. The path is solved on a grid. As a `loss` it may also be named `"gamma"`.
+
+    See Also
+    --------
+    Tweedie : For amounts that may be 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3))
+    >>> mu = np.exp(0.5 * X[:, 0])
+    >>> y = rng.gamma(4, mu / 4)
+    >>> sw.L1Regressor(alpha=0.1, loss=sw.losses.Gamma()).fit(X, y).coef_.round(1)
+    array([0.4, 0. , 0. ])
+    """
 
     def _implementation(self) -> Loss:
         return TweedieFamily(2.0)
@@ -162,9 +358,26 @@ class Gamma(NamedLoss):
 
 @dataclass(frozen=True)
 class Tweedie(NamedLoss):
-    """For amounts of 0 or more whose variance grows as mu^power, where mu = exp(fit).
+    """For amounts of 0 or more, such as claims, whose variance grows as `mu^power`.
 
-    `power` lies from 1, which is `Poisson`, to 2, which is `Gamma`.
+    The mean is `mu = exp(fit)`, times any `exposure`, so a coefficient is the logarithm of a ratio
+    of means. The path is solved on a grid. As a `loss` it may also be named `"tweedie"`.
+
+    Parameters
+    ----------
+    power : float, default=1.5
+        From 1, which is `Poisson`, to 2, which is `Gamma`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3))
+    >>> mu = np.exp(0.5 * X[:, 0])
+    >>> y = rng.gamma(rng.poisson(mu))  # a sum of claims, often of none
+    >>> sw.L1Regressor(alpha=0.1, loss=sw.losses.Tweedie(1.3)).fit(X, y).coef_.round(1)
+    array([0.3, 0. , 0. ])
     """
 
     power: float = 1.5
@@ -178,7 +391,28 @@ class Tweedie(NamedLoss):
 
 @dataclass(frozen=True)
 class Cox(NamedLoss):
-    """Minus the log partial likelihood. `ties` is "efron", as in R's survival, or "breslow"."""
+    """For survival times: minus the log partial likelihood of Cox's model.
+
+    The hazard is proportional to `exp(fit)`, so a coefficient is the logarithm of a hazard ratio,
+    and there is no intercept. The path is solved on a grid. It may also be named `"cox"`.
+
+    Parameters
+    ----------
+    ties : {"efron", "breslow"}, default="efron"
+        How events at the same time are handled. The default is that of R's survival package.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(300, 3))
+    >>> times = rng.exponential(np.exp(-X[:, 0]))
+    >>> y = np.column_stack([np.minimum(times, 2), times <= 2])  # follow-up ends at 2
+    >>> coef, _ = sw.l1_path(X, y, loss=sw.losses.Cox("breslow")).at(0.1)
+    >>> coef.round(1)
+    array([0.9, 0. , 0. ])
+    """
 
     ties: str = "efron"
 

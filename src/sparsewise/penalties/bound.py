@@ -18,6 +18,20 @@ def capacity(W: Any) -> float:
     Parameters
     ----------
     W : array, sparse matrix or data frame, (responses, variables)
+        Coefficients, such as a model's `coef_` or a dictionary's `components_`.
+
+    Returns
+    -------
+    float
+        0 or more.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> sw.capacity([[1, 0, 0], [0, 1, 0]])
+    0.0
+    >>> sw.capacity([[2, 0, 0], [0, 1, 0]])
+    3.0
     """
     return float(np.abs(_eigenvalues(_as_weights(W)) - 1).sum())
 
@@ -40,12 +54,29 @@ def generalization_bound(W: Any, *, n_pairs: int, diameter: float, delta: float 
     Parameters
     ----------
     W : array, sparse matrix or data frame, (responses, variables)
+        The map that defines the metric.
     n_pairs : int
         N, the number of training pairs.
     diameter : float
         B, the largest possible distance between the two rows of a pair.
     delta : float, default=0.05
         The chance that the bound fails.
+
+    Returns
+    -------
+    float
+        The largest gap, in the units of the loss.
+
+    References
+    ----------
+    Xie et al. (2018), Nonoverlap-Promoting Variable Selection, ICML.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> W = [[1, 0, 0], [0, 1, 0]]
+    >>> round(sw.generalization_bound(W, n_pairs=10_000, diameter=1.0), 3)
+    0.187
     """
     W, n = _as_weights(W), as_count(n_pairs, "n_pairs")
     squared = as_number(as_number(diameter, "diameter"), "diameter", high=1e70) ** 2

@@ -19,6 +19,19 @@ def overlap(W: Any) -> float:
     ----------
     W : array, sparse matrix or data frame, (responses, variables)
         Coefficients, or a boolean mask. Every entry that is not exactly zero is in the support.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    # The two rows use three variables in all, and share one:
+
+    >>> import sparsewise as sw
+    >>> round(sw.overlap([[1.5, -2, 0], [0, 0.3, 4]]), 3)
+    0.333
     """
     if hasattr(W, "get_params"):
         raise ValueError("overlap takes a matrix, not a model; pass the model's support_.")

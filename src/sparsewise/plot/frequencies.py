@@ -34,8 +34,24 @@ def stability(selector: Any, /, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    selector : a fitted `StabilitySelector`
-    ax : matplotlib Axes, optional
+    selector : StabilitySelector
+        Fitted, alone or as the last step of a pipeline.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_sparse_regression(100, n_features=20, random_state=0)
+    >>> selector = sw.StabilitySelector(sw.L1Regressor(alpha=0.5), n_subsamples=20, random_state=0)
+    >>> ax = sw.plot.stability(selector.fit(X, y))
+    >>> ax.get_title()
+    '3 stable; expect ≤ 2.1 false'
     """
     selector, names = fitted(selector)
     if not hasattr(selector, "frequencies_"):

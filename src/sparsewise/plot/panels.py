@@ -24,8 +24,25 @@ def dotplot(panel: Any, /, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    panel : a fitted `MarkerPanel`
-    ax : matplotlib Axes, optional
+    panel : MarkerPanel
+        Fitted.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> import pandas as pd
+    >>> X, y, coef = sw.datasets.make_nonoverlap_classes(200, n_classes=3, random_state=1)
+    >>> cells = pd.DataFrame(X.clip(0)).add_prefix("gene")
+    >>> ax = sw.plot.dotplot(sw.MarkerPanel(3, cv=None).fit(cells, y))
+    >>> len(ax.get_xticks()), len(ax.get_yticks())  # genes and classes
+    (3, 3)
     """
     panel = _as_panel(panel, "dotplot")
     return canvas.with_labels_in_view(draw_dots(panel, canvas.axes(ax, dots_size(panel))))
@@ -36,8 +53,25 @@ def panel_curve(panel: Any, /, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    panel : a fitted `MarkerPanel`, with folds
-    ax : matplotlib Axes, optional
+    panel : MarkerPanel
+        Fitted, with a `cv` other than None.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> import pandas as pd
+    >>> X, y, coef = sw.datasets.make_nonoverlap_classes(200, n_classes=3, random_state=1)
+    >>> cells = pd.DataFrame(X.clip(0)).add_prefix("gene")
+    >>> ax = sw.plot.panel_curve(sw.MarkerPanel(3, cv=2).fit(cells, y))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('size of the panel', 'held-out accuracy')
     """
     if (curve := _as_panel(panel, "panel_curve").curve_) is None:
         raise ValueError("The panel has no curve, since cv is None. Fit it with cv=5.")

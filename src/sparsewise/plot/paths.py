@@ -33,9 +33,23 @@ def path(path: Any, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
     ----------
     path : Path, or a fitted `L1RegressorCV` or `L1ClassifierCV`
         For a classifier with a path for each class, pass `model.path_[label]`.
-    ax : matplotlib Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
     by : "alpha" or "norm"
         What runs along the bottom: alpha on a log axis, or the path's `l1_norms`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_sparse_regression(100, n_features=20, random_state=0)
+    >>> ax = sw.plot.path(sw.l1_path(X, y), by="norm")
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('L1 norm', 'coefficient')
     """
     as_choice(by, "by", ("alpha", "norm"))
     model, names = fitted(path)

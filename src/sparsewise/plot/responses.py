@@ -35,7 +35,20 @@ def supports(model: Any, /, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted model or `StabilitySelector`, or a (responses, variables) matrix
         Coefficients are drawn in the units of X. A data frame gives names to both sides.
-    ax : matplotlib Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> ax = sw.plot.supports([[1.5, -2, 0, 0], [0, 0.3, 4, 0]])
+    >>> ax.get_ylabel()
+    '3 of 4 variables'
     """
     weights = as_weights(model, "supports")
     ax = draw_supports(weights, canvas.axes(ax, supports_size(weights)))
@@ -156,7 +169,20 @@ def overlap(model: Any, /, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted model or `StabilitySelector`, or a (responses, variables) matrix
         With two responses or more.
-    ax : matplotlib Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> ax = sw.plot.overlap([[1.5, -2, 0, 0], [0, 0.3, 4, 0]])
+    >>> ax.get_title()
+    'Mean overlap 0.33'
     """
     weights = as_weights(model, "overlap")
     if len(weights.values) < 2:

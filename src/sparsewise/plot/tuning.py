@@ -41,8 +41,23 @@ def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    cv_model : any fitted sparsewise estimator whose name ends in CV
-    ax : matplotlib Axes, optional
+    cv_model : estimator
+        A fitted one of this library whose name ends in CV, alone or last in a pipeline.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_sparse_regression(100, n_features=20, random_state=0)
+    >>> ax = sw.plot.cross_validation(sw.L1RegressorCV(cv=3).fit(X, y))
+    >>> ax.get_xlabel()
+    'penalty (alpha)'
     """
     tuning = _tuning(cv_model, "cross_validation", "alpha", "an estimator whose name ends in CV")
     return draw_cross_validation(tuning, canvas.axes(ax))
@@ -80,8 +95,24 @@ def tradeoff(cv_model: Any, /, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    cv_model : a fitted `NonoverlapClassifierCV` or `NonoverlapRegressorCV`
-    ax : matplotlib Axes, optional
+    cv_model : NonoverlapClassifierCV or NonoverlapRegressorCV
+        Fitted, alone or as the last step of a pipeline.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(file)` saves the picture.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> X, y, coef = sw.datasets.make_nonoverlap_classes(200, n_classes=3, random_state=1)
+    >>> model = sw.NonoverlapClassifierCV(alphas=[0.1, 0.03], ldds=[0], exclusives=[0, 0.1], cv=2)
+    >>> ax = sw.plot.tradeoff(model.fit(X, y))
+    >>> ax.get_xlabel()
+    'share of variables in common'
     """
     wanted = "a NonoverlapClassifierCV or a NonoverlapRegressorCV"
     return draw_tradeoff(_tuning(cv_model, "tradeoff", "overlap", wanted), canvas.axes(ax))

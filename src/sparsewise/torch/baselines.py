@@ -27,12 +27,56 @@ __all__ = [
 
 
 def cosine_similarity(W: Tensor) -> Tensor:
-    """CS: the sum of c."""
+    """Cosine similarity (CS): the sum of c over the pairs of units.
+
+    c is the cosine between two units, or 0 if either is all zeros. Each pair counts once.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # c is 0.6
+    >>> baselines.cosine_similarity(W)
+    tensor(0.6000)
+    """
     return _cosines(W).sum()
 
 
 def incoherence(W: Tensor, *, sharpness: float = 10.0) -> Tensor:
-    """IC: a smooth maximum of |c|, `log(mean(exp(sharpness |c|))) / sharpness`."""
+    """Incoherence (IC): a smooth maximum of `|c|`, `log(mean(exp(sharpness |c|))) / sharpness`.
+
+    c is the cosine between two units, or 0 if either is all zeros. Each pair counts once.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+    sharpness : float, default=10.0
+        The larger it is, the nearer the result comes to the largest `|c|`.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # c is 0.6
+    >>> baselines.incoherence(W)
+    tensor(0.6000)
+    """
     sharpness = as_number(sharpness, "sharpness", low=1e-3)
     sizes = _cosines(W).abs()
     if not len(sizes):
@@ -41,7 +85,31 @@ def incoherence(W: Tensor, *, sharpness: float = 10.0) -> Tensor:
 
 
 def mutual_angle(W: Tensor, *, variance_weight: float = 1.0) -> Tensor:
-    """MA, negated to be minimized: `variance_weight var(a) - mean(a)`, with `a = arccos |c|`."""
+    """Mutual angle (MA), negated to be minimized: `variance_weight var(a) - mean(a)`.
+
+    The angles are `a = arccos |c|`, in radians.
+    c is the cosine between two units, or 0 if either is all zeros. Each pair counts once.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+    variance_weight : float, default=1.0
+        How much it matters that the angles are alike, beside their being wide.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # c is 0.6
+    >>> baselines.mutual_angle(W)
+    tensor(-0.9273)
+    """
     variance_weight = as_number(variance_weight, "variance_weight")
     sizes = _cosines(W).abs()
     if not len(sizes):
@@ -52,9 +120,27 @@ def mutual_angle(W: Tensor, *, variance_weight: float = 1.0) -> Tensor:
 
 
 def decorrelation(activations: Tensor) -> Tensor:
-    """DC: half the sum of the squared covariances between different units, both ways round.
+    """Decorrelation (DC): the sum of the squared covariances between different units.
 
-    Unlike the others it takes a layer's output, one sample in each row.
+    Each pair counts once. Unlike the other baselines it takes a layer's output, not its weight.
+
+    Parameters
+    ----------
+    activations : Tensor
+        One sample in each row, and one unit in each column. Further dimensions are flattened.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> activations = torch.tensor([[1.0, 2.0], [-1.0, -2.0]])  # the covariance is 2
+    >>> baselines.decorrelation(activations)
+    tensor(4.)
     """
     rows = _rows(activations, "activations")
     centred = rows - rows.mean(dim=0)
@@ -62,22 +148,112 @@ def decorrelation(activations: Tensor) -> Tensor:
 
 
 def angular_constraint(W: Tensor, *, tau: float = 0.1) -> Tensor:
-    """AC, `|c| <= tau`, as a penalty: the sum of `max(|c| - tau, 0)**2`."""
+    """The angular constraint (AC), `|c| <= tau`, as a penalty: the sum of `max(|c| - tau, 0)^2`.
+
+    c is the cosine between two units, or 0 if either is all zeros. Each pair counts once.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+    tau : float, default=0.1
+        From 0 to 1: the largest `|c|` that costs nothing.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # c is 0.6
+    >>> baselines.angular_constraint(W)
+    tensor(0.2500)
+    """
     return (_cosines(W).abs() - as_number(tau, "tau", high=1.0)).relu().square().sum()
 
 
 def local_decorrelation(W: Tensor, *, sharpness: float = 10.0) -> Tensor:
-    """LCD: the sum of `log(1 + exp(sharpness (c - 1)))`, which ignores opposed units."""
+    """Local decorrelation (LCD): the sum of `log(1 + exp(sharpness (c - 1)))`.
+
+    c is the cosine between two units, or 0 if either is all zeros. Each pair counts once.
+    Opposed units cost next to nothing.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+    sharpness : float, default=10.0
+        The larger it is, the more nearly parallel two units must be to count.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # c is 0.6
+    >>> baselines.local_decorrelation(W)
+    tensor(0.0181)
+    """
     return functional.softplus(as_number(sharpness, "sharpness") * (_cosines(W) - 1)).sum()
 
 
 def ldd(W: Tensor) -> Tensor:
-    """LDD: `tr G - log det G - m`, exactly as `Nonoverlap.penalty` has it for one block."""
+    """The log-determinant divergence (LDD): `tr G - log det G - m`, for `G = W @ W.T` of order m.
+
+    It is least when the units are orthogonal and of length 1, and is exactly what
+    `Nonoverlap.penalty` has for one block.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])
+    >>> baselines.ldd(W)
+    tensor(21.2274)
+    """
     return divergence(_rows(W, "W")[None])
 
 
 def l1(W: Tensor) -> Tensor:
-    """L1: the sum of |W|. In a loss it gives no true zeros; `Nonoverlap(..., ldd=0)` does."""
+    """The L1 norm: the sum of `|W|`.
+
+    In a loss it gives no true zeros; `Nonoverlap(..., ldd=0)` does.
+
+    Parameters
+    ----------
+    W : Tensor
+        A weight with one unit in each row. Further dimensions, as in a convolution, are flattened.
+
+    Returns
+    -------
+    Tensor
+        A scalar, to be scaled and added to the loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sparsewise.torch import baselines
+    >>> W = torch.tensor([[1.0, 0.0], [3.0, 4.0]])
+    >>> baselines.l1(W)
+    tensor(8.)
+    """
     return _rows(W, "W").abs().sum()
 
 

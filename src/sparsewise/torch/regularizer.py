@@ -47,19 +47,42 @@ class Nonoverlap:
         wrapped in DistributedDataParallel.
     optimizer : torch.optim.SGD, Adam or AdamW
         With any groups and schedule, or a ZeroRedundancyOptimizer of one of these.
-    alpha : float
+    alpha : float, default=1e-5
         The strength of the L1 term, which makes zeros.
-    ldd : float
+    ldd : float, default=1e-4
         Draws the units towards being orthogonal and of length 1.
-    exclusive : float
+    exclusive : float, default=0.0
         Makes the units compete for each input.
-    every : int
+    every : int, default=1
         Work out the LDD gradient once in this many steps, and reuse it between.
     layers : list or dict, optional
         The modules or weights to regularize, as objects, names or patterns such as `"*.conv1"`.
         A dict gives each its own strengths, later entries overriding earlier ones:
         `{"*": {}, "head": {"ldd": 0}}`. An embedding or a bare parameter is included only by an
         entry of its own. Its units are its rows, or with `{"transposed": True}` its columns.
+
+    References
+    ----------
+    Xie et al. (2018), Nonoverlap-Promoting Variable Selection, ICML.
+
+    Examples
+    --------
+    # Two outputs, each of which needs one of four inputs:
+
+    >>> import torch
+    >>> from sparsewise.torch import Nonoverlap
+    >>> _ = torch.manual_seed(0)
+    >>> X, model = torch.randn(200, 4), torch.nn.Linear(4, 2)
+    >>> optimizer = torch.optim.SGD(model.parameters(), lr=0.2)
+    >>> regularizer = Nonoverlap(model, optimizer, alpha=0.05)
+    >>> for _ in range(50):
+    ...     optimizer.zero_grad()
+    ...     loss = torch.nn.functional.mse_loss(model(X), X[:, :2])
+    ...     (loss + regularizer.penalty()).backward()
+    ...     optimizer.step()
+    ...     regularizer.step()
+    >>> regularizer.masks()["weight"].int().tolist()
+    [[1, 0, 0, 0], [0, 1, 0, 0]]
     """
 
     def __init__(
@@ -93,7 +116,13 @@ class Nonoverlap:
 
     @torch.compiler.disable
     def penalty(self) -> Tensor:
-        """The LDD term, to be added to the loss. The other two terms are applied by `step`."""
+        """The LDD term, to be added to the loss. The other two terms are applied by `step`.
+
+        Returns
+        -------
+        Tensor
+            A scalar, already multiplied by each layer's `ldd`.
+        """
         groups = groups_by_weight(self._optimizer)
         total = torch.zeros((), device=self._layers[0].weight.device, requires_grad=True).clone()
         for layer in self._layers:
@@ -130,6 +159,11 @@ class Nonoverlap:
         """Each weight's support, by its name, for `torch.nn.utils.prune.custom_from_mask`.
 
         A tied weight is listed under all its names, since each module has to be pruned.
+
+        Returns
+        -------
+        dict of str to Tensor
+            Of each weight's shape, and True where it is not zero.
         """
         self._check_between_steps("masks")
         return {name: layer.weight != 0 for layer in self._layers for name in layer.names}
@@ -139,6 +173,11 @@ class Nonoverlap:
 
         `sparsity` is the share of zeros. `overlap` is the mean of `sparsewise.overlap` over the
         blocks. `ldd` is the sum of their divergences, infinite if one is singular.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the weights' names.
         """
         import pandas as pd
 
@@ -146,7 +185,13 @@ class Nonoverlap:
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def state_dict(self) -> dict[str, Any]:
-        """What a resumed run needs beside the model's and the optimizer's states."""
+        """What a resumed run needs beside the model's and the optimizer's states.
+
+        Returns
+        -------
+        dict
+            The settings, the count of steps, any reused gradients and any frozen zeros.
+        """
         self._check_between_steps("state_dict")
         return {
             "shapes": self._shapes(),
@@ -158,7 +203,13 @@ class Nonoverlap:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Resume from `state_dict()`. As with an optimizer, the saved settings are restored too."""
+        """Resume from `state_dict()`. As with an optimizer, the saved settings are restored too.
+
+        Parameters
+        ----------
+        state : dict
+            From a `Nonoverlap` of the same model and the same `layers`.
+        """
         if "shapes" not in state:
             raise ValueError("This is not the result of Nonoverlap.state_dict(); pass that.")
         if differing := state["shapes"].items() ^ self._shapes().items():
