@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsewise._checks import ScoringLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.distributed.from_passes import Passes, PassPaths
@@ -60,7 +61,7 @@ class PassScoring:
     """`RowScoring`, on the workers."""
 
     by_rows: RowScoring
-    scoring: str | None
+    scoring: ScoringLike
 
     @property
     def loss(self) -> Loss:
@@ -129,7 +130,7 @@ def row_scoring(loss: Loss, sample: Dataset) -> RowScoring:
     return RowScoring(loss, None, robust_scale(sample.y, sample.weights) if resists else 1.0)
 
 
-def pass_search(passes: Passes, scoring: str | None, rule: str) -> Search:
+def pass_search(passes: Passes, scoring: ScoringLike, rule: str) -> Search:
     by_rows = row_scoring(PassPaths(passes.options).loss, passes.data.sample)
     folds: Any = None if rule == "ebic" else PassFolds.of(passes)
     return Search(folds, PassScoring(by_rows, scoring), rule, None)

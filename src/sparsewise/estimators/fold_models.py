@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from sparsewise._checks import TableLike, TargetLike
 from sparsewise.estimators.base import LinearClassifier, SparseLinearModel
 from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Logistic, implementation
+from sparsewise.losses.catalogue import Logistic, NamedLoss, implementation
 from sparsewise.penalties.overlap import overlap
 
 
@@ -17,28 +18,31 @@ class FoldModel(SparseLinearModel):
     def __init__(
         self,
         settings: dict[str, Any],
-        loss_: Any,
+        loss_: NamedLoss | Loss,
         coef: np.ndarray,
-        intercept: Any,
+        intercept: np.ndarray,
         labels: np.ndarray,
         alpha: float,
         offset: np.ndarray | None,
     ) -> None:
         self.__dict__.update(settings)
-        self.settings, self.coef, self.intercept = settings, coef, intercept
-        self.loss_, self.labels, self.alpha, self.offset = loss_, labels, alpha, offset
+        self.settings = settings
+        self.loss_ = loss_
+        self.coef = coef
+        self.intercept = intercept
+        self.labels = labels
+        self.alpha = alpha
+        self.offset = offset
         self.n_features_in_ = coef.shape[1]
-        is_vector = not len(labels)
-        self.coef_, self.intercept_ = (
-            (coef[0], float(intercept[0])) if is_vector else (coef, intercept)
-        )
+        self.coef_ = coef if len(labels) else coef[0]
+        self.intercept_ = intercept if len(labels) else float(intercept[0])
 
-    def _linear_predictor(self, X: Any) -> np.ndarray:
+    def _linear_predictor(self, X: TableLike) -> np.ndarray:
         """A scorer knows nothing of offsets, so those of the fold's rows are added here."""
         predictor = super()._linear_predictor(X)
         return predictor if self.offset is None else (predictor.T + self.offset).T
 
-    def fit(self, X: Any, y: Any) -> None:
+    def fit(self, X: TableLike, y: TargetLike) -> None:
         raise TypeError("A scorer's model cannot be fitted again; fit an estimator of your own.")
 
     @property
@@ -47,7 +51,7 @@ class FoldModel(SparseLinearModel):
 
 
 class FoldRegressor(RegressorMixin, FoldModel):
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         return implementation(self.loss_).inverse_link(self._linear_predictor(X))
 
     def _responses(self) -> list[Any] | None:
@@ -63,12 +67,14 @@ class FoldClassifier(LinearClassifier, FoldModel):
         return self.loss_ == Logistic()
 
 
-class FoldSurvival(FoldModel):
-    def predict(self, X: Any) -> np.ndarray:
+class FoldRanker(FoldModel):
+    """It predicts a risk, which only orders the rows."""
+
+    def predict(self, X: TableLike) -> np.ndarray:
         return self._linear_predictor(X)
 
 
 def fold_model(loss: Loss) -> type[FoldModel]:
-    if loss.for_survival:
-        return FoldSurvival
+    if loss.compares_rows:
+        return FoldRanker
     return FoldClassifier if loss.for_classes else FoldRegressor

@@ -25,6 +25,34 @@ class Loss(ABC):
             return "survival"
         return "classification" if self.for_classes else "regression"
 
+    @property
+    def compares_rows(self) -> bool:
+        """Whether a row is judged against others, and so has no loss of its own."""
+        return self.for_survival
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether enough variables can rank y perfectly, so that the loss falls for ever."""
+        return self.for_classes or self.for_survival
+
+    @property
+    def is_exponential(self) -> bool:
+        """Whether the model is of exp(predictor), so that one far row can swamp a fold's loss."""
+        return self.has_log_link or self.for_survival
+
+    @property
+    def familiar_score(self) -> str:
+        """The name of the score that a search reports beside the loss."""
+        if self.for_survival:
+            return "concordance"
+        return "accuracy" if self.for_classes else "squared_error"
+
+    def fold_classes(self, y: np.ndarray) -> np.ndarray | None:
+        """Codes that every fold should have its share of: the classes, or event and censoring."""
+        if self.for_survival:
+            return y[:, -1].astype(int)
+        return y if self.for_classes else None
+
     @abstractmethod
     def mean_loss(self, data: Dataset, predictors: np.ndarray) -> np.ndarray:
         """A fold's score: from (responses, rows, models) linear predictors, each model's loss."""

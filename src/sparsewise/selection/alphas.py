@@ -6,8 +6,12 @@ from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.nonoverlap.solver import Solver
 
 FEW_COLUMNS = 100  # up to this many, a search waits for every one of them
-UNIT_GAP, LEAST_GROUP = 100, 0.05  # of more, for this share if they are so much smaller
-DEPTH, PER_DECADE = 1e-4, 5  # of the nonoverlap models' grid
+LEAST_GROUP = 0.05  # of more, it waits for this share of them,
+UNIT_GAP = 100  # if they are so much smaller than the rest
+
+# The nonoverlap models' grid.
+DEPTH = 1e-4
+PER_DECADE = 5
 WIDEST_GAP = 1e6
 
 
@@ -40,7 +44,8 @@ class Scales:
 
     def __init__(self, solver: Solver, penalty: Penalty) -> None:
         entry = solver.entry_thresholds(solver.fit_unpenalized(penalty), penalty.positive)
-        norms, scale = solver.design.norms, solver.loss.scale
+        norms = solver.design.norms
+        scale = solver.loss.scale
         factors = np.ones(len(norms)) if penalty.factors is None else penalty.factors
         penalized = (norms > 0) & (factors > 0)
         entry, norms, factors = entry[penalized], norms[penalized], factors[penalized]
@@ -65,9 +70,10 @@ class Scales:
 
     def alphas(self, count: int | None = None) -> np.ndarray:
         """Decreasing values, evenly spaced in the logarithm, but for one step across any gap."""
-        start, smallest = 10 * self.typical if self._has_gap else self.largest, DEPTH * self.typical
+        start = 10 * self.typical if self._has_gap else self.largest
+        smallest = DEPTH * self.typical
         count = count or 1 + self._has_gap + round(PER_DECADE * np.log10(start / smallest))
-        ahead = [self.largest] * self._has_gap
+        ahead = [self.largest] if self._has_gap else []
         return np.append(ahead, np.geomspace(start, smallest, count - len(ahead)))
 
     def solvable(self, alphas: np.ndarray, penalty: Penalty) -> np.ndarray:

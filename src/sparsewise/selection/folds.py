@@ -7,20 +7,20 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.model_selection import check_cv
 
+from sparsewise._checks import CVLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.base import Loss
-from sparsewise.selection.splitters import as_splitter, is_number, units_of
+from sparsewise.selection.splitters import Split, as_splitter, is_number, units_of
 
-Split = tuple[np.ndarray, np.ndarray]
 Fill = Callable[[Moments, Moments], Moments]  # of some rows' moments and the training rows'
 
 FEWEST_ROWS_TO_WARN = 5  # a smaller class cannot be expected to reach two folds
 
 # Rows seem sorted if their folds explain this share of y's variance, at this significance.
-SORTED_SHARE, SORTED_LEVEL = 0.3, 1e-4
+SORTED_SHARE = 0.3
+SORTED_LEVEL = 1e-4
 
 
 class Folds(Protocol):
@@ -89,25 +89,29 @@ class MomentFolds:
         return np.array([moments.weight for moments in self.by_fold])
 
 
-def row_folds(cv: Any, data: Dataset, loss: Loss, seed: int | None) -> RowFolds:
+def row_folds(cv: CVLike, data: Dataset, loss: Loss, seed: int | None) -> RowFolds:
     """The folds that `cv` stands for, less the rows of weight 0. Events are shared out too."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
-    data = replace(data, groups=units_of(data)) if is_number(cv) else data
-    balanced = replace(data, y=data.y[:, -1].astype(int)) if loss.for_survival else data
-    splitter = as_splitter(cv, balanced, loss.for_classes or loss.for_survival, seed)
-    rows, splits = np.arange(len(data.y), dtype=np.min_scalar_type(-len(data.y))), []
+    if is_number(cv):
+        data = replace(data, groups=units_of(data))
+    classes = loss.fold_classes(data.y)
+    balanced = data if classes is None else replace(data, y=classes)
+    splitter = as_splitter(cv, balanced, for_classes=classes is not None, seed=seed)
+    rows = np.arange(len(data.y), dtype=np.min_scalar_type(-len(data.y)))
     outcomes = Dataset(None, data.y, data.weights)
-    for split in check_cv(splitter).split(data.X, balanced.y, data.groups):
+    splits = []
+    needed = "training and test rows of positive weight"
+    for split in splitter.split(data.X, balanced.y, data.groups):
         train, test = (rows[part][data.weights[part] > 0] for part in split)
-        if len(train) and len(test) and loss.has_signal(outcomes.take(train)):
+        if not (len(train) and len(test)):
+            continue
+        if loss.has_signal(outcomes.take(train)):
             splits.append((train, test))
+        else:
+            needed = "training and test rows of positive weight and an event to train on"
     if not splits:
-        raise ValueError(
-            "cv gave no fold with training and test rows of positive weight"
-            + " and an event to train on" * (loss.for_survival or loss.has_log_link)
-            + "; use other folds."
-        )
+        raise ValueError(f"cv gave no fold with {needed}; use other folds.")
     if data.groups is None and _are_consecutive(splits, np.flatnonzero(data.weights)):
         for ranks in stats.rankdata(data.y.reshape(len(rows), -1), axis=0).T:
             parts = [ranks[test, None] for _, test in splits]
@@ -123,7 +127,8 @@ def _are_consecutive(splits: list[Split], rows: np.ndarray) -> bool:
 
 def warn_if_sorted(by_fold: list[Moments]) -> None:
     """Warn if consecutive folds differ in y, which is last, far more than chance allows."""
-    whole, count = pool(by_fold), len(by_fold)
+    whole = pool(by_fold)
+    count = len(by_fold)
     total = whole.covariance[-1, -1] * whole.weight
     within = sum(part.covariance[-1, -1] * part.weight for part in by_fold)
     if not (total > 0 and 1 < count < whole.n_rows):
@@ -141,10 +146,12 @@ def warn_if_sorted(by_fold: list[Moments]) -> None:
 
 def _scorable(data: Dataset, every: list[Split]) -> RowFolds:
     """A class that a fold never saw would cost every candidate the same infinite loss."""
-    codes, weights = data.y, data.weights
+    codes = data.y
+    weights = data.weights
     usable = [split for split in every if np.ptp(codes[split[0]])]
     known = [(train, test[np.isin(codes[test], codes[train])]) for train, test in usable]
-    scored, held_out = (sum(weights[test].sum() for _, test in each) for each in (known, usable))
+    scored = sum(weights[test].sum() for _, test in known)
+    held_out = sum(weights[test].sum() for _, test in usable)
     # A fold that trains on one class would guess it, and miss its test rows of any other.
     for train, test in every:
         if not np.ptp(codes[train]):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -35,6 +35,9 @@ from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
 from sparsewise.solvers.nonoverlap.solver import Solution, WarmStartPath
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 # With more rows times responses than this, fits are slow, and the search takes short cuts.
 LARGE = 20_000
 
@@ -45,7 +48,8 @@ LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} 
 FIRST_GUESS = 14  # alphas in a path that ends once it stops helping
 
 # Shares of the exclusive term's natural size. The second list serves only to meet max_overlap.
-EXCLUSIVES, STRONGER_EXCLUSIVES = (0.0, 0.01, 0.05), (0.2, 1.0, 5.0, 100.0)
+EXCLUSIVES = (0.0, 0.01, 0.05)
+STRONGER_EXCLUSIVES = (0.2, 1.0, 5.0, 100.0)
 
 # Shares of the best alpha.
 LDDS = (0.02, 0.2, 2.0)
@@ -58,9 +62,11 @@ LEAST_GAIN = 0.05  # standard errors
 class SearchProgress:
     """Each path counts 1. A fit costs about in proportion to its place in the path."""
 
-    def __init__(self, bar: Any, fits_per_alpha: int) -> None:
-        self._bar, self._fits_per_alpha = bar, fits_per_alpha
-        self._length, self._left = FIRST_GUESS, 1.0
+    def __init__(self, bar: "tqdm", fits_per_alpha: int) -> None:
+        self._bar = bar
+        self._fits_per_alpha = fits_per_alpha
+        self._length = FIRST_GUESS
+        self._left = 1.0
 
     def expect(self, paths: int) -> None:
         """Add paths that are yet to start."""
@@ -116,14 +122,16 @@ class GridSearch:
     scales: Scales
     alphas: np.ndarray
     prune: bool
-    bar: Any
+    bar: "tqdm"
 
     def __post_init__(self) -> None:
         self.candidates: list[Candidate] = []
-        folds, scoring = self.search.folds, self.search.scoring
+        folds = self.search.folds
+        scoring = self.search.scoring
         if folds is None:  # the criterion is a score of the training rows
             every = np.arange(len(self.data.y))
-            folds, scoring = RowFolds(self.data, [(every, every)]), partial(_criterion, scoring)
+            folds = RowFolds(self.data, [(every, every)])
+            scoring = partial(_criterion, scoring)
         assert isinstance(folds, RowFolds)
         self._weights = folds.weights
         problems = FoldProblems(folds, self.make_problem, scoring)
@@ -139,19 +147,25 @@ class GridSearch:
         self.progress.start(len(alphas), self.prune)
         records, fold_solutions = self._score_path(penalty, alphas)
         results = self.search.tabulate(records, penalty.factors)
-        path, added, complexity = self._start(penalty), [], 0
+        path = self._start(penalty)
+        added = []
+        complexity = 0
         for k, alpha in enumerate(alphas[: records.shape[2]].tolist()):
             solution = path.advance(self.problem.solver, alpha)
             shared, count = _describe(solution)
             # A larger alpha is the simpler model, even where a variable later drops out.
             complexity = max(complexity, count)
-            in_folds = (
-                {name: values[k] for name, values in results.items()},
-                records[:, RESIDUAL, k],
-                fold_solutions[k],
+            candidate = Candidate(
+                penalty=replace(penalty, alpha=alpha),
+                scores={name: values[k] for name, values in results.items()},
+                fold_residuals=records[:, RESIDUAL, k],
+                fold_solutions=fold_solutions[k],
+                solution=solution,
+                overlap=shared,
+                n_selected=count,
+                complexity=complexity,
             )
-            point = replace(penalty, alpha=alpha)
-            added.append(Candidate(point, *in_folds, solution, shared, count, complexity))
+            added.append(candidate)
             self.progress.fitted(k)
         self.progress.finish(len(added))
         self.candidates += added
@@ -194,7 +208,8 @@ class GridSearch:
 
         It has shorter lists, so it need only be within a standard error of the best score.
         """
-        old, solver = self.candidates[index], self.problem.solver
+        old = self.candidates[index]
+        solver = self.problem.solver
         small = can_reassign(old.solution, len(self.data.y)) and all(old.fold_solutions)
         if self.search.folds is None or not (small and old.n_selected):
             return False
@@ -236,7 +251,8 @@ class GridSearch:
     def _score_path(self, penalty: Penalty, every: np.ndarray) -> tuple[np.ndarray, list[tuple]]:
         """Records of shape (folds, 5, alphas tried), and for each alpha the folds' solutions."""
         paths = [self._start(penalty) for _ in self._weights]
-        records, solutions = np.empty((len(paths), 5, 0)), list[tuple]()
+        records = np.empty((len(paths), 5, 0))
+        solutions: list[tuple] = []
         # The score can stall until the columns in small units have had their turn.
         count = int(np.sum(every > self.scales.typical / 20)) if self.prune else None
         while len(alphas := every[records.shape[2] :][:count]):
@@ -267,7 +283,9 @@ class GridSearch:
 
 def _criterion(scoring: RowScoring, fit: OneFit, data: Dataset, train: Dataset) -> np.ndarray:
     """The negated extended BIC, in the place of all three measures."""
-    shape, size, n_responses = scoring.shape(data), np.count_nonzero(fit.coef), len(fit.coef)
+    shape = scoring.shape(data)
+    size = np.count_nonzero(fit.coef)
+    n_responses = len(fit.coef)
     if size > most_for_bic(shape[0], n_responses):
         return np.full((3, 1), -np.inf)
     loss = scoring.training_loss(fit, data)
@@ -291,10 +309,8 @@ def explore(
     # Of two classes, a variable for one is a variable against the other.
     fewest = 3 if grid.search.scoring.loss.for_classes else 2
     can_overlap = len(grid.problem.labels) >= fewest or max_overlap < 1
-    automatic, unit = (
-        exclusives is None and can_overlap and not base.disjoint,
-        grid.scales.exclusive,
-    )
+    automatic = exclusives is None and can_overlap and not base.disjoint
+    unit = grid.scales.exclusive
     if automatic:
         exclusives = [share * unit for share in EXCLUSIVES]
     pairs = list(product([0.0] if base.disjoint else exclusives or [0.0], ldds or [0.0]))
@@ -314,8 +330,9 @@ def explore(
 def _raise_ldd(grid: GridSearch, max_overlap: float) -> None:
     """With the best exclusive so far, raise ldd from zero for as long as that helps."""
     index = grid.best("min", max_overlap)
-    if index is None or not (best := grid.candidates[index].penalty).alpha:
+    if index is None or not grid.candidates[index].penalty.alpha:
         return
+    best = grid.candidates[index].penalty
     for share in LDDS:
         before = grid.candidates[index]
         grid.progress.expect(share != LDDS[0])

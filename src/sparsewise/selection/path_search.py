@@ -21,11 +21,14 @@ from sparsewise.selection.scores import READABLE, MomentScoring, extended_bic, m
 from sparsewise.selection.search import Results, Search, choose
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
-WIDE_SURVIVAL_RATIO = 0.05  # below it such models are nearly saturated, slow and seldom best
-LARGE, WIDE_RATIO = 600, 0.02  # likewise for least squares, on wide data of more rows than this
+WIDE_RANKING_RATIO = 0.05  # below it a loss that compares rows is nearly saturated, and slow
+WIDE_RATIO = 0.02  # likewise for least squares, on wide data
+LARGE = 600  # rows, from which that short cut pays
 MOST_REFITS = 60
 
-FEWEST_ROWS, MOST_COLUMNS = 200, 1024  # in a fold, for pooling to beat a pass over the rows
+# For pooling the folds' moments to beat a pass over their rows.
+FEWEST_ROWS = 200  # in a fold
+MOST_COLUMNS = 1024
 ROWS_AT_ONCE = 4096
 # Moments give an error as a difference, which keeps ten digits down to this share of the variance.
 SMALLEST_ERROR = 1e-6
@@ -71,7 +74,8 @@ class PathSearch:
         return PathChoice(fits.pick(np.array([index])), paths, results, index)
 
     def _is_large_and_wide(self) -> bool:
-        folds, scoring = self.search.folds, self.search.scoring
+        folds = self.search.folds
+        scoring = self.search.scoring
         if not (isinstance(folds, RowFolds) and self.task.options.loss == Squared()):
             return False
         n, p = scoring.shape(self.data)
@@ -81,23 +85,24 @@ class PathSearch:
         """Shares of the first alpha to go down to, one after another while that helps."""
         # On separable outcomes the score improves for ever, so that search goes less deep.
         loss = self.task.loss
-        ratios = np.array(DEFAULT_RATIOS[: 2 if loss.for_classes or loss.for_survival else None])
-        if loss.for_survival and self.data.X.shape[1] > self.data.X.shape[0]:
-            ratios = np.append(WIDE_SURVIVAL_RATIO, ratios)
+        ratios = np.array(DEFAULT_RATIOS[:2] if loss.can_separate else DEFAULT_RATIOS)
+        if loss.compares_rows and self.data.X.shape[1] > self.data.X.shape[0]:
+            ratios = np.append(WIDE_RANKING_RATIO, ratios)
         return ratios * unit_ratio(self.task.norms(self.data), self.task.options.factors)
 
     def _measure(self, fits: Fits) -> np.ndarray:
         if self.search.folds is None:
             return -self._criterion(fits)[None, None]
-        if (quick := self._on_moments) is not None:
+        quick = self._on_moments
+        if quick is not None:
             measures = self._score_folds(MomentPaths(self.task.options), quick, fits)
-            if is_resolved(measures, quick):
+            if _is_resolved(measures, quick):
                 return measures
         return self._score_folds(self.task, self.search, fits)
 
     @cached_property
     def _on_moments(self) -> Search | None:
-        return by_moments(self.search, self.task.options)
+        return _by_moments(self.search, self.task.options)
 
     def _score_folds(self, task: Task, search: Search, fits: Fits) -> np.ndarray:
         assert search.folds is not None
@@ -105,13 +110,16 @@ class PathSearch:
         return np.array(run_folds(work, search.folds, search.n_jobs))
 
     def _criterion(self, fits: Fits) -> np.ndarray:
-        scoring, n_responses = self.search.scoring, len(fits.coefs)
+        scoring = self.search.scoring
+        n_responses = len(fits.coefs)
         shape = scoring.shape(self.data)
         most = max(most_for_bic(shape[0], n_responses), fits.sizes[0])
-        judged = fits.pick(eligible := np.flatnonzero(fits.sizes <= most))
+        eligible = np.flatnonzero(fits.sizes <= most)
+        judged = fits.pick(eligible)
         if self.relax:
             judged = self.task.relax(self.data, judged)
-        loss, values = scoring.training_loss(judged, self.data), np.full(len(fits.alphas), np.inf)
+        loss = scoring.training_loss(judged, self.data)
+        values = np.full(len(fits.alphas), np.inf)
         values[eligible] = extended_bic(scoring.loss, loss, judged.sizes, shape, n_responses)
         return values
 
@@ -142,26 +150,29 @@ def _last_of_each_size(sizes: np.ndarray) -> np.ndarray:
 
 def _still_improving(results: Results) -> bool:
     """Whether the end is best, and the last decade of alpha gained more than a standard error."""
-    alphas, mean, error = results["alpha"], results["mean_test_score"], results["sem_test_score"]
-    simplest_good = alphas[choose(mean, error, "1se")]
+    alphas = results["alpha"]
+    mean = results["mean_test_score"]
+    simplest_good = alphas[choose(mean, results["sem_test_score"], "1se")]
     decade = 9.999 * alphas[-1]  # a grid has a point at exactly 10, which rounding must not decide
     return bool(simplest_good < decade and mean[-1] >= np.nanmax(mean))
 
 
 def _has_turned(results: Results) -> bool:
     """Whether the end is well past the best model, and the folds agree that it is worse."""
-    alphas, best = results["alpha"], results["mean_test_score"].argmax()
+    alphas = results["alpha"]
+    best = results["mean_test_score"].argmax()
     falls = [row[best] - row[-1] for name, row in results.items() if name.startswith("split")]
     clear = np.mean(falls) > 3 * np.std(falls) / np.sqrt(len(falls) - 1)
     return bool(clear and alphas[best] > 2 * alphas[-1])
 
 
-def by_moments(search: Search, options: Options) -> Search | None:
+def _by_moments(search: Search, options: Options) -> Search | None:
     """The same search on moments, where that is possible and quicker."""
     folds = search.folds
     if not (isinstance(folds, RowFolds) and options.loss == Squared() and options.is_lasso):
         return None
-    data, (n, p) = folds.data, folds.data.X.shape
+    data = folds.data
+    n, p = data.X.shape
     plain = isinstance(data.X, np.ndarray) and data.gaps is None and search.scoring.scorer is None
     tall = p <= MOST_COLUMNS and n >= len(folds) * max(p, FEWEST_ROWS)
     if not (plain and tall and _train_on_each_other(folds.splits, n)):
@@ -188,7 +199,7 @@ def _train_on_each_other(splits: list[Split], n_rows: int) -> bool:
     )
 
 
-def is_resolved(measures: np.ndarray, search: Search) -> bool:
+def _is_resolved(measures: np.ndarray, search: Search) -> bool:
     """Whether the (folds, 3, alphas) measures are as accurate as the rows would give them."""
     assert isinstance(search.folds, MomentFolds)
     variances = np.array([moments.covariance[-1, -1] for moments in search.folds.by_fold])

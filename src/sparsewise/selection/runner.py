@@ -26,18 +26,18 @@ _notes_by_thread: dict[int, Notes] = {}
 
 
 def run_folds(
-    work: Callable[..., Any], folds: Folds, n_jobs: Any, label: str = "folds"
+    work: Callable[..., Any], folds: Folds, n_jobs: int | None, label: str = "folds"
 ) -> list[Any]:
     """`work(train, test)` for each fold. A bar shows on a terminal once the work proves long."""
     return list(progress_bar(Runner(work, folds, n_jobs).run(), label, total=len(folds)))
 
 
-def check_jobs(n_jobs: Any) -> None:
+def check_jobs(n_jobs: object) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None, a count, or -1 for all cores, not {n_jobs!r}.")
 
 
-def sharing_cores(n_jobs: Any) -> AbstractContextManager[Any]:
+def sharing_cores(n_jobs: int | None) -> AbstractContextManager[object]:
     """For the work between folds that run in threads: BLAS's own would spin on into their time."""
     in_threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
     if not in_threads or getattr(_this_thread, "is_worker", False) or effective_n_jobs(n_jobs) == 1:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import gammaln
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from sparsewise._checks import Matrix
+from sparsewise._checks import Matrix, ScoringLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.survival import as_records
@@ -42,20 +43,21 @@ class OneFit(NamedTuple):
         yield (X @ self.coef.T + self.intercept).T[:, :, None]
 
 
+Models: TypeAlias = Fits | OneFit
+
+
 @dataclass(frozen=True)
 class Scorer:
     """A scikit-learn scorer, and the model to hand it for a fit and its labels."""
 
     scorer: Callable[..., float]
-    as_model: Callable[[np.ndarray, np.ndarray, np.ndarray, float, Any], Any]
-    loss: Loss
+    as_model: Callable[..., BaseEstimator]  # of coef, intercept, labels, alpha and offset
     weighted: bool
 
-    def __call__(self, fit: tuple[np.ndarray, np.ndarray], alpha: float, test: Dataset) -> float:
-        y = test.labels[test.y] if self.loss.for_classes else test.y
-        y = as_records(y) if self.loss.for_survival else y
+    def __call__(self, fits: Models, index: int, test: Dataset, y: np.ndarray) -> float:
         extra = {"sample_weight": test.weights} if self.weighted else {}
-        model = self.as_model(*fit, test.labels, alpha, test.offset)
+        coef, intercept = fits.model(index)
+        model = self.as_model(coef, intercept, test.labels, fits.alphas[index], test.offset)
         try:
             return float(self.scorer(model, test.X, y, **extra))
         except (TypeError, ValueError) as error:
@@ -65,7 +67,7 @@ class Scorer:
             ) from error
 
 
-def as_scorer(scoring: Any, is_log_loss: bool) -> Callable[..., float] | None:
+def as_scorer(scoring: ScoringLike, is_log_loss: bool) -> Callable[..., float] | None:
     """The scorer that `scoring` names, or None where the model's own loss is the score."""
     # scikit-learn's own log loss fails on a fold that lacks a class.
     if scoring is None or (is_log_loss and scoring == "neg_log_loss"):
@@ -84,23 +86,27 @@ class RowScoring:
     scorer: Scorer | None = None
     robust_scale: float = 1.0  # of y on all rows, for a loss that resists outliers
 
-    def __call__(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
-        """(3, models), for `Fits` or `OneFit`: see `SCORE`."""
+    def __call__(self, fits: Models, test: Dataset, train: Dataset) -> np.ndarray:
+        """(3, models): see `SCORE`."""
         measures = self._measures(fits, test, train)
         if self.scorer:
-            measures[SCORE] = [
-                self.scorer(fits.model(k), alpha, test) for k, alpha in enumerate(fits.alphas)
-            ]
+            y = self._as_given(test)
+            measures[SCORE] = [self.scorer(fits, k, test, y) for k in range(len(fits.alphas))]
         return measures
 
-    def _measures(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
-        clipped, parts = self._clip_outliers(fits, test, GROSS), []
+    def _as_given(self, data: Dataset) -> np.ndarray:
+        """y as a scorer expects it."""
+        return data.labels[data.y] if self.loss.for_classes else data.y
+
+    def _measures(self, fits: Models, test: Dataset, train: Dataset) -> np.ndarray:
+        clipped = self._clip_outliers(fits, test, GROSS)
+        parts = []
         for predictors in _predictors(fits, test):
             loss = self.loss.mean_loss(clipped, predictors)
             parts.append([-loss, -loss, self._readable(predictors, test, loss)])
         return np.hstack(parts)
 
-    def training_loss(self, fits: Fits | OneFit, data: Dataset) -> np.ndarray:
+    def training_loss(self, fits: Models, data: Dataset) -> np.ndarray:
         """Outliers count as one robust deviation, so that they do not inflate the noise."""
         clipped = self._clip_outliers(fits, data, 1.0)
         return np.concatenate([self.loss.mean_loss(clipped, p) for p in _predictors(fits, data)])
@@ -117,17 +123,18 @@ class RowScoring:
             loss = SQUARED.mean_loss(test, self.loss.inverse_link(predictors))
         return 2 * loss / len(predictors)
 
-    def _clip_outliers(self, fits: Fits | OneFit, data: Dataset, deviations: float) -> Dataset:
+    def _clip_outliers(self, fits: Models, data: Dataset, deviations: float) -> Dataset:
         """Bring outliers in to a distance from every fit, which lowers all losses alike."""
         if self.loss.linear_beyond is None:
             return data
         reach = self.loss.linear_beyond + deviations * self.robust_scale
         ends = np.array([[p[0].min(axis=1), p[0].max(axis=1)] for p in _predictors(fits, data)])
-        low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+        low = ends.min(axis=(0, 1))
+        high = ends.max(axis=(0, 1))
         return replace(data, y=np.clip(data.y, low - reach, high + reach))
 
 
-def _predictors(fits: Fits | OneFit, data: Dataset) -> Iterator[np.ndarray]:
+def _predictors(fits: Models, data: Dataset) -> Iterator[np.ndarray]:
     return map(data.with_offset, fits.predictors(data.X))
 
 
@@ -140,8 +147,13 @@ class SurvivalScoring(RowScoring):
 
     by_concordance: bool = False
 
-    def _measures(self, fits: Any, test: Dataset, train: Dataset) -> np.ndarray:
-        both, parts = _outcomes_of(train, test), []
+    def _as_given(self, data: Dataset) -> np.ndarray:
+        return as_records(data.y)
+
+    def _measures(self, fits: Models, test: Dataset, train: Dataset) -> np.ndarray:
+        assert isinstance(fits, Fits)
+        both = _outcomes_of(train, test)
+        parts = []
         for start in range(0, len(fits.alphas), 16):
             some = fits.pick(np.arange(len(fits.alphas))[start : start + 16])
             fitted, held_out = (np.dstack(list(_predictors(some, part))) for part in (train, test))
@@ -156,7 +168,9 @@ def _outcomes_of(first: Dataset, second: Dataset) -> Dataset:
     """The rows of both, without X or offset."""
     share = first.share + second.share
     weights = np.append(first.share * first.weights, second.share * second.weights) / share
-    strata = None if first.strata is None else np.append(first.strata, second.strata)  # type: ignore[arg-type]
+    strata = None
+    if first.strata is not None and second.strata is not None:
+        strata = np.append(first.strata, second.strata)
     return Dataset(None, np.vstack([first.y, second.y]), weights, strata=strata, share=share)
 
 
@@ -164,7 +178,7 @@ def r_squared(errors: np.ndarray, variance: float) -> np.ndarray:
     return 1 - errors / variance if variance else (errors == 0).astype(float)
 
 
-MOMENT_SCORES: dict[str | None, Callable[[np.ndarray, float], np.ndarray]] = {
+MOMENT_SCORES: dict[ScoringLike, Callable[[np.ndarray, float], np.ndarray]] = {
     None: lambda errors, variance: -errors / 2,
     "neg_mean_squared_error": lambda errors, variance: -errors,
     "neg_root_mean_squared_error": lambda errors, variance: -np.sqrt(errors),
@@ -176,7 +190,7 @@ MOMENT_SCORES: dict[str | None, Callable[[np.ndarray, float], np.ndarray]] = {
 class MomentScoring:
     """As `RowScoring`, for the scores that mean squared errors decide."""
 
-    scoring: str | None = None
+    scoring: ScoringLike = None
     loss: Loss = SQUARED
 
     def __post_init__(self) -> None:
@@ -212,7 +226,8 @@ def extended_bic(
     loss: Loss, mean_loss: np.ndarray, sizes: np.ndarray, shape: tuple[int, int], n_responses: int
 ) -> np.ndarray:
     """Chen and Chen's criterion with gamma = 1, for models of these sizes. Low is good."""
-    n, p = shape[0], shape[1] * n_responses
+    n = shape[0]
+    p = shape[1] * n_responses
     k = np.minimum(sizes, p // 2)
     subsets = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
     return loss.deviance(mean_loss, n, n_responses) + sizes * np.log(n) + 2 * subsets

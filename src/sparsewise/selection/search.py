@@ -9,7 +9,7 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.path.empty_columns import narrowed
 from sparsewise.selection.folds import MomentFolds, RowFolds
-from sparsewise.selection.scores import READABLE, SCORE, RowScoring
+from sparsewise.selection.scores import READABLE, SCORE, Models, RowScoring
 
 Results = dict[str, np.ndarray]
 
@@ -19,13 +19,14 @@ RULES = ("min", "1se", "ebic")
 @dataclass(frozen=True)
 class Search:
     folds: RowFolds | MomentFolds | None  # None under the extended BIC
-    scoring: Any  # a `RowScoring` or a `MomentScoring`, to match
+    scoring: Any  # what scores that kind of fold: a `RowScoring`, say, or a `MomentScoring`
     rule: str
     n_jobs: int | None
 
     def tabulate(self, measures: np.ndarray, factors: np.ndarray | None) -> Results:
         """The scores in `cv_results_`, from the (folds, 3, alphas) measures of one path."""
-        scores, loss = measures[:, SCORE], self.scoring.loss
+        scores = measures[:, SCORE]
+        loss: Loss = self.scoring.loss
         if self.folds is None:
             return {"mean_test_score": scores[0], "sem_test_score": np.zeros(scores.shape[1])}
         weights = self.folds.weights
@@ -36,16 +37,15 @@ class Search:
             # An outlier costs every model about the same, and would swamp the standard error.
             # So does a fold whose classes the unpenalized columns separate.
             error = paired
-        elif loss.has_log_link or loss.for_survival:
+        elif loss.is_exponential:
             # Likewise, but under strong effects it is the first model's loss that is erratic.
             error = np.minimum(error, paired)
-        readable = "accuracy" if loss.for_classes else "squared_error"
-        readable = f"mean_test_{'concordance' if loss.for_survival else readable}"
+        # Rows that no fold could score count as errors.
+        familiar = average(measures[:, READABLE], weights)[0] * self.folds.scored_share
         return {
             "mean_test_score": mean,
             "sem_test_score": error,
-            # Rows that no fold could score count as errors.
-            readable: average(measures[:, READABLE], weights)[0] * self.folds.scored_share,
+            f"mean_test_{loss.familiar_score}": familiar,
             **{f"split{fold}_test_score": row for fold, row in enumerate(scores)},
         }
 
@@ -57,7 +57,8 @@ def average(scores: np.ndarray, fold_weights: np.ndarray) -> tuple[np.ndarray, n
     on which the score is undefined, as the ROC area is without both classes, does not count.
     """
     defined = ~np.isnan(scores).all(axis=1) | np.isnan(scores).all()
-    scores, fold_weights = scores[defined], fold_weights[defined]
+    scores = scores[defined]
+    fold_weights = fold_weights[defined]
     mean = np.average(scores, axis=0, weights=fold_weights)
     if len(scores) == 1:
         return mean, np.zeros(len(mean))
@@ -76,7 +77,8 @@ def choose(mean: np.ndarray, error: np.ndarray, rule: str) -> int:
 
 def search_on(search: Search, columns: np.ndarray, width: int) -> Search:
     """The same folds and scores, for models of these among so many columns."""
-    if isinstance(folds := search.folds, RowFolds):
+    folds = search.folds
+    if isinstance(folds, RowFolds):
         return replace(search, folds=replace(folds, data=narrowed(folds.data, columns)))
     return replace(search, scoring=_CountingAll(search.scoring, width))
 
@@ -92,7 +94,7 @@ class _CountingAll:
     def loss(self) -> Loss:
         return self.scoring.loss
 
-    def training_loss(self, fits: Any, data: Dataset) -> np.ndarray:
+    def training_loss(self, fits: Models, data: Dataset) -> np.ndarray:
         return self.scoring.training_loss(fits, data)
 
     def shape(self, data: Dataset) -> tuple[int, int]:

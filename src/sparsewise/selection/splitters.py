@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, check_cv
 
-from sparsewise._checks import as_count
+from sparsewise._checks import CVLike, Matrix, Splitter, as_count
 from sparsewise.data.dataset import Dataset
+
+Split = tuple[np.ndarray, np.ndarray]  # the training rows, and the test rows
 
 MOST_IMBALANCE = 2  # how many times its due of a class one fold may hold
 SMALL_STRATUM = 10  # rows on average, of as many strata at the least
 
 
-def is_number(cv: Any) -> bool:
+def is_number(cv: object) -> bool:
     return cv is None or np.isscalar(cv)
 
 
-def count_folds(cv: Any, available: float = np.inf, grouped: bool = False) -> int:
+def count_folds(cv: object, available: float = np.inf, grouped: bool = False) -> int:
     """With fewer rows `available` than `cv` asks for, each is a fold. Groups must suffice."""
     count = as_count(5 if cv is None else cv, "cv", low=2)
     if grouped and count > available:
@@ -36,10 +37,10 @@ def units_of(data: Dataset) -> np.ndarray | None:
     return data.strata if count >= SMALL_STRATUM and len(data.y) < SMALL_STRATUM * count else None
 
 
-def as_splitter(cv: Any, data: Dataset, for_classes: bool, seed: int | None) -> Any:
+def as_splitter(cv: CVLike, data: Dataset, for_classes: bool, seed: int | None) -> Splitter:
     """Keep groups whole, share out each class, and shuffle rows unless `seed` is None."""
     if not is_number(cv):
-        return cv
+        return check_cv(cv)
     if data.groups is not None:
         count = count_folds(cv, len(np.unique(data.groups)), grouped=True)
         return group_splitter(count, for_classes)
@@ -63,12 +64,12 @@ def shuffled_folds(
     return folds
 
 
-def group_splitter(count: int, for_classes: bool, seed: int | None = None) -> Any:
+def group_splitter(count: int, for_classes: bool, seed: int | None = None) -> Splitter:
     plain = GroupKFold(count, shuffle=seed is not None, random_state=seed)
     return ClassBalancedGroups(plain) if for_classes else plain
 
 
-def seeded_splitter(count: int, grouped: bool, for_classes: bool, seed: int) -> Any:
+def seeded_splitter(count: int, grouped: bool, for_classes: bool, seed: int) -> int | Splitter:
     """The `cv` of `analyze`. For numbers it is scikit-learn's, which Dask data can reproduce."""
     if grouped:
         return group_splitter(count, for_classes, seed)
@@ -84,8 +85,9 @@ class ClassBalancedGroups:
 
     plain: GroupKFold
 
-    def split(self, X: Any, y: np.ndarray, groups: np.ndarray) -> Iterator[tuple[Any, Any]]:
-        count, units = self.plain.n_splits, np.unique(groups, return_inverse=True)[1]
+    def split(self, X: Matrix, y: np.ndarray, groups: np.ndarray) -> Iterator[Split]:
+        count = self.plain.n_splits
+        units = np.unique(groups, return_inverse=True)[1]
         folds = np.empty(units.max() + 1, int)
         for fold, (_, test) in enumerate(self.plain.split(X, y, groups)):
             folds[units[test]] = fold
@@ -106,7 +108,8 @@ def _is_balanced(folds: np.ndarray, portions: np.ndarray, count: int) -> bool:
 
 def _balance(portions: np.ndarray, count: int) -> np.ndarray:
     """The groups that hold most of some class first, each to the fold with least of its classes."""
-    folds, loads = np.empty(len(portions), int), np.zeros((count, portions.shape[1]))
+    folds = np.empty(len(portions), int)
+    loads = np.zeros((count, portions.shape[1]))
     for group in np.argsort(-portions.max(axis=1), kind="stable"):
         folds[group] = np.lexsort((loads.sum(axis=1), loads @ portions[group]))[0]
         loads[folds[group]] += portions[group]

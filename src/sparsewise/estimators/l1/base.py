@@ -1,18 +1,20 @@
-"""What the L1 regressors and classifiers share: their options, and the two ways to get alpha."""
+"""What the L1 estimators share: their options, and the two ways to get alpha."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from sparsewise._checks import as_flag, as_number
+from sparsewise._checks import FeatureGroupsLike, TableLike, TargetLike, as_flag, as_number
 from sparsewise.data.checks import as_offset
 from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.tuning import TunedModel
 from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Logistic, implementation
+from sparsewise.losses.catalogue import Logistic, NamedLoss, implementation
 from sparsewise.path.chosen_alphas import as_alphas
 from sparsewise.path.empty_columns import Occupied
 from sparsewise.path.fits import Fits
@@ -26,6 +28,8 @@ from sparsewise.selection.path_search import PathSearch, best_of
 from sparsewise.selection.runner import sharing_cores
 from sparsewise.selection.search import Search, search_on
 
+LossLike: TypeAlias = str | NamedLoss | Loss
+
 ESTIMATORS = {
     "regression": "L1Regressor",
     "classification": "L1Classifier",
@@ -35,52 +39,46 @@ ESTIMATORS = {
 
 class L1Model(SparseLinearModel):
     alpha: float
+    loss: LossLike
+    penalty_factor: ArrayLike | None
+    l2: float
+    positive: bool
+    fit_intercept: bool
+    standardize: bool
+    alpha_min_ratio: float | None
+    max_features: int | None
+    relax: bool
+    l1_ratio: float | Sequence[float]
+    feature_groups: FeatureGroupsLike
+    group_ratio: float
+
     _purpose: str  # a key of ESTIMATORS
     _row_inputs: tuple[str, ...] = ()  # which of "offset" and "exposure" `fit` was given
 
-    def __init__(
-        self,
-        loss: Any,
-        penalty_factor: Any,
-        l2: float,
-        positive: bool,
-        fit_intercept: bool,
-        standardize: bool,
-        alpha_min_ratio: float | None,
-        max_features: int | None,
-        relax: bool,
-        l1_ratio: Any,
-        feature_groups: Any,
-        group_ratio: float,
-    ) -> None:
-        self.loss = loss
-        self.penalty_factor = penalty_factor
-        self.l2 = l2
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.alpha_min_ratio = alpha_min_ratio
-        self.max_features = max_features
-        self.relax = relax
-        self.l1_ratio = l1_ratio
-        self.feature_groups = feature_groups
-        self.group_ratio = group_ratio
-
     def _set_coefficients(self, coef: np.ndarray, intercept: np.ndarray) -> None:
-        self.coef_, self.intercept_ = coef, intercept
+        self.coef_ = coef
+        self.intercept_ = intercept
 
     def _check_options(self) -> Options:
         """To be called once the columns are known. Of a list of `l1_ratio`, it has the least."""
         self._check_loss()
         as_flag(self.relax, "relax")
         self._check_ratio()
-        factors = self._check_factors(self.penalty_factor)
-        settings = self.l2, self.positive, self.fit_intercept, self.standardize
-        groups = self._check_feature_groups(self.feature_groups), self.group_ratio
-        return check_options(self.loss, factors, *settings, min(self._l1_ratios()), *groups)
+        return check_options(
+            self.loss,
+            factors=self._check_factors(self.penalty_factor),
+            l2=self.l2,
+            positive=self.positive,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            groups=self._check_feature_groups(self.feature_groups),
+            group_ratio=self.group_ratio,
+            l1_ratio=min(self._l1_ratios()),
+        )
 
     def _check_loss(self) -> Loss:
-        if (loss := implementation(self.loss)).task != self._purpose:
+        loss = implementation(self.loss)
+        if loss.task != self._purpose:
             raise ValueError(
                 f"loss={self.loss!r} is for {loss.task}; use it with {ESTIMATORS[loss.task]}."
             )
@@ -90,10 +88,17 @@ class L1Model(SparseLinearModel):
         return [as_number(self.l1_ratio, "l1_ratio", high=1.0)]
 
     def _check_rows(
-        self, X: Any, y: Any, weights: Any, groups: Any, offset: Any, exposure: Any = None
+        self,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None,
+        exposure: ArrayLike | None = None,
     ) -> Dataset:
         self._check_loss().check_inputs(exposure, None)
-        data = self._check_data(X, y, weights, groups)
+        data = self._check_data(X, y, sample_weight, groups)
         if offset is not None and len(data.labels) > 2:
             raise ValueError(
                 "offset is added to the score of the second of two classes, but y has "
@@ -102,7 +107,9 @@ class L1Model(SparseLinearModel):
         self._row_inputs = names_given(offset, exposure)
         return replace(data, offset=as_offset(offset, exposure, len(data.y)))
 
-    def _with_offset(self, predictor: np.ndarray, offset: Any, exposure: Any = None) -> np.ndarray:
+    def _with_offset(
+        self, predictor: np.ndarray, offset: ArrayLike | None, exposure: ArrayLike | None = None
+    ) -> np.ndarray:
         """An exposure may stand in for an offset, and the reverse."""
         given = names_given(offset, exposure)
         if len(given) < len(self._row_inputs):
@@ -130,8 +137,10 @@ class L1Model(SparseLinearModel):
         return (MultinomialGrid if joint else Paths)(options)
 
     def _fit_at_alpha(self, task: Task, data: Any) -> None:
-        alpha, ratio = as_number(self.alpha, "alpha"), self._check_ratio() or 0.0
-        if occupied := isinstance(data, Dataset) and Occupied.of(data, task.options):
+        alpha = as_number(self.alpha, "alpha")
+        ratio = self._check_ratio() or 0.0
+        occupied = Occupied.of(data, task.options) if isinstance(data, Dataset) else None
+        if occupied:
             data, options = occupied.narrow()
             task = replace(task, options=options)
         self._set_fit(task, data, task.fit(data, alpha, ratio, self.max_features))
@@ -139,36 +148,42 @@ class L1Model(SparseLinearModel):
             self.coef_ = occupied.widen_coef(self.coef_)
 
     def _set_fit(self, task: Task, data: Any, fit: Fits) -> None:
-        self.loss_, self.alpha_ = task.options.loss, float(fit.alphas[0])
-        self._set_coefficients(*(task.relax(data, fit) if self.relax else fit).model(0))
+        self.loss_ = task.options.loss
+        self.alpha_ = float(fit.alphas[0])
+        if self.relax:
+            fit = task.relax(data, fit)
+        self._set_coefficients(*fit.model(0))
 
     def _fixed_loss(self) -> dict[str, Any]:
         """Huber's delta is not to be worked out again."""
         return {"loss": self.loss_} if self.loss == "huber" else {}
 
-    def _repeated(self) -> Any:
+    def _repeated(self) -> SparseLinearModel:
         return clone(self).set_params(**self._fixed_loss())
 
 
-def names_given(offset: Any, exposure: Any) -> tuple[str, ...]:
-    return ("offset",) * (offset is not None) + ("exposure",) * (exposure is not None)
+def names_given(offset: object, exposure: object) -> tuple[str, ...]:
+    inputs = {"offset": offset, "exposure": exposure}
+    return tuple(name for name, values in inputs.items() if values is not None)
 
 
 class TunedL1Model(TunedModel, L1Model):
-    alphas: Any
+    alphas: int | ArrayLike | None
 
     def _l1_ratios(self) -> list[float]:
         if not np.ndim(self.l1_ratio):
             return super()._l1_ratios()
-        if not len(self.l1_ratio):
+        ratios = list(cast(Sequence[float], self.l1_ratio))
+        if not ratios:
             raise ValueError("l1_ratio is an empty list; give one value or more.")
-        return [as_number(ratio, "l1_ratio", high=1.0) for ratio in self.l1_ratio]
+        return [as_number(ratio, "l1_ratio", high=1.0) for ratio in ratios]
 
-    def _tune(self, data: Dataset, seed: int | None, sample_weight: Any) -> list[Path]:
+    def _tune(self, data: Dataset, seed: int | None, sample_weight: ArrayLike | None) -> list[Path]:
         task = self._task(data)
         search = self._search(data, task.loss, task.options.loss, seed, sample_weight)
         # A user's own scorer may read any column.
-        if callable(self.scoring) or not (occupied := Occupied.of(data, task.options)):
+        occupied = None if callable(self.scoring) else Occupied.of(data, task.options)
+        if not occupied:
             return self._run(task, data, search)
         rows, options = occupied.narrow()
         search = search_on(search, occupied.columns, data.X.shape[1])
@@ -180,13 +195,16 @@ class TunedL1Model(TunedModel, L1Model):
         self, task: Task, data: Any, search: Search, strategy: type[PathSearch] = PathSearch
     ) -> list[Path]:
         """Take the model that the search chooses, and return the paths on all rows."""
-        limits = self._check_ratio(), self.max_features, as_alphas(self.alphas)
+        depth = self._check_ratio()
+        alphas = as_alphas(self.alphas)
         ratios = self._l1_ratios()
         tasks = [replace(task, options=replace(task.options, l1_ratio=ratio)) for ratio in ratios]
         with sharing_cores(search.n_jobs):
-            choices = [strategy(each, data, search, self.relax).run(*limits) for each in tasks]
+            searches = (strategy(each, data, search, relax=self.relax) for each in tasks)
+            choices = [each.run(depth, most=self.max_features, alphas=alphas) for each in searches]
         found, best = best_of(choices, ratios) if np.ndim(self.l1_ratio) else (choices[0], 0)
-        self.cv_results_, self.best_index_ = found.results, found.best_index
+        self.cv_results_ = found.results
+        self.best_index_ = found.best_index
         self.l1_ratio_ = ratios[best]
         self._set_fit(tasks[best], data, found.fit)
         return list(map(with_own_rows, found.paths))

@@ -1,42 +1,119 @@
 """L1-penalized classification at one alpha, given or tuned."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
-from sparsewise._checks import as_seed
+from sparsewise._checks import (
+    ClassWeightLike,
+    CVLike,
+    FeatureGroupsLike,
+    RandomStateLike,
+    ScoringLike,
+    TableLike,
+    TargetLike,
+    as_seed,
+)
 from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import check_in_memory, is_dask
 from sparsewise.estimators.base import LinearClassifier
+from sparsewise.estimators.l1.base import LossLike
 from sparsewise.estimators.l1.lazy import LazyModel, TunedLazyModel
 from sparsewise.losses.catalogue import Logistic
 from sparsewise.losses.one_vs_rest import class_scores
+from sparsewise.path.result import Path
 
 
 class _Classifier(LinearClassifier, LazyModel):
     _purpose = "classification"
 
-    def decision_function(self, X: Any, *, offset: Any = None) -> Any:
-        """Scores, (rows, classes). For two classes, (rows,), and positive for `classes_[1]`."""
+    def decision_function(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
+        """Compute each row's score for each class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            Rows with the columns that were fitted.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes. Needed if `fit` had one.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            For two classes there is one score, which is positive for `classes_[1]`. For Dask data
+            it is lazy.
+        """
         return self._predicted("_decisions", X, offset=offset)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Any:
-        """The class with the highest score, for each row. For Dask data it is lazy."""
+    def predict(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            Rows with the columns that were fitted.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes. Needed if `fit` had one.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The class with the highest score. For Dask data it is lazy.
+        """
         return self._predicted("_best_classes", X, offset=offset)
 
     @available_if(lambda self: self._is_logistic())
-    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
-        """Probabilities, (rows, classes). Only the logistic loss gives them."""
+    def predict_proba(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
+        """Predict each class's probability. Only the logistic loss has this method.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            Rows with the columns that were fitted.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes. Needed if `fit` had one.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For Dask data it is lazy.
+        """
         return self._predicted("_probabilities", X, offset=offset)
 
     def _probabilities(self, predictors: np.ndarray) -> np.ndarray:
         return softmax(class_scores(predictors), axis=1)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy of `predict`."""
+    def score(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """Score the predictions by their accuracy.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            Rows with the columns that were fitted.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes. Needed if `fit` had one.
+
+        Returns
+        -------
+        float
+            The weighted share of rows whose class is predicted.
+        """
         if is_dask(X):
             right = self._scored_on_dask("_best_classes", X, y, sample_weight, offset=offset)
             return float(right.mean[-1])
@@ -50,7 +127,9 @@ class _Classifier(LinearClassifier, LazyModel):
 
 
 class L1Classifier(_Classifier):
-    """For two classes, coded y = -1 and 1, the minimizer at one `alpha` of
+    """A sparse classifier at one strength of the L1 penalty.
+
+    For two classes, coded y = -1 and 1, it minimizes
 
         mean loss(y (X coef + intercept)) + alpha * sum_j f_j |coef_j| + l2 / 2 * |coef|^2
 
@@ -59,33 +138,84 @@ class L1Classifier(_Classifier):
 
     Parameters
     ----------
-    alpha : float
+    alpha : float, default=0.01
         The strength of the L1 penalty; scikit-learn's `C` is 1 / (n alpha).
-    loss, penalty_factor, l2, positive, fit_intercept, standardize
-        As in `l1_path`; any loss on the margin.
-    l1_ratio, feature_groups, group_ratio
-        As in `L1Regressor`. Each class takes or leaves a group for itself.
-    alpha_min_ratio, max_features, relax
-        As in `L1Regressor`; `max_features` counts for each class. Separable classes have no
-        unpenalized logistic or exponential fit, so those refits keep a thousandth of alpha. A
-        multinomial refit lets every class use every selected variable.
+    loss : str or object from `sparsewise.losses`, default="logistic"
+        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge". Only the first
+        gives probabilities.
+    penalty_factor : array-like of shape (n_features,), optional
+        The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
+        takes one factor, or one for each of its variables.
+    l2 : float, default=0.0
+        The strength of the ridge penalty.
+    positive : bool, default=False
+        Whether every coefficient must be at least 0.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalized.
+    standardize : bool, default=False
+        Penalize the coefficients per standard deviation. Set it unless the columns share a unit.
+        `coef_` is in the units of X either way.
+    alpha_min_ratio : float, optional
+        End the path at this share of the largest alpha, if that comes before `alpha`.
+    max_features : int, optional
+        End the path before a class has more variables than this. So `alpha=0, max_features=5` gives
+        five variables, or fewer if the fifth enters in a tie with the sixth.
+    relax : bool, default=False
+        Refit the selected variables without the L1 penalty, which undoes its shrinkage. A smooth
+        loss keeps a thousandth of alpha, since it may have no unpenalized fit. A multinomial refit
+        lets every class use every selected variable.
+    l1_ratio : float, default=1.0
+        The share of alpha that goes to the L1 penalty; the rest is a ridge, as in the elastic net.
+        Below 1 it needs the squared loss or a smooth one.
+    feature_groups : array-like, dict or "columns", optional
+        Variables that enter or leave together, by the group lasso: a label for each column, a dict
+        from label to columns, or "columns" for the levels of each categorical column. Each class
+        takes or leaves a group for itself.
+    group_ratio : float, default=1.0
+        The share of the L1 penalty that is on whole groups; the rest is on single variables.
     class_weight : dict or "balanced", optional
         Multiplies the rows' weights. "balanced" gives each class the same total.
 
     Attributes
     ----------
-    classes_ : the labels that have positive weight, sorted.
-    coef_, intercept_, support_ : one row for two classes, or else one for each.
-    selected_ : list of str; with three or more classes, a dict of them by class.
-    alpha_, loss_, encoder_ : as in `L1Regressor`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have positive weight, sorted.
+    coef_ : ndarray of shape (1, n_variables) or (n_classes, n_variables)
+        One row for two classes, or else one for each. A variable is a column of numbers, or a level
+        of a categorical column.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The constant of each row of `coef_`.
+    support_ : ndarray of bool
+        Where `coef_` is not zero.
+    selected_ : list of str, or dict of them by class
+        The columns of X that have a variable in the model. It is a dict with three or more classes.
+    alpha_ : float
+        The alpha at which the variables were selected.
+    loss_ : object from `sparsewise.losses`
+        The loss, with any parameter that was worked out from the data.
+    encoder_ : TableEncoder or None
+        What made the variables, if X was a data frame. Its `get_feature_names_out` names them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 10))
+    >>> y = np.where(3 * X[:, 0] - 2 * X[:, 3] + rng.logistic(size=200) > 0, "ill", "well")
+    >>> model = sw.L1Classifier(alpha=0.08).fit(X, y)
+    >>> model.selected_
+    ['x0', 'x3']
+    >>> model.predict([[2] + [0] * 9]).tolist()
+    ['ill']
     """
 
     def __init__(
         self,
         alpha: float = 0.01,
         *,
-        loss: Any = "logistic",
-        penalty_factor: Any = None,
+        loss: LossLike = "logistic",
+        penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
         fit_intercept: bool = True,
@@ -94,66 +224,174 @@ class L1Classifier(_Classifier):
         max_features: int | None = None,
         relax: bool = False,
         l1_ratio: float = 1.0,
-        feature_groups: Any = None,
+        feature_groups: FeatureGroupsLike = None,
         group_ratio: float = 1.0,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
     ) -> None:
-        super().__init__(
-            loss,
-            penalty_factor,
-            l2,
-            positive,
-            fit_intercept,
-            standardize,
-            alpha_min_ratio,
-            max_features,
-            relax,
-            l1_ratio,
-            feature_groups,
-            group_ratio,
-        )
+        self.loss = loss
+        self.penalty_factor = penalty_factor
+        self.l2 = l2
+        self.positive = positive
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.alpha_min_ratio = alpha_min_ratio
+        self.max_features = max_features
+        self.relax = relax
+        self.l1_ratio = l1_ratio
+        self.feature_groups = feature_groups
+        self.group_ratio = group_ratio
         self.alpha = alpha
         self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Follow the path down to `alpha`.
 
-        With two classes, `offset` is added to the score, and under a smooth loss X may be Dask's.
+        With two classes and a smooth loss, the data may be Dask's.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            The training rows. A frame may hold text and gaps.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         if is_dask(X):
             self._fit_on_dask(X, y, sample_weight, offset=offset)
             return self
-        data = self._check_rows(X, y, sample_weight, None, offset)
+        data = self._check_rows(X, y, sample_weight=sample_weight, offset=offset)
         self._fit_at_alpha(self._task(data), data)
         self.classes_ = data.labels
         return self
 
 
 class L1ClassifierCV(_Classifier, TunedLazyModel):
-    """`L1Classifier`, with one alpha for all classes chosen as by `L1RegressorCV`.
+    """A sparse classifier, with the L1 penalty's strength chosen by cross-validation.
 
-    A number for `cv` gives folds that share out each class: of rows shuffled by `random_state`, for
-    which None acts as 0, or of whole groups if `fit` is given `groups`.
-    Test rows of a class that the fold never saw are not scored.
+    For two classes, coded y = -1 and 1, at each alpha it minimizes
+
+        mean loss(y (X coef + intercept)) + alpha * sum_j f_j |coef_j| + l2 / 2 * |coef|^2
+
+    With more, the logistic loss becomes the multinomial, and any other is fitted for each class
+    against the rest. One alpha serves all classes. The candidates come from the path on all rows.
+    Encoding, standardizing and refitting are done inside each fold.
+
+    Parameters
+    ----------
+    loss : str or object from `sparsewise.losses`, default="logistic"
+        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge". Only the first
+        gives probabilities.
+    penalty_factor : array-like of shape (n_features,), optional
+        The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
+        takes one factor, or one for each of its variables.
+    l2 : float, default=0.0
+        The strength of the ridge penalty.
+    positive : bool, default=False
+        Whether every coefficient must be at least 0.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalized.
+    standardize : bool, default=False
+        Penalize the coefficients per standard deviation. Set it unless the columns share a unit.
+        `coef_` is in the units of X either way.
+    alpha_min_ratio : float, optional
+        Where the search ends, as a share of the largest alpha. By default at 0.001; further down if
+        the columns differ in scale or the score is still improving, and sooner on some wide tables
+        if the best model is clearly past.
+    max_features : int, optional
+        End the path before it has more variables than this.
+    relax : bool, default=False
+        Refit each candidate's variables without the L1 penalty. The folds score the refits.
+    l1_ratio : float or list of float, default=1.0
+        The share of alpha that goes to the L1 penalty; the rest is a ridge. Of a list, the value
+        that reaches the best score is taken, and `rule` then chooses alpha.
+    feature_groups : array-like, dict or "columns", optional
+        Variables that enter or leave together, by the group lasso: a label for each column, a dict
+        from label to columns, or "columns" for the levels of each categorical column.
+    group_ratio : float, default=1.0
+        The share of the L1 penalty that is on whole groups; the rest is on single variables.
+    alphas : int or array-like, optional
+        So many candidates, or just these. By default they come from the path on all rows.
+    class_weight : dict or "balanced", optional
+        Multiplies the rows' weights. "balanced" gives each class the same total.
+    cv : int, splitter or list of (train, test) indices, default=5
+        A number gives folds that share out each class: of rows, or of whole groups if `fit` is
+        given `groups`. Test rows of a class that the fold never saw are not scored.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default, the held-out mean of the loss, negated.
+    rule : {"min", "1se", "ebic"}, default="min"
+        Take the best score, or the largest alpha within one standard error of it. "ebic" needs no
+        folds: its score is the negated extended BIC, among models of at most n / 2 variables.
+    n_jobs : int, optional
+        How many folds to run at once; -1 for one on each core.
+    random_state : int, RandomState or Generator, optional
+        Shuffles the rows when `cv` is a number. None acts as 0.
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have positive weight, sorted.
+    coef_ : ndarray of shape (1, n_variables) or (n_classes, n_variables)
+        One row for two classes, or else one for each. A variable is a column of numbers, or a level
+        of a categorical column.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The constant of each row of `coef_`.
+    support_ : ndarray of bool
+        Where `coef_` is not zero.
+    selected_ : list of str, or dict of them by class
+        The columns of X that have a variable in the model. It is a dict with three or more classes.
+    alpha_ : float
+        The alpha at which the variables were selected.
+    loss_ : object from `sparsewise.losses`
+        The loss, with any parameter that was worked out from the data.
+    encoder_ : TableEncoder or None
+        What made the variables, if X was a data frame. Its `get_feature_names_out` names them.
+    l1_ratio_ : float
+        The chosen `l1_ratio`.
     path_ : Path, dict of Path by class, or None
-        For two classes, for one against the rest, and for the multinomial, which has no path.
-    cv_results_, best_index_, l1_ratio_
-        As in `L1RegressorCV`, with `mean_test_accuracy` for the squared error.
-    classes_, coef_, intercept_, support_, selected_, alpha_, loss_, encoder_
-        As in `L1Classifier`.
+        The path on all rows: one for two classes, one for each class against the rest, and none for
+        the multinomial loss.
+    cv_results_ : dict of ndarray
+        For each candidate: `alpha`, `n_selected`, `mean_test_score`, its standard error
+        `sem_test_score`, `mean_test_accuracy`, `split0_test_score` and so on, and `l1_ratio` if
+        that is a list.
+    best_index_ : int
+        The chosen candidate's place in `cv_results_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 10))
+    >>> y = np.where(3 * X[:, 0] - 2 * X[:, 3] + rng.logistic(size=200) > 0, "ill", "well")
+    >>> model = sw.L1ClassifierCV(rule="ebic").fit(X, y)
+    >>> model.selected_
+    ['x0', 'x3']
     """
 
     _plain = L1Classifier
-    path_: Any
+    path_: Path | dict[Any, Path] | None
 
     def __init__(
         self,
         *,
-        loss: Any = "logistic",
-        penalty_factor: Any = None,
+        loss: LossLike = "logistic",
+        penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
         fit_intercept: bool = True,
@@ -161,31 +399,29 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
         relax: bool = False,
-        l1_ratio: Any = 1.0,
-        feature_groups: Any = None,
+        l1_ratio: float | Sequence[float] = 1.0,
+        feature_groups: FeatureGroupsLike = None,
         group_ratio: float = 1.0,
-        alphas: Any = None,
-        class_weight: Any = None,
-        cv: Any = 5,
-        scoring: Any = None,
+        alphas: int | ArrayLike | None = None,
+        class_weight: ClassWeightLike = None,
+        cv: CVLike = 5,
+        scoring: ScoringLike = None,
         rule: str = "min",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
     ) -> None:
-        super().__init__(
-            loss,
-            penalty_factor,
-            l2,
-            positive,
-            fit_intercept,
-            standardize,
-            alpha_min_ratio,
-            max_features,
-            relax,
-            l1_ratio,
-            feature_groups,
-            group_ratio,
-        )
+        self.loss = loss
+        self.penalty_factor = penalty_factor
+        self.l2 = l2
+        self.positive = positive
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.alpha_min_ratio = alpha_min_ratio
+        self.max_features = max_features
+        self.relax = relax
+        self.l1_ratio = l1_ratio
+        self.feature_groups = feature_groups
+        self.group_ratio = group_ratio
         self.class_weight = class_weight
         self.alphas = alphas
         self.cv = cv
@@ -195,18 +431,42 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
-        """Choose alpha, and take the model there from the path on all rows.
+        """Choose a model on held-out rows, and fit it to all of them.
 
         With two classes and a smooth loss, the data may be Dask's.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData
+            The training rows. A frame may hold text and gaps.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights.
+        groups : array-like of shape (n_samples,), optional
+            Rows with one label stay in one fold.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score of the second of two classes.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
+        seed = as_seed(self.random_state)
         if is_dask(X):
-            given = X, y, sample_weight, groups, as_seed(self.random_state)
-            (self.path_,) = self._tune_on_dask(*given, offset=offset)
+            (self.path_,) = self._tune_on_dask(X, y, sample_weight, groups, seed, offset=offset)
             return self
-        data = self._check_rows(X, y, sample_weight, groups, offset)
-        paths = self._tune(data, as_seed(self.random_state), sample_weight)
+        data = self._check_rows(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
+        paths = self._tune(data, seed, sample_weight)
         self.classes_ = data.labels
         by_class = dict(zip(self.classes_.tolist(), paths, strict=False))
         self.path_ = paths[0] if len(paths) == 1 else by_class or None
