@@ -379,7 +379,7 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 10))
     >>> y = np.where(3 * X[:, 0] - 2 * X[:, 3] + rng.logistic(size=200) > 0, "ill", "well")
-    >>> model = sw.L1ClassifierCV(rule="ebic").fit(X, y)
+    >>> model = sw.L1ClassifierCV(rule="1se").fit(X, y)
     >>> model.selected_
     ['x0', 'x3']
     """

@@ -340,7 +340,7 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 10))
     >>> y = 2 * X[:, 0] - X[:, 3] + rng.normal(size=200)
-    >>> model = sw.L1RegressorCV(rule="ebic").fit(X, y)
+    >>> model = sw.L1RegressorCV(rule="1se").fit(X, y)
     >>> model.selected_
     ['x0', 'x3']
     """

@@ -388,7 +388,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
     >>> X = rng.normal(size=(200, 10))
     >>> times = rng.exponential(np.exp(X[:, 3] - X[:, 0]))
     >>> y = np.column_stack([np.minimum(times, 3), times < 3])  # (time, event)
-    >>> model = sw.L1SurvivalCV(rule="ebic").fit(X, y)
+    >>> model = sw.L1SurvivalCV(rule="1se").fit(X, y)
     >>> model.selected_
     ['x0', 'x3']
     """
