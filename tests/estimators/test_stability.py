@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsewise as sw
-from sparsewise.inference.half_samples import Halves
+from sparsewise.inference.stability import Halves
 
 
 def regression(seed=0, n=80, p=60, effect=1.5):
@@ -216,6 +216,7 @@ def test_halves_keep_groups_whole_and_part_the_groups_of_a_rare_class():
     ("options", "fit", "message"),
     [
         ({"estimator": Lasso()}, {}, "must be a sparsewise model"),
+        ({"estimator": sw.MarkerPanel(2)}, {}, "MarkerPanel cannot be repeated"),
         ({"estimator": make_pipeline(PCA(), sw.L1Regressor())}, {}, "keep every column"),
         ({"estimator": sw.NonoverlapDictionary()}, {"sample_weight": 1}, "takes no sample_weight"),
         ({"threshold": 0.5}, {}, "above 0.5"),

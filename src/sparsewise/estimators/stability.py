@@ -6,30 +6,42 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from sparsewise._checks import Names, as_count, as_number, as_seed
+from sparsewise._checks import (
+    Frame,
+    Matrix,
+    Names,
+    RandomStateLike,
+    TableLike,
+    TargetLike,
+    as_count,
+    as_number,
+    as_seed,
+)
 from sparsewise.data.annotated import from_obs, is_annotated
 from sparsewise.data.checks import as_groups, as_matrix, as_offset, as_weights, check_in_memory
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.frames import as_pandas, is_frame, take_columns
 from sparsewise.data.header import check_header
-from sparsewise.data.responses import as_outputs, encode_labels
-from sparsewise.data.survival import as_strata, as_survival
+from sparsewise.data.survival import as_strata
 from sparsewise.estimators.base import SparseLinearModel
-from sparsewise.estimators.l1.survival import L1Survival, L1SurvivalCV
-from sparsewise.estimators.nonoverlap.components import ComponentsModel
-from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
-from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
-from sparsewise.estimators.pipelines import prepare, take_apart
-from sparsewise.inference.half_samples import Halves
-from sparsewise.inference.stability import HalfSampleFit, false_selection_bound, most_per_response
+from sparsewise.estimators.nonoverlap.base import ComponentsModel
+from sparsewise.inference.stability import (
+    HalfSampleFit,
+    Halves,
+    false_selection_bound,
+    most_per_response,
+)
 from sparsewise.losses.catalogue import implementation
 from sparsewise.selection.runner import run_folds
+from sparsewise.terms.encoder import TableEncoder
 from sparsewise.terms.encoding import Encoded
 
 
@@ -48,7 +60,8 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
 
     Parameters
     ----------
-    estimator : any sparsewise estimator, or a Pipeline that ends in one
+    estimator : estimator
+        A sparsewise estimator other than `MarkerPanel`, or a Pipeline that ends in one.
         A cross-validated one is tuned once, on all rows, and each half is fitted at those
         strengths. A pipeline's earlier steps are refitted on each half, and must keep the columns.
     n_subsamples : int, default=100
@@ -66,27 +79,46 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
 
     Attributes
     ----------
-    frequencies_ : ndarray, shaped like the model's `support_`
+    frequencies_ : ndarray of the shape of the model's coefficients
         The share of halves that select each variable, for each class, output or component. A
         half's components are matched to those of `estimator_`, one to one, by their cosines.
-    support_ : where `frequencies_` reaches `threshold`. `transform` keeps any column in it.
-    selected_ : the names of those columns, in the form of the model's own `selected_`.
+    support_ : ndarray of bool
+        Where `frequencies_` reaches `threshold`. `transform` keeps any column in it.
+    selected_ : list of str, or dict of such lists
+        The names of those columns; by class, output or component if the model has several.
     false_selections_ : float
         The bound above, summed over classes or outputs. For components it counts each variable
         once. Unpenalized and constant columns count towards neither q nor p.
-    estimator_ : the sparsewise model, fitted on all rows.
-    feature_importances_ : each column's highest frequency, or 0 if it is not kept.
+    estimator_ : estimator
+        The sparsewise model, fitted on all rows.
+    feature_importances_ : ndarray of shape (columns,)
+        Each column's highest frequency, or 0 if it is not kept.
+
+    Examples
+    --------
+    Only the first three of 100 columns matter:
+
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 100))
+    >>> y = X[:, :3] @ [2, -2, 1] + rng.normal(size=100)
+    >>> selector = sw.StabilitySelector(sw.L1RegressorCV(), max_false_selections=1).fit(X, y)
+    >>> selector.selected_
+    ['x0', 'x1', 'x2']
+    >>> selector.transform(X).shape
+    (100, 3)
     """
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_subsamples: int = 100,
         threshold: float = 0.75,
         max_false_selections: float | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
     ) -> None:
         self.estimator = estimator
         self.n_subsamples = n_subsamples
@@ -96,7 +128,8 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
-        tags, (steps, model) = super().__sklearn_tags__(), self._take_apart()
+        tags = super().__sklearn_tags__()
+        steps, model = self._take_apart()
         tags.target_tags.required = get_tags(model).target_tags.required
         tags.input_tags.allow_nan = steps is not None and get_tags(steps[0]).input_tags.allow_nan
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -104,51 +137,90 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: TableLike,
+        y: TargetLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
-        exposure: Any = None,
-        strata: Any = None,
+        offset: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
-        """Fit to all rows and then to the halves, which keep `groups` whole.
+        """Fit the model to all rows, and then to each half.
 
-        `offset`, `exposure` and `strata` are for a model that takes them.
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            A frame may have text, categories and gaps, which are encoded and filled.
+        y : array or data frame, optional
+            The target, in the form that the model takes.
+        sample_weight : array of shape (rows,), optional
+            How much each row counts. Only the ratios matter.
+        groups : array of shape (rows,), optional
+            Rows with one label, such as a patient's, stay in one half and in one fold.
+        offset, exposure, strata : array of shape (rows,), optional
+            Passed on to a model that takes them.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         count = as_count(self.n_subsamples, "n_subsamples", low=2)
-        (steps, model), seed = self._take_apart(), as_seed(self.random_state)
-        threshold, limit = self._check_threshold(), self.max_false_selections
-        limit = None if limit is None else as_number(limit, "max_false_selections")
+        steps, model = self._take_apart()
+        seed = as_seed(self.random_state)
+        threshold = self._check_threshold()
+        limit = self.max_false_selections
+        if limit is not None:
+            limit = as_number(limit, "max_false_selections")
+
         y, sample_weight, groups = from_obs(X, y=y, sample_weight=sample_weight, groups=groups)
-        encoded = X if isinstance(X, Encoded) else None
-        X = self._check_rows(encoded.X if encoded else X)
-        Z = encoded or prepare(steps, X, None if isinstance(model, NonoverlapDictionary) else y)
-        data = _responses_of(model, y, as_weights(sample_weight, X.shape[0]))
-        codes, n_rows = _balanced_codes(model, data), len(data.y)
-        halves = Halves(data.weights, codes, as_groups(groups, n_rows), seed, count + count % 2)
-        inputs = {"offset": offset, "exposure": exposure, "strata": strata}
-        inputs["sample_weight"] = sample_weight
-        self.estimator_ = fitted = _fit_on_all_rows(model, Z, y, groups, inputs)
-        offset, strata = as_offset(offset, exposure, n_rows), as_strata(strata, n_rows)[0]
-        data = replace(data, offset=offset, strata=strata)
-        data, template = _with_variables(data, fitted.encoder_, Z), _template(fitted)
-        coef, scales = np.atleast_2d(fitted.coef_), _competing_scales(template, data)
+        if isinstance(X, Encoded):  # by `analyze`
+            rows = self._check_rows(X.X)
+            prepared = X
+        else:
+            rows = self._check_rows(X)
+            prepared = _prepare(steps, rows, y if get_tags(model).target_tags.required else None)
+        n_rows = rows.shape[0]
+        data = model._outcomes(y, as_weights(sample_weight, n_rows))
+        halves = Halves(
+            weights=data.weights,
+            codes=model._kinds_of_rows(data),
+            groups=as_groups(groups, n_rows),
+            seed=seed,
+            count=count + count % 2,
+        )
+
+        inputs = {
+            "offset": offset,
+            "exposure": exposure,
+            "strata": strata,
+            "sample_weight": sample_weight,
+        }
+        fitted = _fit_on_all_rows(model, prepared, y, groups, inputs)
+        self.estimator_ = fitted
+        data = replace(
+            data, offset=as_offset(offset, exposure, n_rows), strata=as_strata(strata, n_rows)[0]
+        )
+        data = _with_variables(data, fitted.encoder_, prepared)
+
+        template = _template(fitted)
+        coef = np.atleast_2d(fitted.coef_)
+        scales = _competing_scales(template, data)
         has_components = isinstance(fitted, ComponentsModel)
         responses = 1 if has_components else len(coef)
         most = None if limit is None else most_per_response(limit, threshold, scales, responses)
-        subsample = partial(_subsample, data, fitted.encoder_, steps, None if steps is None else X)
+        unprepared = None if steps is None else rows  # so that workers are not sent X twice
         work = HalfSampleFit(
-            template,
-            coef,
-            getattr(fitted, "classes_", None),
-            subsample,
-            sample_weight is not None,
-            has_components,
-            scales,
-            most,
-            implementation(getattr(fitted, "loss_", "squared")),
+            template=template,
+            reference=coef,
+            classes=getattr(fitted, "classes_", None),
+            subsample=partial(_subsample, data, fitted.encoder_, steps, unprepared),
+            weighted=sample_weight is not None,
+            has_components=has_components,
+            scales=scales,
+            most=most,
+            loss=implementation(getattr(fitted, "loss_", "squared")),
         )
         positions, sizes = zip(*run_folds(work, halves, self.n_jobs, "subsamples"), strict=True)
         hits = np.bincount(np.concatenate(positions), minlength=coef.size)
@@ -157,8 +229,19 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         self._n_competing = int(np.count_nonzero(scales))
         return self
 
-    def transform(self, X: Any) -> Any:
-        """The columns that are kept: as an array, or as a frame if the model's had text or gaps."""
+    def transform(self, X: TableLike) -> Matrix | Frame:
+        """Keep only the stable columns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            New rows, with the columns that `fit` was given.
+
+        Returns
+        -------
+        array, sparse matrix or data frame of shape (rows, kept columns)
+            A frame stays one if the training frame had text or gaps.
+        """
         check_is_fitted(self)
         if is_annotated(X):
             return self._check_numbers(X, reset=False)[:, self.get_support(indices=True)]
@@ -173,8 +256,8 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
             return super().transform(X)
 
     @property
-    def encoder_(self) -> Any:  # type: ignore[override]
-        """That of `estimator_`."""
+    def encoder_(self) -> TableEncoder | None:  # type: ignore[override]
+        """What made the variables of `estimator_`, if X was a data frame."""
         return self.estimator_.encoder_
 
     @property
@@ -191,7 +274,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """What `SelectFromModel` reads."""
+        """Each column's highest frequency, or 0 if it is not kept. `SelectFromModel` reads it."""
         by_variable = np.atleast_2d(self.support_ * self.frequencies_).max(axis=0)
         if self.encoder_ is None:
             return by_variable
@@ -218,24 +301,62 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
             )
         return threshold
 
-    def _take_apart(self) -> tuple[Any, Any]:
-        steps, model = take_apart(self.estimator)
+    def _take_apart(self) -> tuple[Pipeline | None, SparseLinearModel]:
+        """A pipeline's earlier steps, or None, and its last."""
+        steps = []
+        model = self.estimator
+        while isinstance(model, Pipeline):
+            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+            model = model[-1]
         if not isinstance(model, SparseLinearModel) or isinstance(model, StabilitySelector):
             raise ValueError(
                 "estimator must be a sparsewise model, such as L1RegressorCV(), or a Pipeline that "
                 f"ends in one, not {self.estimator!r}."
             )
-        return steps, model
+        if type(model)._repeated is SparseLinearModel._repeated:
+            raise ValueError(
+                f"A {type(model).__name__} cannot be repeated on halves of the rows. Give a "
+                "penalized model, such as NonoverlapClassifierCV()."
+            )
+        if not steps:
+            return None, model
+        return Pipeline([(str(k), step) for k, step in enumerate(steps)]), model
 
-    def _check_rows(self, X: Any) -> Any:
+    def _check_rows(self, X: TableLike) -> Matrix:
         check_in_memory(X, "X")
         if not is_frame(X):
             return indexable(self._check_numbers(X, reset=True))[0]
-        check_header(self, frame := as_pandas(X), reset=True)
+        frame = as_pandas(X)
+        check_header(self, frame, reset=True)
         return frame  # a pipeline may need it, and the model checks its values
 
 
-def _fit_on_all_rows(model: Any, X: Any, y: Any, groups: Any, inputs: dict[str, Any]) -> Any:
+def _prepare(steps: Pipeline | None, X: Matrix, y: TargetLike | None) -> Matrix:
+    """X after a fresh fit of a pipeline's earlier steps, which must keep its columns."""
+    if steps is None:
+        return X
+    steps = clone(steps)
+    Z = steps.fit_transform(X, y)
+    kept = Z.shape[1] == X.shape[1]
+    if kept and all(hasattr(step, "get_feature_names_out") for _, step in steps.steps):
+        names = getattr(steps, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        kept = list(steps.get_feature_names_out()) == list(names)
+    if not kept:
+        raise ValueError(
+            "The pipeline's earlier steps must keep every column under its name and in its place. "
+            "Give an imputer keep_empty_features=True, and put any step that drops, adds or mixes "
+            "columns before the StabilitySelector."
+        )
+    return Z
+
+
+def _fit_on_all_rows(
+    model: SparseLinearModel,
+    X: TableLike,
+    y: TargetLike | None,
+    groups: ArrayLike | None,
+    inputs: Mapping[str, ArrayLike | None],
+) -> SparseLinearModel:
     given = {name: values for name, values in inputs.items() if values is not None}
     for name in given:
         if not has_fit_parameter(model, name):
@@ -244,47 +365,33 @@ def _fit_on_all_rows(model: Any, X: Any, y: Any, groups: Any, inputs: dict[str, 
     return clone(model).fit(X, y, **given, **extra)
 
 
-def _responses_of(model: Any, y: Any, weights: np.ndarray) -> Dataset:
-    """The rows, as yet without X. Only classes have labels."""
-    if isinstance(model, NonoverlapDictionary):
-        return Dataset(None, np.zeros(len(weights)), weights)
-    if is_classifier(model) or isinstance(model, NonoverlapMetric):
-        labels, codes = encode_labels(y, len(weights))
-        return Dataset(None, codes, weights, labels=labels)
-    if isinstance(model, L1Survival | L1SurvivalCV):
-        return Dataset(None, as_survival(y, weights), weights)
-    outputs = as_outputs(y, len(weights))[0]
-    return Dataset(None, outputs[:, 0] if outputs.shape[1:] == (1,) else outputs, weights)
-
-
-def _balanced_codes(model: Any, data: Dataset) -> np.ndarray:
-    """What the halves share out: the classes, or the events."""
-    if isinstance(model, L1Survival | L1SurvivalCV):
-        return data.y[:, -1].astype(int)
-    return data.y if len(data.labels) else np.zeros(len(data.y), int)
-
-
-def _with_variables(data: Dataset, encoder: Any, Z: Any) -> Dataset:
+def _with_variables(data: Dataset, encoder: TableEncoder | None, Z: TableLike) -> Dataset:
     """Every half has the variables of all rows. A level that it lacks is a column of zeros."""
     if isinstance(Z, Encoded):
         return replace(data, X=indexable(Z.X)[0], gaps=Z.gaps)
     if encoder is None:
         return replace(data, X=indexable(as_matrix(Z)[0])[0], gaps=None)
-    X, gaps, *_ = encoder.encoding_.encode(as_pandas(Z))
-    return replace(data, X=X, gaps=gaps)
+    encoded = encoder.encoding_.encode(as_pandas(Z))
+    return replace(data, X=encoded.X, gaps=encoded.gaps)
 
 
-def _subsample(data: Dataset, encoder: Any, steps: Any, X: Any, rows: np.ndarray) -> Dataset:
+def _subsample(
+    data: Dataset,
+    encoder: TableEncoder | None,
+    steps: Pipeline | None,
+    X: TableLike | None,
+    rows: np.ndarray,
+) -> Dataset:
     """Some rows, prepared and filled as if there were no others."""
     if steps is not None:
         data = data.take(rows)
         y = data.labels[data.y] if len(data.labels) else data.y
-        data = _with_variables(data, encoder, prepare(steps, _safe_indexing(X, rows), y))
+        data = _with_variables(data, encoder, _prepare(steps, _safe_indexing(X, rows), y))
         rows = np.arange(len(rows))
     return data.split(rows, rows[:1])[0]
 
 
-def _template(fitted: Any) -> Any:
+def _template(fitted: SparseLinearModel) -> SparseLinearModel:
     """A quiet estimator that repeats the fit on the variables of any half."""
     template = fitted._repeated()
     settings = template.get_params()
@@ -293,17 +400,15 @@ def _template(fitted: Any) -> Any:
         changes["penalty_factor"] = fitted._check_factors(fitted.penalty_factor)
     if settings.get("feature_groups") is not None:
         changes["feature_groups"] = fitted._check_feature_groups(fitted.feature_groups)
-    if isinstance(given := settings.get("class_weight"), Mapping):
+    class_weight = settings.get("class_weight")
+    if isinstance(class_weight, Mapping):
         # Complete, so that it is accepted by a half that lacks a class.
-        changes["class_weight"] = dict.fromkeys(fitted.classes_.tolist(), 1) | dict(given)
+        changes["class_weight"] = dict.fromkeys(fitted.classes_.tolist(), 1) | dict(class_weight)
     return template.set_params(**changes)
 
 
-def _competing_scales(model: Any, data: Dataset) -> np.ndarray:
+def _competing_scales(model: SparseLinearModel, data: Dataset) -> np.ndarray:
     """The spread of each variable, or 0 if it is constant or free of the penalty."""
-    if isinstance(model, NonoverlapDictionary):  # whose atoms are in the units of X already
-        return np.sign(data.design(centre=False, standardize=False).norms)
-    centre = getattr(model, "fit_intercept", True) or isinstance(model, L1Survival)
-    norms = data.design(centre=centre, standardize=False).norms
+    norms = model._coefficient_scales(data)
     factors = getattr(model, "penalty_factor", None)
     return norms if factors is None else norms * (factors > 0)

@@ -1,23 +1,73 @@
-"""Refit a model on a half-sample, and lay its selection over that of the fit to all rows."""
+"""Stability selection: random halves of the rows, a model's refit on each, and the bound."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import normalize
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 
 
-@dataclass(frozen=True)
+class Halves:
+    """Pairs of complementary half-samples, which keep groups whole and share out each class.
+
+    A half is drawn when it is asked for, so that only the running fits hold a list of rows.
+    """
+
+    def __init__(
+        self,
+        weights: np.ndarray,
+        codes: np.ndarray,
+        groups: np.ndarray | None,
+        seed: int,
+        count: int,
+    ) -> None:
+        self._count = count
+        self._seed = seed
+        self._rows = np.flatnonzero(weights)
+        self._units = _units(groups, self._rows)
+        # A group counts towards the rarest class in it, which most needs to be in both halves.
+        codes = codes[self._rows]
+        rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
+        self._strata = np.full(self._units.max() + 1, len(rarity))
+        np.minimum.at(self._strata, self._units, rarity[codes])
+
+    def __len__(self) -> int:
+        return self._count
+
+    def pair(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """A half's rows, and the other half's. Numbers 2k and 2k + 1 are complements."""
+        pair, side = divmod(index, 2)
+        rng = np.random.default_rng([self._seed, pair])
+        turns = rng.permutation(self._strata.max() + 1)[self._strata]
+        order = np.lexsort((rng.random(len(turns)), turns))
+        inside = np.zeros(len(turns), dtype=bool)
+        inside[order[side::2]] = True
+        return self._rows[inside[self._units]], self._rows[~inside[self._units]]
+
+
+def _units(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """For each of `rows`, the number of what stays whole: its group, or else itself."""
+    if groups is None:
+        if len(rows) < 2:
+            raise ValueError("Two halves need two rows of positive weight, but X has 1 sample.")
+        return np.arange(len(rows))
+    units = pd.factorize(groups[rows])[0]
+    if units.max() == 0:
+        raise ValueError("groups has only one value, and two halves need two. Leave groups out.")
+    return units
+
+
+@dataclass(frozen=True, kw_only=True)
 class HalfSampleFit:
     """The work for one half-sample. Calling it changes nothing, so it can run anywhere."""
 
-    template: Any  # an unfitted estimator, with nothing left to tune
+    template: BaseEstimator  # unfitted, with nothing left to tune
     reference: np.ndarray  # the (responses, variables) coefficients on all rows
     classes: np.ndarray | None  # of that fit
     subsample: Callable[[np.ndarray], Dataset]  # with labels only for classes
@@ -45,7 +95,8 @@ class HalfSampleFit:
 
     def _coefficients(self, half: Dataset) -> np.ndarray:
         """A fit to the half, with the reference's responses in the reference's order."""
-        coef, y = np.zeros(self.reference.shape), half.y
+        coef = np.zeros(self.reference.shape)
+        y = half.y
         if len(half.labels):
             if not np.ptp(y):
                 return coef  # one class alone tells nothing apart
@@ -73,7 +124,8 @@ def false_selection_bound(mean_sizes: np.ndarray, n_competing: int, threshold: f
 def most_per_response(limit: float, threshold: float, scales: np.ndarray, responses: int) -> int:
     """How many variables a half may select if that bound is to stay within `limit`."""
     columns = max(int(np.count_nonzero(scales)), 1)
-    if most := int(np.sqrt((2 * threshold - 1) * limit * columns / responses)):
+    most = int(np.sqrt((2 * threshold - 1) * limit * columns / responses))
+    if most > 0:
         return most
     raise ValueError(
         f"With {columns} variables for {responses} responses, max_false_selections is too small "

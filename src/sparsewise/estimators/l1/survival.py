@@ -138,6 +138,12 @@ class _Survival(L1Model):
     def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         return as_survival(y, weights), np.empty(0), weights
 
+    def _kinds_of_rows(self, data: Dataset) -> np.ndarray:
+        return data.y[:, -1].astype(int)  # the events
+
+    def _ignores_shifts(self) -> bool:
+        return True  # the baseline hazard takes them up
+
     def _set_coefficients(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_ = coef[0]
         self.intercept_ = 0.0

@@ -1,11 +1,10 @@
 """Multiclass logistic regression in which each class selects its own variables."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sparsewise._checks import warn_not_optimal
+from sparsewise._checks import ClassWeightLike, RandomStateLike, warn_not_optimal
 from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.nonoverlap.supervised import SingleFit, SupervisedModel
 from sparsewise.penalties.penalty import Penalty
@@ -45,17 +44,19 @@ class NonoverlapClassifier(SoftmaxModel, SingleFit):
         and of length 1, and keeps a variable for each class. With more classes than
         non-constant columns, `W.T @ W` takes the place of G and every column is kept.
     exclusive : float, default=0.0
-        Strength of the penalty on variables that classes share. With `ldd=0` too, the model is
-        plain multinomial L1.
+        Strength of the penalty on variables that classes share. If both this and `ldd` are 0, the
+        model is plain multinomial L1.
     l2 : float, default=0.0
         Strength of the ridge penalty.
     disjoint : bool, default=False
         Let each variable serve at most one class, so that `overlap_` is exactly 0.
-    penalty_factor : array, optional
-        Multiplies alpha for each column, as in `L1Regressor`. The other terms act on all columns.
+    penalty_factor : array of shape (columns,), optional
+        Multiplies alpha for each column; 0 frees it of the L1 penalty. The other terms act on all
+        columns. A categorical column takes one factor, or one for each of its variables.
     positive : bool, default=False
         Whether every coefficient must be at least 0, so that variables only speak for a class.
     fit_intercept : bool, default=True
+        Whether each class has an intercept, which is not penalized.
     standardize : bool, default=False
         Penalize the coefficients of columns scaled to variance 1. `coef_` stays in the units of X.
     class_weight : dict or "balanced", optional
@@ -71,15 +72,41 @@ class NonoverlapClassifier(SoftmaxModel, SingleFit):
 
     Attributes
     ----------
-    classes_ : the labels that have positive weight, sorted.
-    coef_ : (classes, variables). Two classes have two rows.
-    intercept_ : (classes,), summing to zero.
-    support_ : where `coef_` is not zero.
-    selected_ : for each label, the names of its columns; x0, x1, ... if X had none.
-    overlap_ : the `overlap` of `coef_`.
-    encoder_ : as in `L1Regressor`.
-    n_iter_ : the steps taken.
-    stationarity_ : the largest violation of the optimality conditions, as a share of alpha.
+    classes_ : ndarray of shape (classes,)
+        The labels that have positive weight, sorted.
+    coef_ : ndarray of shape (classes, variables)
+        Two classes have two rows. A variable is a column of numbers, or a level of a category.
+    intercept_ : ndarray of shape (classes,)
+        They sum to zero.
+    support_ : ndarray of bool
+        Where the coefficients are not zero.
+    selected_ : dict
+        For each class, the names of its columns; x0, x1, ... if X had none.
+    overlap_ : float
+        How far the classes share their variables, from 0 for not at all to 1.
+    encoder_ : TableEncoder or None
+        What made the variables, if X was a data frame. `get_feature_names_out` names them.
+    n_iter_ : int
+        The steps taken.
+    stationarity_ : float
+        The largest violation of the optimality conditions, as a share of alpha.
+
+    Examples
+    --------
+    Each class is high in a column of its own:
+
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> X = np.random.default_rng(0).normal(size=(300, 10))
+    >>> y = np.array(["a", "b", "c"]).repeat(100)
+    >>> X[y == "a", 0] += 3
+    >>> X[y == "b", 1] += 3
+    >>> X[y == "c", 2] += 3
+    >>> model = sw.NonoverlapClassifier(alpha=0.05, exclusive=0.1).fit(X, y)
+    >>> model.selected_
+    {'a': ['x0'], 'b': ['x1'], 'c': ['x2']}
+    >>> model.overlap_
+    0.0
     """
 
     def __init__(
@@ -90,14 +117,14 @@ class NonoverlapClassifier(SoftmaxModel, SingleFit):
         exclusive: float = 0.0,
         l2: float = 0.0,
         disjoint: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         tol: float = 1e-4,
         max_iter: int = 10_000,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: bool | None = None,
     ) -> None:
         super().__init__(

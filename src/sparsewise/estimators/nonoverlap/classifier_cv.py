@@ -1,8 +1,8 @@
 """The nonoverlap classifier, with its strengths chosen by cross-validation."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-from sparsewise._checks import as_flag
+from sparsewise._checks import ClassWeightLike, CVLike, RandomStateLike, ScoringLike, as_flag
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier, SoftmaxModel
 from sparsewise.estimators.nonoverlap.tuning import TunedFit
 from sparsewise.losses.catalogue import Logistic
@@ -12,7 +12,7 @@ from sparsewise.solvers.nonoverlap.solver import Settings
 
 
 class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
-    """`NonoverlapClassifier`, with alpha, ldd and exclusive chosen by cross-validation.
+    """Multiclass logistic regression that gives each class its own variables, tuned in folds.
 
     With one row of W for each of m classes and `G = W @ W.T`, the objective is
 
@@ -21,6 +21,7 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
 
     For each pair of ldd and exclusive it follows a warm-started path down alpha, in every fold
     and on all the rows. The final model is a point of the latter, unless `reassign` revises it.
+    Each fold is encoded and standardized by its own training rows.
 
     Parameters
     ----------
@@ -43,8 +44,19 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         variable to the class with the best Bayes factor for it, and refit under a light ridge
         alone. It is kept unless the folds find it clearly worse. Large models skip it, as do those
         with `l2`, `positive`, `penalty_factor`, listed strengths, or `rule="ebic"`.
-    l2, penalty_factor, positive, fit_intercept, standardize, class_weight, max_iter, verbose
-        As in `NonoverlapClassifier`. Each fold is encoded and standardized by its training rows.
+    l2 : float, default=0.0
+        Strength of the ridge penalty.
+    penalty_factor : array of shape (columns,), optional
+        Multiplies alpha for each column; 0 frees it of the L1 penalty. The other terms act on all
+        columns. A categorical column takes one factor, or one for each of its variables.
+    positive : bool, default=False
+        Whether every coefficient must be at least 0, so that variables only speak for a class.
+    fit_intercept : bool, default=True
+        Whether each class has an intercept, which is not penalized.
+    standardize : bool, default=False
+        Penalize the coefficients of columns scaled to variance 1. `coef_` stays in the units of X.
+    class_weight : dict or "balanced", optional
+        Multiplies the rows' weights. "balanced" gives each class the same total.
     tol : float, default=1e-4
         The `stationarity_` of the final model. Candidates are fitted to its square root.
     cv : int, splitter or iterable of (train, test), default=5
@@ -58,44 +70,87 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         How many folds run at once.
     random_state : int, RandomState, Generator or None, default=None
         Shuffles the folds when `cv` is a number, and breaks ties in the start. None acts as 0.
+    max_iter : int, default=10000
+        The most steps. Stopping short of `tol` gives a `ConvergenceWarning`.
+    verbose : bool or None, default=None
+        Show progress on standard error. None shows it on a terminal, once a fit proves long.
 
     Attributes
     ----------
-    alpha_, ldd_, exclusive_ : the chosen strengths.
-    best_index_ : their position in `cv_results_`.
-    reassigned_ : whether the second pass was kept. That row of `cv_results_` then describes it.
-    cv_results_ : dict of arrays with one entry for each candidate: `alpha`, `ldd`, `exclusive`,
-        `mean_test_score`, `sem_test_score`, `mean_test_accuracy`, `split0_test_score` and so on,
-        and the `overlap` and the number of nonzero coefficients, `n_selected`, of its fit to all
-        the rows.
-    classes_, coef_, intercept_, support_, selected_, overlap_, encoder_, n_iter_, stationarity_
-        As in `NonoverlapClassifier`. `n_iter_` counts from the previous point of the path.
+    alpha_, ldd_, exclusive_ : float
+        The chosen strengths.
+    best_index_ : int
+        Their position in `cv_results_`.
+    reassigned_ : bool
+        Whether the second pass was kept. That row of `cv_results_` then describes it.
+    cv_results_ : dict of ndarray
+        An entry for each candidate: `alpha`, `ldd`, `exclusive`, `mean_test_score`,
+        `sem_test_score`, `split0_test_score` and so on, and the `overlap` and the number of nonzero
+        coefficients, `n_selected`, of its fit to all the rows.
+        `mean_test_accuracy` is the held-out accuracy.
+    classes_ : ndarray of shape (classes,)
+        The labels that have positive weight, sorted.
+    coef_ : ndarray of shape (classes, variables)
+        Two classes have two rows. A variable is a column of numbers, or a level of a category.
+    intercept_ : ndarray of shape (classes,)
+        They sum to zero.
+    support_ : ndarray of bool
+        Where the coefficients are not zero.
+    selected_ : dict
+        For each class, the names of its columns; x0, x1, ... if X had none.
+    overlap_ : float
+        How far the classes share their variables, from 0 for not at all to 1.
+    encoder_ : TableEncoder or None
+        What made the variables, if X was a data frame. `get_feature_names_out` names them.
+    n_iter_ : int
+        The steps taken from the previous point of the path.
+    stationarity_ : float
+        The largest violation of the optimality conditions, as a share of alpha.
+
+    Examples
+    --------
+    Each class is high in a column of its own:
+
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> X = np.random.default_rng(0).normal(size=(300, 10))
+    >>> y = np.array(["a", "b", "c"]).repeat(100)
+    >>> X[y == "a", 0] += 3
+    >>> X[y == "b", 1] += 3
+    >>> X[y == "c", 2] += 3
+    >>> model = sw.NonoverlapClassifierCV(disjoint=True).fit(X, y)
+    >>> model.coef_.argmax(axis=1).tolist()  # each class's strongest column
+    [0, 1, 2]
+    >>> model.overlap_
+    0.0
     """
 
-    _plain, _loss, _named_loss = NonoverlapClassifier, LogLoss(), Logistic()
+    _plain = NonoverlapClassifier
+    _loss = LogLoss()
+    _named_loss = Logistic()
 
     def __init__(
         self,
         *,
-        alphas: Any = None,
-        ldds: Any = None,
-        exclusives: Any = None,
+        alphas: ArrayLike | None = None,
+        ldds: ArrayLike | None = None,
+        exclusives: ArrayLike | None = None,
         l2: float = 0.0,
         disjoint: bool = False,
         max_overlap: float | None = None,
         reassign: bool = True,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
-        cv: Any = 5,
-        scoring: Any = None,
+        cv: CVLike = 5,
+        scoring: ScoringLike = None,
         rule: str = "min",
         n_jobs: int | None = None,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         tol: float = 1e-4,
         max_iter: int = 10_000,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: bool | None = None,
     ) -> None:
         super().__init__(

@@ -1,13 +1,16 @@
 """Sparse coding with atoms that use different variables."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from sparsewise._checks import (
     Matrix,
+    RandomStateLike,
+    TableLike,
+    TargetLike,
     as_choice,
     as_flag,
     check_finite,
@@ -15,8 +18,8 @@ from sparsewise._checks import (
     warn_not_optimal,
 )
 from sparsewise.data.checks import as_matrix
-from sparsewise.estimators.nonoverlap.base import as_strength
-from sparsewise.estimators.nonoverlap.components import ComponentsModel
+from sparsewise.data.dataset import Dataset
+from sparsewise.estimators.nonoverlap.base import ComponentsModel, as_strength
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.dictionary.admm import admm_atoms
 from sparsewise.solvers.dictionary.atoms import sweep_atoms
@@ -32,7 +35,9 @@ from sparsewise.solvers.dictionary.topics import finish_topics, warm_up_topics
 
 SOLVERS = {"cd": sweep_atoms, "admm": admm_atoms}
 COMPONENTS = 10
-CODE_TOL, MOST_SWEEPS = 1e-9, 100_000
+# `transform` solves each row's lasso far more finely than the atoms are known.
+CODE_TOL = 1e-9
+MOST_SWEEPS = 100_000
 
 
 class NonoverlapDictionary(ComponentsModel):
@@ -62,7 +67,11 @@ class NonoverlapDictionary(ComponentsModel):
     exclusive : float or None, default=None
         Larger values make atoms share less. None is 0.3 of an atom's mean squared code. For
         topics it cuts a weight that is below 0.25 of the same variable's in another atom.
-    ldd, l2 : float, default=0.0
+    ldd : float, default=0.0
+        Strength of the log-determinant penalty, which draws the atoms towards being orthogonal
+        and of length 1.
+    l2 : float, default=0.0
+        Strength of the ridge penalty.
     disjoint : bool, default=False
         Let each variable serve at most one atom.
     positive : bool, default=False
@@ -81,11 +90,35 @@ class NonoverlapDictionary(ComponentsModel):
 
     Attributes
     ----------
-    components_ : W, (atoms, columns), with the atom that explains most first.
-    code_alpha_, alpha_, exclusive_ : the strengths used.
-    objective_ : the objective reached.
-    support_, selected_, overlap_ : as in `NonoverlapClassifier`, with atoms numbered from 0.
-    n_iter_ : the rounds taken.
+    components_ : ndarray of shape (atoms, columns)
+        W, with the atom that explains most first.
+    code_alpha_, alpha_, exclusive_ : float
+        The strengths used.
+    objective_ : float
+        The objective reached.
+    support_ : ndarray of bool
+        Where the coefficients are not zero.
+    selected_ : dict
+        For each atom, numbered from 0, the names of its columns; x0, x1, ... if X had none.
+    overlap_ : float
+        How far the atoms share their variables, from 0 for not at all to 1.
+    n_iter_ : int
+        The rounds taken.
+
+    Examples
+    --------
+    Each row mixes two patterns, of three columns each:
+
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> patterns = np.array([[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1]])
+    >>> X = rng.laplace(size=(200, 2)) @ patterns + 0.05 * rng.normal(size=(200, 6))
+    >>> model = sw.NonoverlapDictionary(n_components=2).fit(X)
+    >>> sorted(model.selected_.values())
+    [['x0', 'x1', 'x2'], ['x3', 'x4', 'x5']]
+    >>> model.transform(X).shape
+    (200, 2)
     """
 
     def __init__(
@@ -102,7 +135,7 @@ class NonoverlapDictionary(ComponentsModel):
         solver: str = "cd",
         tol: float = 1e-5,
         max_iter: int = 2000,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: bool | None = None,
     ) -> None:
         self.n_components = n_components
@@ -119,36 +152,63 @@ class NonoverlapDictionary(ComponentsModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn atoms from an array, sparse matrix or data frame. `y` is ignored."""
-        given = [0.0 if value is None else value for value in (self.alpha, self.exclusive)]
-        penalty = self._check_penalty(given[0], self.ldd, given[1])
+    def fit(self, X: TableLike, y: TargetLike | None = None) -> Self:
+        """Learn the atoms.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            Numbers, without gaps.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        penalty = self._check_penalty(
+            alpha=0.0 if self.alpha is None else self.alpha,
+            ldd=self.ldd,
+            exclusive=0.0 if self.exclusive is None else self.exclusive,
+        )
         penalty = replace(penalty, positive=as_flag(self.positive, "positive"))
-        settings, step = self._check_settings(), SOLVERS[as_choice(self.solver, "solver", SOLVERS)]
-        X, self.encoder_ = self._check_numbers(X, reset=True), None
-        check_finite(X, self._column_names)
-        X, count = _arrange(X), self._count(min(COMPONENTS, *X.shape))
+        settings = self._check_settings()
+        step = SOLVERS[as_choice(self.solver, "solver", SOLVERS)]
+        rows = self._check_numbers(X, reset=True)
+        self.encoder_ = None
+        check_finite(rows, self._column_names)
+        rows = _arrange(rows)
+        count = self._count(min(COMPONENTS, *rows.shape))
         # The LDD barrier would otherwise give an empty column an atom of its own.
-        used = np.flatnonzero(abs(X).sum(axis=0))
-        if not 0 < len(used) < X.shape[1]:
-            used = np.arange(X.shape[1])
-        X = _arrange(X[:, used]) if len(used) < X.shape[1] else X
-        code_alpha = self._check_code_alpha(X)
+        used = np.flatnonzero(abs(rows).sum(axis=0))
+        if 0 < len(used) < rows.shape[1]:
+            rows = _arrange(rows[:, used])
+        else:
+            used = np.arange(rows.shape[1])
+        code_alpha = self._check_code_alpha(rows)
         with self._progress("rounds") as tick:
-            learner = Learner(X, code_alpha, step, replace(settings, tick=tick))
+            learner = Learner(rows, code_alpha, step, replace(settings, tick=tick))
             if self._cuts_words:
                 plain = warm_up_topics(learner, count, settings.seed)
-                cuts = {"faint": self.alpha is None, "outweighed": self.exclusive is None}
-                state = finish_topics(learner, plain, penalty, **cuts)
+                state = finish_topics(
+                    learner,
+                    plain,
+                    penalty,
+                    faint=self.alpha is None,
+                    outweighed=self.exclusive is None,
+                )
             else:
                 plain = learner.warm_up(count, penalty.positive)
                 penalty = self._with_defaults(penalty, learner, plain)
                 state = learner.finish(plain, penalty)
         self.code_alpha_ = code_alpha
-        self.alpha_, self.exclusive_ = penalty.alpha, penalty.exclusive
+        self.alpha_ = penalty.alpha
+        self.exclusive_ = penalty.exclusive
         self.coef_ = np.zeros((count, self.n_features_in_))
         self.coef_[:, used] = state.ranked_atoms()
-        self.objective_, self.n_iter_ = state.value, learner.n_iter
+        self.objective_ = state.value
+        self.n_iter_ = learner.n_iter
         self._review(learner, plain, state)
         return self
 
@@ -163,7 +223,7 @@ class NonoverlapDictionary(ComponentsModel):
             penalty = replace(penalty, exclusive=default_exclusive(plain))
         return penalty
 
-    def _check_code_alpha(self, X: Any) -> float:
+    def _check_code_alpha(self, X: Matrix) -> float:
         if self.code_alpha is None:
             return default_code_alpha(X, self._cuts_words)
         code_alpha = as_strength(self.code_alpha, "code_alpha")
@@ -176,27 +236,59 @@ class NonoverlapDictionary(ComponentsModel):
             )
         return code_alpha
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The codes, (rows, atoms): each row's lasso on the atoms, at `code_alpha_`."""
-        X = _arrange(self._new_rows(X))
-        codes = np.zeros((X.shape[0], len(self.coef_)))
-        lasso = self.code_alpha_, bool(self.positive), CODE_TOL, MOST_SWEEPS
-        if unfinished := improve_codes(X, self.coef_, codes, *lasso):
+    def transform(self, X: TableLike) -> np.ndarray:
+        """Express rows in the atoms.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            New rows, with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (rows, atoms)
+            The codes: each row's lasso on the atoms, at `code_alpha_`.
+        """
+        rows = _arrange(self._new_rows(X))
+        codes = np.zeros((rows.shape[0], len(self.coef_)))
+        unfinished = improve_codes(
+            rows, self.coef_, codes, self.code_alpha_, bool(self.positive), CODE_TOL, MOST_SWEEPS
+        )
+        if unfinished:
             warn_not_optimal(
                 f"The codes of {unfinished} rows did not converge, because some atoms are nearly "
                 "dependent. Raise code_alpha, or use fewer components."
             )
         return codes
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """The rows that the codes `X` stand for."""
-        W, (codes, names) = self.components_, as_matrix(X)
+    def inverse_transform(self, X: TableLike) -> np.ndarray:
+        """Rebuild rows from their codes.
+
+        Parameters
+        ----------
+        X : array of shape (rows, atoms)
+            Codes, as `transform` returns them.
+
+        Returns
+        -------
+        ndarray of shape (rows, columns)
+            `X @ components_`.
+        """
+        W = self.components_
+        codes, names = as_matrix(X)
         check_finite(codes, names)
         if codes.shape[1] != len(W):
             raise ValueError(
                 f"X must hold codes, one column for each of {len(W)} atoms, not {codes.shape[1]}."
             )
         return codes @ W
+
+    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+        return Dataset(None, np.zeros(len(weights)), weights)
+
+    def _coefficient_scales(self, data: Dataset) -> np.ndarray:
+        """The atoms are in the units of X already."""
+        return np.sign(data.design(centre=False, standardize=False).norms)
 
     def _review(self, learner: Learner, plain: State, state: State) -> None:
         if state.unused.all():

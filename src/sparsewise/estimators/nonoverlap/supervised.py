@@ -1,12 +1,14 @@
 """What the nonoverlap classifier and regressor share: their problem, and fitting it once."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparsewise._checks import as_flag
+from sparsewise._checks import RandomStateLike, TableLike, TargetLike, as_flag
 from sparsewise.estimators.nonoverlap.base import NonoverlapModel
 from sparsewise.path.empty_columns import narrowed, occupied_columns, widened
 from sparsewise.penalties.penalty import Penalty
@@ -18,8 +20,8 @@ from sparsewise.solvers.nonoverlap.solver import Settings, Solution
 class SupervisedModel(NonoverlapModel):
     """Subclasses name their kind of problem, and say how `y` is checked."""
 
-    _problem: Any
-    penalty_factor: Any
+    _problem: Callable[..., MultiResponseProblem]
+    penalty_factor: ArrayLike | None
     positive: bool
     fit_intercept: bool
     standardize: bool
@@ -62,13 +64,13 @@ class SingleFit(SupervisedModel):
         exclusive: float = 0.0,
         l2: float = 0.0,
         disjoint: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-4,
         max_iter: int = 10_000,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: bool | None = None,
     ) -> None:
         self.alpha = alpha
@@ -85,14 +87,32 @@ class SingleFit(SupervisedModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix or data frame `X` and the responses `y`."""
-        penalty = self._check_penalty(self.alpha, self.ldd, self.exclusive)
+    def fit(self, X: TableLike, y: TargetLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit at the given strengths.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            A frame may have text, categories and gaps, which are encoded and filled.
+        y : array, data frame or str
+            For a classifier, a label for each row. For a regressor, a column for each output.
+            For an AnnData, it may name a column of `obs`.
+        sample_weight : array of shape (rows,), optional
+            How much each row counts. Only the ratios matter.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        penalty = self._check_penalty(alpha=self.alpha, ldd=self.ldd, exclusive=self.exclusive)
         settings = self._check_settings()
         data = self._check_data(X, y, sample_weight)
         penalty = self._on_columns(penalty)
-        if (columns := occupied_columns(data.X)) is not None:
-            data, penalty = narrowed(data, columns), penalty.on(columns)
+        columns = occupied_columns(data.X)
+        if columns is not None:
+            data = narrowed(data, columns)
+            penalty = penalty.on(columns)
         with self._progress("steps") as tick:
             problem = self._problem_maker(replace(settings, tick=tick))(compressed(data))
             solution = problem.solver.solve(penalty)
