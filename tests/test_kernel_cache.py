@@ -1,12 +1,9 @@
-import os
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import numba
 import pytest
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="folders are told apart by their modes")
 
 SOURCE = "from sparsewise._jit import kernel\n@kernel\ndef value(): return 7\n"
 
@@ -28,42 +25,24 @@ def load(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def private(tmp_path, monkeypatch):
-    """The last resort, with files in the way of the package's cache and of the user's."""
+def blocked(tmp_path):
+    """A file where the package's cache would go, since modes do not bind root."""
     (tmp_path / "__pycache__").touch()
-    for name in ("HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path / "__pycache__"))
-    (tmp_path / "temporary").mkdir(mode=0o755)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
-    return tmp_path / "temporary" / f"sparsewise-{os.geteuid()}"
+    return tmp_path / "__pycache__"
 
 
-def test_a_read_only_install_caches_in_a_private_folder(load, private):
+def test_a_read_only_install_caches_in_the_folder_that_is_named(load, blocked, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(blocked.parent / "named"))
     assert not load().cache_hits
     again = load()
     assert again.cache_hits
-    assert Path(again.cache_path).parent == private.resolve()
-    assert private.stat().st_mode & 0o777 == 0o700
-    assert not numba.config.CACHE_DIR
+    assert Path(again.cache_path).parent.name == "named"
 
 
-@pytest.mark.parametrize("flaw", ["writable", "link", "replaceable"])
-def test_a_folder_that_others_could_write_is_not_used(load, private, tmp_path, flaw):
-    if flaw == "link":
-        (tmp_path / "elsewhere").mkdir(mode=0o700)
-        private.symlink_to(tmp_path / "elsewhere")
-    else:
-        private.mkdir(mode=0o700)
-        (private if flaw == "writable" else private.parent).chmod(0o777)
-    assert load().cache_path is None
-    assert not list(private.iterdir())
-
-
-def test_kernels_compiled_before_the_install_became_read_only_are_used(load, tmp_path, monkeypatch):
-    prepared = load().cache_path
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "first"))
+@pytest.mark.skipif(sys.platform != "linux", reason="the user's cache is moved by Linux's variable")
+def test_a_read_only_install_caches_for_the_user_or_else_not_at_all(load, blocked, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blocked.parent / "own"))
     assert not load().cache_hits
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "second"))
-    access = os.access  # root may write whatever the mode
-    monkeypatch.setattr(os, "access", lambda *a, **k: str(a[0]) != prepared and access(*a, **k))
     assert load().cache_hits
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blocked))
+    assert load().cache_path is None

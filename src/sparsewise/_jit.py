@@ -3,17 +3,16 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from sparsewise._jit.cache import cached
+Function = TypeVar("Function", bound=Callable[..., object])
+Option = bool | str | set[str]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Option] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -56,18 +55,22 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _register(function: Any, **options: Any) -> Any:
-    function.py_func = function  # as on a kernel, for the fingerprint
-    return register_jitable(**OPTIONS, **options)(function)
+def _register(function: Function, **options: Option) -> Function:
+    vars(function)["py_func"] = function  # as on a kernel, for the fingerprint
+    return cast(Function, register_jitable(**OPTIONS, **options)(function))
 
 
-def _compile(function: Any, **options: Any) -> Any:
+def _compile(function: Function, **own: Option) -> Function:
     # Numba names a cache file after the function and watches only that function's own source.
     function.__qualname__ += _fingerprint_of_imported_kernels(function)
-    return cached(function, OPTIONS | {"nogil": True, "_nrt": True} | options)
+    options = OPTIONS | {"nogil": True, "_nrt": True} | own
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # none of Numba's folders is writable, so each process compiles anew
+        return cast(Function, numba.njit(**options)(function))
 
 
-def _fingerprint_of_imported_kernels(function: Any) -> str:
+def _fingerprint_of_imported_kernels(function: Callable[..., object]) -> str:
     imported = {
         value.py_func.__code__.co_filename: value.py_func.__qualname__
         for value in function.__globals__.values()
