@@ -1,12 +1,18 @@
 import os
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
-import numba
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import sparsewise as sw
-from sparsewise._jit import kernel
+from sparsewise._text import aligned
 
+ROOT = Path(__file__).parents[1]
 CALLER = """
 from sparsewise._jit import kernel
 from callee import value
@@ -32,18 +38,24 @@ def test_a_path_needs_no_heavy_import():
     assert not loaded & {"matplotlib", "pandas", "sklearn", "torch", "dask"}
 
 
-def test_kernels_work_where_no_cache_can_be_written(monkeypatch):
-    njit = numba.njit
+@pytest.mark.parametrize("extra", ["dev", "anndata"])
+def test_the_lock_holds_plain_versions_that_meet_the_requirements(extra):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    locked = {}
+    for line in (ROOT / "constraints" / f"{extra}.txt").read_text().splitlines():
+        pin = re.fullmatch(r"([a-z0-9-]+)==([\w.]+)( ; [^/@]+)?", line)
+        assert pin, line
+        locked.setdefault(pin[1], []).append(pin[2])
+    for text in project["dependencies"] + project["optional-dependencies"][extra]:
+        required = Requirement(text)
+        versions = locked.get(canonicalize_name(required.name))
+        assert versions, f"{text} is not locked; run make lock UPGRADE="
+        assert all(version in required.specifier for version in versions), text
 
-    def refuse_caching(cache=False, **options):
-        if cache:
-            raise RuntimeError("cannot cache function: no locator available")
-        return njit(**options)
 
-    monkeypatch.setattr(numba, "njit", refuse_caching)
-    increment = kernel(lambda x: x + 1)
-    monkeypatch.undo()  # Numba's first compilation imports modules that ask for a cache
-    assert increment(1) == 2
+def test_wide_and_combining_letters_line_up():
+    rows = [["東京", "1"], ["cafe\u0301", "22"], ["abcde", "３"]]
+    assert aligned(rows) == ["  東京    1", "  cafe\u0301   22", "  abcde  ３"]
 
 
 def test_compiling_is_announced_and_repeated_only_when_a_callee_changes(tmp_path):

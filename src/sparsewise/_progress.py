@@ -1,11 +1,17 @@
 """Progress bars, on standard error."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 PATIENCE = 3.0  # seconds
 
 
-def progress_bar(steps: Any, label: str, shown: bool | None = None, **options: Any) -> Any:
+def progress_bar(
+    steps: Iterable[object] | None, label: str, shown: bool | None = None, **options: object
+) -> "tqdm":
     """Unless `shown` says otherwise, it shows only on a terminal and once the work proves long."""
     from tqdm import tqdm
 

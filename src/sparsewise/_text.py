@@ -2,13 +2,12 @@
 
 import unicodedata
 from collections.abc import Container, Sequence
-from typing import Any
 
 UNPRINTABLE = {"Cc", "Cf", "Cn", "Cs", "Zl", "Zp"}
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in several scripts
 
 
-def visible(name: Any) -> str:
+def visible(name: object) -> str:
     """The name on one line, with escapes for what would be hidden or would reorder the text."""
     text = str(name)
     if text.isprintable():
@@ -26,12 +25,13 @@ def printable(text: str) -> str:
 
 def aligned(rows: Sequence[Sequence[str]], texts: Container[int] = (0,)) -> list[str]:
     """An indented table, with the columns in `texts` flush left and the numbers flush right."""
+    import wcwidth  # its tables would slow the start of every command
+
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "".join(
-            "  " + (cell.ljust(width) if j in texts else cell.rjust(width))
-            for j, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    widths = [max(map(wcwidth.width, column)) for column in zip(*rows, strict=True)]
+    pads = [wcwidth.ljust if j in texts else wcwidth.rjust for j in range(len(widths))]
+    lines = []
+    for row in rows:
+        cells = [pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)]
+        lines.append("  ".join(["", *cells]).rstrip())
+    return lines
