@@ -218,9 +218,10 @@ def test_a_series_matrix(tmp_path, monkeypatch):
         read(saved(tmp_path, series_matrix(frame).split('"dose"')[0]))
 
 
-def test_an_open_document_is_read_like_any_workbook(tmp_path):
-    CLEAN.to_excel(tmp_path / "a.ods", index=False, startrow=2)
-    assert_same(read(tmp_path / "a.ods"))
+@pytest.mark.parametrize("suffix", ["xlsb", "ods"])
+def test_a_sheet_that_is_a_chart_is_passed_over(shared_file, suffix):
+    table = read(shared_file(f"formats/any_sheets.{suffix}"), "x1", no_header=True)
+    assert (table.X.x0.tolist(), table.y.tolist()) == ([1, 3, 5], [2, 4, 6])
 
 
 def test_merged_cells_hold_their_value_throughout(tmp_path):

@@ -1,11 +1,15 @@
 """The files of SPSS, Stata and SAS."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sparsewise.tables.reading import statistical
 from tests.io.tables import CLEAN, ROWS, assert_predicts, assert_same, read, saved
+from tests.io.test_formats import STORED, TRIAL
 
 pyreadstat = pytest.importorskip("pyreadstat")
 
@@ -62,18 +66,18 @@ def test_extended_missing_codes_and_dates_of_stata(tmp_path):
     assert table.set_aside == {"seen": "dates"}
 
 
-def test_sas_transport_and_a_catalog_of_formats(tmp_path, monkeypatch):
-    pyreadstat.write_xport(CLEAN, str(tmp_path / "a.XPT"))
-    assert_same(read(tmp_path / "a.XPT"))
-    # Nothing but SAS writes a catalog, so these stand in for the two readers.
-    about = pyreadstat.read_xport(str(tmp_path / "a.XPT"))[1]
-    about.variable_to_label, about.value_labels = {"site": "SITEF"}, {"SITEF": SITES}
-    for reader in ("read_sas7bdat", "read_sas7bcat"):
-        monkeypatch.setattr(pyreadstat, reader, lambda *_, **__: (CODED[list(CLEAN)].copy(), about))
-    file = saved(tmp_path, "", "a.sas7bdat")
+def test_a_sas_catalog_is_found_beside_the_data(tmp_path):
+    file = Path(shutil.copy(STORED / "trial.sas7bdat", tmp_path / "A.SAS7BDAT"))
     assert "no catalog" in read(file).notes[0]
-    saved(tmp_path, "", "Formats.sas7bcat")
-    assert_same(read(file))
+    shutil.copy(STORED / "trial.sas7bcat", tmp_path / "Formats.sas7bcat")
+    assert_same(table := read(file), TRIAL)
+    assert table.notes == []
+
+
+def test_a_catalog_that_sas_wrote(shared_file):
+    table = read(shared_file("formats/hadley.sas7bdat"), "workshop")
+    assert table.y[:2].tolist() == ["R", "SAS"]
+    assert table.X.gender[2:5].tolist() == ["Female", "", "Male"]
 
 
 def test_what_is_refused(tmp_path, monkeypatch):
