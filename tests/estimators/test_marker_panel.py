@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sparsewise as sw
 from sparsewise.data.dataset import Dataset
 from sparsewise.panels import separation
+from sparsewise.panels.classifier import on_genes
 from sparsewise.panels.moments import ClassMoments
-from sparsewise.panels.refit import on_genes
 from tests.panel_cases import TYPES, make_counts, true_type
 
 X, Y = make_counts()

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -11,18 +11,23 @@ from scipy import sparse
 from sparsewise._checks import Matrix
 from sparsewise.data.names import distinct, find_column, key, listed
 
+if TYPE_CHECKING:
+    from anndata import AnnData
 
-def is_annotated(X: Any) -> bool:
+
+def is_annotated(X: object) -> bool:
     """Also true of an AnnData's `raw`."""
     return hasattr(type(X), "var_names")
 
 
-def layers_of(cells: Any) -> list[str]:
+def layers_of(cells: "AnnData") -> list[str]:
     layers = [name for name in getattr(cells, "layers", ()) if name is not None]
-    return layers + ["raw"] * (getattr(cells, "raw", None) is not None)
+    if getattr(cells, "raw", None) is not None:
+        layers.append("raw")
+    return layers
 
 
-def as_in_training(cells: Any, layer: str | None, notes: list[str]) -> str | None:
+def as_in_training(cells: "AnnData", layer: str | None, notes: list[str]) -> str | None:
     """The layer that a model was fitted on, if new cells have it too."""
     if layer is None or layer in layers_of(cells):
         return layer
@@ -33,9 +38,10 @@ def as_in_training(cells: Any, layer: str | None, notes: list[str]) -> str | Non
     return None
 
 
-def layer_of(cells: Any, layer: str | None = None) -> Any:
+def layer_of(cells: "AnnData", layer: str | None = None) -> tuple["AnnData", Matrix]:
     """What holds the matrix and its `var_names`, and the matrix as it is stored."""
-    if layer in (layers := layers_of(cells)):
+    layers = layers_of(cells)
+    if layer in layers:
         is_layer = layer in getattr(cells, "layers", ())
         return (cells, cells.layers[layer]) if is_layer else (cells.raw, cells.raw.X)
     others = f"The layers are {listed(layers, 12)}." if layers else "There are no layers."
@@ -50,7 +56,7 @@ def layer_of(cells: Any, layer: str | None = None) -> Any:
     return cells, stored
 
 
-def genes_of(cells: Any, layer: str | None = None) -> tuple[Matrix, list[str]]:
+def genes_of(cells: "AnnData", layer: str | None = None) -> tuple[Matrix, list[str]]:
     """The matrix in memory, uncopied if it is there, and its columns' names, which may repeat."""
     holder, X = layer_of(cells, layer)
     if hasattr(X, "__dask_graph__"):
@@ -66,22 +72,23 @@ def genes_of(cells: Any, layer: str | None = None) -> tuple[Matrix, list[str]]:
     return X, gene_names(holder)
 
 
-def gene_names(cells: Any) -> list[str]:
+def gene_names(cells: "AnnData") -> list[str]:
     return [str(name).strip() for name in cells.var_names]
 
 
-def from_obs(X: Any, **given: Any) -> list[Any]:
+def from_obs(X: object, **given: Any) -> list[Any]:
     """Each argument, or for an AnnData the column of `obs` that it names, in the cells' order."""
     return [_for_cells(X, values, role) for role, values in given.items()]
 
 
-def _for_cells(X: Any, given: Any, role: str) -> Any:
+def _for_cells(X: "AnnData", given: Any, role: str) -> Any:
     import pandas as pd  # here, so that `l1_path` starts without it
 
     if not (is_annotated(X) and isinstance(given, str | pd.Series)):
         return given
     if isinstance(given, pd.Series):  # which AnnData too matches by the cells' names
-        index, cells = given.index, X.obs_names
+        index = given.index
+        cells = X.obs_names
         same = len(index) == len(cells) and cells.is_unique and cells.isin(index).all()
         return given.loc[cells] if same else given
     if not hasattr(X, "obs"):
@@ -91,10 +98,12 @@ def _for_cells(X: Any, given: Any, role: str) -> Any:
 
 def places_of(names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
     """Where each wanted name is, or -1. Letter case counts only if it must."""
-    exact, taken = {name: j for j, name in enumerate(names)}, set(wanted)
+    exact = {name: j for j, name in enumerate(names)}
+    taken = set(wanted)
     alike: dict[str, int] = {}
-    for name in exact.keys() - taken if not taken <= exact.keys() else ():
-        alike[key(name)] = -1 if key(name) in alike else exact[name]
+    if not taken <= exact.keys():
+        for name in exact.keys() - taken:
+            alike[key(name)] = -1 if key(name) in alike else exact[name]
     return np.array([exact[n] if n in exact else alike.get(key(n), -1) for n in wanted], int)
 
 
@@ -102,8 +111,8 @@ def repeats_in_doubt(
     names: Sequence[str], fitted: Sequence[str], needed: Collection[str]
 ) -> list[str]:
     """A note if a needed gene shares its name, and the order cannot settle which it is."""
-    counts, numbered = Counter(names), distinct(names)
-    places = places_of(numbered, fitted)
+    counts = Counter(names)
+    places = places_of(distinct(names), fitted)
     wanted = (names[j] for gene, j in zip(fitted, places, strict=True) if j >= 0 and gene in needed)
     shared = [name for name in dict.fromkeys(wanted) if counts[name] > 1]
     if (np.diff(places[places >= 0]) > 0).all():
@@ -119,7 +128,8 @@ def repeats_in_doubt(
 
 def aligned(X: Matrix, names: Sequence[str], fitted: Sequence[str], needed: np.ndarray) -> Matrix:
     """X with the `fitted` columns in their order. One that is not `needed` may be absent."""
-    if (numbered := distinct(names)) == list(fitted):
+    numbered = distinct(names)
+    if numbered == list(fitted):
         return X
     used = {fitted[j] for j in np.flatnonzero(needed).tolist()}
     for note in repeats_in_doubt(names, fitted, used):

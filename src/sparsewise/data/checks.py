@@ -1,24 +1,36 @@
 """Checks of X and of what comes with its rows and columns. An error names the column or the row."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sparsewise._checks import Matrix, Names, check_size, describe_column, spell_non_finite
+from sparsewise._checks import (
+    Matrix,
+    Names,
+    TableLike,
+    TargetLike,
+    check_size,
+    describe_column,
+    spell_non_finite,
+)
 from sparsewise.data.annotated import genes_of, is_annotated
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import distinct
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def is_dask(values: Any) -> bool:
+
+def is_dask(values: object) -> bool:
     """Whether this is a Dask collection. Asking does not import Dask."""
     kind = type(values)
     return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
 
 
-def check_in_memory(values: Any, name: str) -> None:
+def check_in_memory(values: object, name: str) -> None:
     """Refuse a Dask collection, which NumPy would compute whole, whatever its size."""
     if is_dask(values):
         raise ValueError(
@@ -28,18 +40,18 @@ def check_in_memory(values: Any, name: str) -> None:
         )
 
 
-def column_names(X: Any) -> Names:
+def column_names(X: object) -> Names:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
-def as_matrix(X: Any, name: str = "X", *, new_rows: bool = False) -> tuple[Matrix, Names]:
-    """Return `X` as a real matrix, uncopied where possible, and its column names if it has any.
+def as_matrix(given: TableLike, name: str = "X", *, new_rows: bool = False) -> tuple[Matrix, Names]:
+    """Return a table as a real matrix, uncopied where possible, and its column names if it has any.
 
     Values are not scanned here: `Design` finds NaN and infinity in its own pass over them.
     In `new_rows` a category of numbers is those numbers, since the model has one slope for it.
     """
-    check_in_memory(X, name)
-    X = as_pandas(X, name) if is_frame(X) else X
+    check_in_memory(given, name)
+    X: Matrix = as_pandas(given, name) if is_frame(given) else given
     if is_annotated(X):
         X, genes = genes_of(X)
         return as_matrix(X, name)[0], tuple(distinct(genes))
@@ -63,12 +75,12 @@ def as_matrix(X: Any, name: str = "X", *, new_rows: bool = False) -> tuple[Matri
     return X, names
 
 
-def is_category(dtype: Any) -> bool:
+def is_category(dtype: object) -> bool:
     """pandas' own categories, or Arrow's."""
     return str(dtype).startswith(("category", "dictionary"))
 
 
-def _refuse_categories(frame: Any, name: str) -> None:
+def _refuse_categories(frame: "pd.DataFrame", name: str) -> None:
     column = describe_column(list(map(is_category, frame.dtypes)).index(True), frame.columns)
     raise ValueError(
         f"{name} must hold real numbers, but {column} holds categories. Encode it first, with "
@@ -76,7 +88,7 @@ def _refuse_categories(frame: Any, name: str) -> None:
     )
 
 
-def is_sparse_frame(frame: Any) -> bool:
+def is_sparse_frame(frame: "pd.DataFrame") -> bool:
     return {getattr(dtype, "fill_value", None) for dtype in set(frame.dtypes.tolist())} == {0}
 
 
@@ -103,7 +115,7 @@ def as_floats(values: Any, name: str, names: Names = None) -> np.ndarray:
         ) from None
 
 
-def as_vector(values: Any, name: str, length: int, per: str = "row") -> np.ndarray:
+def as_vector(values: TargetLike | None, name: str, length: int, per: str = "row") -> np.ndarray:
     """Return finite float64 values, one for each row (or `per`) of X."""
     if values is None:
         raise ValueError(f"{name} is None; pass one value for each {per} of X.")
@@ -124,13 +136,16 @@ def as_vector(values: Any, name: str, length: int, per: str = "row") -> np.ndarr
     return vector
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def _for_each_row(given: ArrayLike | Real, name: str, n_rows: int) -> np.ndarray:
+    """A single number stands for every row."""
+    return as_vector(np.full(n_rows, given) if isinstance(given, Real) else given, name, n_rows)
+
+
+def as_weights(sample_weight: ArrayLike | Real | None, n_rows: int) -> np.ndarray:
     """Return non-negative sample weights that sum to 1."""
     if sample_weight is None:
         return np.full(n_rows, 1 / n_rows)
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = as_vector(sample_weight, "sample_weight", n_rows)
+    weights = _for_each_row(sample_weight, "sample_weight", n_rows)
     if weights.min() < 0:
         raise ValueError(
             f"sample_weight is negative at row {weights.argmin()}; weights must be 0 or more."
@@ -141,17 +156,14 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def as_offset(offset: Any, exposure: Any, n_rows: int) -> np.ndarray | None:
+def as_offset(
+    offset: ArrayLike | None, exposure: ArrayLike | None, n_rows: int
+) -> np.ndarray | None:
     """What is added to the linear predictor: the offset, and the logarithm of the exposure."""
     if offset is None and exposure is None:
         return None
-    offset, exposure = (
-        as_vector(np.full(n_rows, given) if isinstance(given, Real) else given, name, n_rows)
-        for name, given in (
-            ("offset", 0.0 if offset is None else offset),
-            ("exposure", 1.0 if exposure is None else exposure),
-        )
-    )
+    offset = _for_each_row(0.0 if offset is None else offset, "offset", n_rows)
+    exposure = _for_each_row(1.0 if exposure is None else exposure, "exposure", n_rows)
     if (exposure <= 0).any():
         row = int(np.argmax(exposure <= 0))
         raise ValueError(
@@ -161,7 +173,7 @@ def as_offset(offset: Any, exposure: Any, n_rows: int) -> np.ndarray | None:
     return offset + np.log(exposure)
 
 
-def as_groups(groups: Any, n_rows: int, name: str = "groups") -> np.ndarray | None:
+def as_groups(groups: ArrayLike | None, n_rows: int, name: str = "groups") -> np.ndarray | None:
     """Return a label for each row, if any are given."""
     if groups is None:
         return None
@@ -174,22 +186,20 @@ def as_groups(groups: Any, n_rows: int, name: str = "groups") -> np.ndarray | No
             f"{name} must have one value for each row of X, {n_rows} in all, "
             f"but its shape is {groups.shape}."
         )
-    if (missing := pd.isna(groups)).any():
+    missing = pd.isna(groups)
+    if missing.any():
         raise ValueError(f"{name} is missing at row {missing.argmax()}; give that row a label.")
     return groups.ravel()
 
 
-def as_penalty_factors(penalty_factor: Any, n_columns: int, names: Names) -> np.ndarray:
+def as_penalty_factors(
+    penalty_factor: ArrayLike | None, n_columns: int, names: Names
+) -> np.ndarray:
     """Return one non-negative factor for each column."""
     if penalty_factor is None:
         return np.ones(n_columns)
     if names is not None and hasattr(penalty_factor, "iloc"):
-        labels = list(penalty_factor.index)
-        if labels != list(names) and not all(isinstance(label, Integral) for label in labels):
-            for name in names:
-                if name not in penalty_factor.index:
-                    raise ValueError(f"penalty_factor has no entry labelled {name!r}; add one.")
-            penalty_factor = penalty_factor.loc[list(names)]
+        penalty_factor = _in_order_of(penalty_factor, list(names))
     factors = as_floats(penalty_factor, "penalty_factor")
     if factors.shape == (n_columns,) and not np.isfinite(factors).all():
         first = int(np.isfinite(factors).argmin())
@@ -204,3 +214,14 @@ def as_penalty_factors(penalty_factor: Any, n_columns: int, names: Names) -> np.
             "factors must be 0 or more."
         )
     return factors
+
+
+def _in_order_of(factors: "pd.Series", names: list[Any]) -> "pd.Series":
+    """Labelled factors go by their labels, unless those are only positions."""
+    labels = list(factors.index)
+    if labels == names or all(isinstance(label, Integral) for label in labels):
+        return factors
+    for name in names:
+        if name not in factors.index:
+            raise ValueError(f"penalty_factor has no entry labelled {name!r}; add one.")
+    return factors.loc[names]

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import Matrix, Names, check_finite, check_size
+from sparsewise._checks import Matrix, Names, Sparse, check_finite, check_size
 
 BLOCK = 2**20  # values looked at together, so that no step copies the matrix
 LARGEST_CODE = 2  # whole numbers up to this are indicators or genotypes
-CENTRED_GENES, CENTRED_VALUES = 0.9, 0.25  # the shares that go below 0, if centred
-LEAST_SHARE, NOTED_SHARE = 0.8, 0.99  # of a cell's counts, in the genes that new rows still have
+CENTRED_GENES = 0.9  # the share of genes that go below 0, if centred
+CENTRED_VALUES = 0.25  # and the share of values
+# Of a cell's counts, in the genes that new rows still have: with less they are refused, or noted.
+LEAST_SHARE = 0.8
+NOTED_SHARE = 0.99
 CENTRED = (
     "The genes look centred, so the panel's detection rates, which count values above 0, do not "
     "say how often a gene is expressed."
@@ -50,7 +52,7 @@ def are_centred(X: Matrix) -> bool | None:
     return True if below >= CENTRED_GENES * above else None
 
 
-def with_values(X: Any, values: np.ndarray) -> Matrix:
+def with_values(X: Sparse, values: np.ndarray) -> Matrix:
     """A matrix that shares the pattern of a sparse X."""
     return type(X)((values, X.indices, X.indptr), shape=X.shape)
 
@@ -79,17 +81,24 @@ class Normalization:
         """By library size, if asked. Otherwise `log` takes log(1 + x) of any counts."""
         counts = are_counts(X)
         if not normalize:
-            return cls(counts, log and counts, centred=are_centred(X))
+            return cls(from_counts=counts, log=log and counts, centred=are_centred(X))
         if not all((part >= 0).all() for part in value_blocks(X)):
             raise ValueError(
                 "Normalizing needs counts, but some values are negative or missing. Give the raw "
                 "counts, or do not normalize."
             )
         X = as_real(X)
-        if not (totals := totals_of(X)).any():
+        totals = totals_of(X)
+        if not totals.any():
             raise ValueError("Normalizing needs counts, but every value is 0.")
         shares = (X.T @ _over(1.0, totals).astype(X.dtype)).astype(float)
-        return cls(counts, True, float(np.median(totals[totals > 0])), shares / shares.sum(), False)
+        return cls(
+            from_counts=counts,
+            log=True,
+            total=float(np.median(totals[totals > 0])),
+            shares=shares / shares.sum(),
+            centred=False,
+        )
 
     def apply(self, X: Matrix, totals: np.ndarray | None = None) -> Matrix:
         """`totals` are the cells' own, for an X that has only some of the genes."""
@@ -128,7 +137,8 @@ class Normalization:
 
     def mismatch(self, X: np.ndarray) -> list[str]:
         """A note if new values are not of the training values' kind."""
-        if not (X := X[~np.isnan(X)]).size:
+        X = X[~np.isnan(X)]
+        if not X.size:
             return []
         if self.from_counts and not are_whole(X):
             return [

@@ -1,19 +1,19 @@
 """`feature_groups`, in each form that users give it, as a code for each variable."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from sparsewise._checks import Names, describe_column
+from sparsewise._checks import FeatureGroupsLike, Names, describe_column
 from sparsewise.data.names import names_or_positions, suggest
 
 ALONE = -1
 
 
 def as_feature_groups(
-    given: Any, n_columns: int, names: Names, owners: np.ndarray | None = None
+    given: FeatureGroupsLike, n_columns: int, names: Names, owners: np.ndarray | None = None
 ) -> np.ndarray | None:
     """Codes from 0. `owners` holds each variable's column, if some columns were encoded."""
     if given is None:
@@ -29,14 +29,16 @@ def as_feature_groups(
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _from_labels(given: Any, n_columns: int, names: Names, owners: np.ndarray) -> np.ndarray:
+def _from_labels(
+    given: Iterable[Hashable], n_columns: int, names: Names, owners: np.ndarray
+) -> np.ndarray:
     import pandas as pd
 
     if isinstance(given, pd.Series) and names is not None and given.index.dtype.kind not in "iu":
         if lacking := [name for name in names if name not in given.index]:
             raise ValueError(f"feature_groups has no entry labelled {lacking[0]!r}; add one.")
         given = given.loc[list(names)]
-    labels = [] if isinstance(given, str) or not np.iterable(given) else list(given)
+    labels: list[Any] = [] if isinstance(given, str) or not np.iterable(given) else list(given)
     if len(labels) not in (n_columns, len(owners)) or any(map(np.ndim, labels)):
         raise ValueError(
             f"feature_groups must be a label for each of the {n_columns} columns of X, a dict from "
@@ -49,7 +51,8 @@ def _from_labels(given: Any, n_columns: int, names: Names, owners: np.ndarray) -
 def _from_members(groups: Mapping[Any, Any], n_columns: int, names: Names) -> np.ndarray:
     known = list(map(str, names_or_positions(names, n_columns)))
     positions = {name: j for j, name in enumerate(known)}
-    labels, codes = list(groups), np.full(n_columns, ALONE)
+    labels = list(groups)
+    codes = np.full(n_columns, ALONE)
     for code, (label, members) in enumerate(groups.items()):
         for member in [members] if np.isscalar(members) else members:
             j = positions.get(str(member))

@@ -1,14 +1,19 @@
 """Data frames of any library, as pandas frames. Asking whether X is one imports nothing."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from sparsewise._checks import Frame
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def is_frame(X: Any) -> bool:
+def is_frame(X: object) -> bool:
     # Polars warns when a lazy frame is asked for its columns.
     return hasattr(X, "collect_schema") or hasattr(X, "columns")
 
 
-def as_pandas(frame: Any, name: str = "X", *, keep_dates: bool = False) -> Any:
+def as_pandas(frame: Any, name: str = "X", *, keep_dates: bool = False) -> "pd.DataFrame":
     """The frame itself if it is pandas', and otherwise a copy with the same types.
 
     Polars takes dates among nothing but numbers as numbers, and so does this.
@@ -33,14 +38,14 @@ def as_pandas(frame: Any, name: str = "X", *, keep_dates: bool = False) -> Any:
         ) from None
 
 
-def take_columns(frame: Any, positions: list[int]) -> Any:
+def take_columns(frame: Any, positions: list[int]) -> Frame:
     """Some columns, as a frame of the same library."""
     if hasattr(frame, "iloc"):
         return frame.iloc[:, positions]
     return frame.select(positions) if hasattr(frame, "column_names") else frame[:, positions]
 
 
-def stack_frames(first: Any, second: Any) -> Any:
+def stack_frames(first: "pd.DataFrame", second: "pd.DataFrame") -> "pd.DataFrame":
     """Two pandas frames with the same columns as one. Categories stay so, even if they differ."""
     import pandas as pd
 

@@ -10,10 +10,12 @@ CELLS_AT_ONCE = 2**15
 
 def medians(X: np.ndarray) -> np.ndarray:
     """The median of each column's numbers, or 0 if it has none."""
-    found, step = np.zeros(X.shape[1]), max(CELLS_AT_ONCE // len(X), 1)
+    found = np.zeros(X.shape[1])
+    step = max(CELLS_AT_ONCE // len(X), 1)
     for start in range(0, X.shape[1], step):
         block = np.array(X.T[start : start + step], order="C")
-        found[start : start + step] = (_of_sorted if np.isnan(block.min()) else _of_complete)(block)
+        has_gaps = np.isnan(block.min())
+        found[start : start + step] = _of_sorted(block) if has_gaps else _of_complete(block)
     return found
 
 

@@ -38,7 +38,9 @@ def suggest(names: Sequence[str], wanted: str) -> str:
 
 def distinct(names: Sequence[str]) -> list[str]:
     """The names, with each repeat numbered .1, .2, ..."""
-    reserved, result, repeats = set(names), dict[str, None](), dict[str, int]()
+    reserved = set(names)
+    result: dict[str, None] = {}  # an ordered set
+    repeats: dict[str, int] = {}
     for name in names:
         unique = stem = name or "(unnamed)"
         while unique in result or (unique != stem and unique in reserved):
@@ -54,4 +56,4 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * int(number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,39 +1,50 @@
 """Checks of y: one column of numbers, several outputs, or class labels of any type."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from sparsewise._checks import as_choice, as_number, check_finite, check_size
+from sparsewise._checks import (
+    ClassWeightLike,
+    Matrix,
+    TargetLike,
+    as_choice,
+    as_number,
+    check_finite,
+    check_size,
+)
 from sparsewise.data.checks import as_matrix, as_vector, check_in_memory
 from sparsewise.data.frames import is_frame
 
 
-def _check_given(y: Any) -> None:
+def _check_given(y: object) -> None:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     check_in_memory(y, "y")
 
 
-def as_amounts(y: Any, n_rows: int) -> np.ndarray:
+def as_amounts(y: TargetLike | None, n_rows: int) -> np.ndarray:
     _check_given(y)
     return as_vector(column_or_1d(y, warn=True), "y", n_rows)
 
 
-def as_outputs(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def as_outputs(y: TargetLike | None, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Floats in the shape of y, (rows,) or (rows, outputs), and the outputs' names."""
     _check_given(y)
-    name = getattr(y, "name", None)
-    if not is_frame(y):
-        y = y.toarray() if hasattr(y, "toarray") else y if hasattr(y, "ndim") else np.asarray(y)
-    flat = not is_frame(y) and y.ndim == 1
+    table: Matrix = y
+    if sparse.issparse(table):
+        table = table.toarray()
+    elif not is_frame(table) and not hasattr(table, "ndim"):
+        table = np.asarray(table)
+    flat = not is_frame(table) and table.ndim == 1
     if flat:
-        y = pd.DataFrame({"y0" if name in (None, "") else name: y})
-    outputs, names = as_matrix(y, "y")
+        name = getattr(y, "name", None)
+        table = pd.DataFrame({"y0" if name in (None, "") else name: table})
+    outputs, names = as_matrix(table, "y")
     if len(outputs) != n_rows:
         raise ValueError(
             f"y must have one row for each row of X, {n_rows} in all, not {len(outputs)}."
@@ -47,7 +58,7 @@ def as_outputs(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def as_classes(
-    y: Any, weights: np.ndarray, class_weight: Any
+    y: TargetLike | None, weights: np.ndarray, class_weight: ClassWeightLike
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's code, the labels that have weight, and the rows' weights under `class_weight`."""
     labels, codes = encode_labels(y, len(weights))
@@ -65,18 +76,20 @@ def as_classes(
     return codes, labels[present], weights / weights.sum()
 
 
-def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(y: TargetLike | None, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels, and each row's index among them."""
     _check_given(y)
     # Left to scikit-learn, pandas' nullable integers and booleans would become floats.
-    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
-    if len(y) != n_rows:
-        raise ValueError(f"y must have one label for each row of X, {n_rows} in all, not {len(y)}.")
-    missing = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
+    given = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    if len(given) != n_rows:
+        raise ValueError(
+            f"y must have one label for each row of X, {n_rows} in all, not {len(given)}."
+        )
+    missing = ~np.isfinite(given) if given.dtype.kind == "f" else pd.isna(given)
     if missing.any():
         raise ValueError(f"y contains NaN or infinity at row {missing.argmax()}. Drop that row.")
     try:
-        labels, codes = np.unique(y, return_inverse=True)
+        labels, codes = np.unique(given, return_inverse=True)
     except TypeError:
         raise ValueError("y mixes labels of different types; convert them all to text.") from None
     # Repeated, because scikit-learn warns about a target whose values are mostly unique.
@@ -90,7 +103,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _class_factors(
-    class_weight: Any, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    class_weight: ClassWeightLike, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     if not isinstance(class_weight, Mapping):
         as_choice(class_weight, "class_weight, unless a dict,", ["balanced"])
@@ -98,6 +111,7 @@ def _class_factors(
         return 1 / np.where(totals > 0, totals, 1.0)
     known = labels.tolist()
     # A spare key is no mistake if every class has one: a fold may lack a class.
-    if (spare := set(class_weight) - set(known)) and set(known) - set(class_weight):
+    spare = set(class_weight) - set(known)
+    if spare and set(known) - set(class_weight):
         raise ValueError(f"class_weight names {spare.pop()!r}, which is not among {known}.")
     return np.array([as_number(class_weight.get(key, 1), "class_weight") for key in known])

@@ -1,10 +1,9 @@
 """Survival targets. Once checked, y has the columns (time, event) or (start, stop, event)."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparsewise._checks import check_finite
+from sparsewise._checks import Matrix, TargetLike, check_finite
 from sparsewise.data.checks import as_groups, as_matrix, check_in_memory
 from sparsewise.data.frames import is_frame
 
@@ -14,24 +13,28 @@ FORMS = (
 )
 
 
-def as_survival(y: Any, weights: np.ndarray) -> np.ndarray:
+def as_survival(y: TargetLike | None, weights: np.ndarray) -> np.ndarray:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     check_in_memory(y, "y")
-    if not is_frame(y) and (y := np.asarray(y)).dtype.names:
-        y = _from_fields(y)
-    if len(y.shape) != 2 or y.shape[1] not in (2, 3):
-        raise ValueError(f"{FORMS}, but its shape is {y.shape}.")
-    if y.shape[0] != len(weights):
+    table: Matrix = y
+    if not is_frame(table):
+        table = np.asarray(table)
+        if table.dtype.names:
+            table = _from_fields(table)
+    if len(table.shape) != 2 or table.shape[1] not in (2, 3):
+        raise ValueError(f"{FORMS}, but its shape is {table.shape}.")
+    if table.shape[0] != len(weights):
         raise ValueError(
-            f"y must have one row for each row of X, {len(weights)} in all, not {y.shape[0]}."
+            f"y must have one row for each row of X, {len(weights)} in all, not {table.shape[0]}."
         )
-    y, names = as_matrix(y, "y")
-    check_finite(y := y.astype(np.float64), names, "y")
-    _check_rows(y)
-    if not weights @ y[:, -1]:
+    values, names = as_matrix(table, "y")
+    values = values.astype(np.float64)
+    check_finite(values, names, "y")
+    _check_rows(values)
+    if not weights @ values[:, -1]:
         raise ValueError("y has no event in a row of positive weight; a hazard needs some.")
-    return y
+    return values
 
 
 def _from_fields(y: np.ndarray) -> np.ndarray:
@@ -59,9 +62,10 @@ def _check_rows(y: np.ndarray) -> None:
         )
 
 
-def as_strata(strata: Any, n_rows: int) -> tuple[np.ndarray | None, list[str]]:
+def as_strata(strata: ArrayLike | None, n_rows: int) -> tuple[np.ndarray | None, list[str]]:
     """Each row's code, and the label of each code, as text."""
-    if (given := as_groups(strata, n_rows, "strata")) is None:
+    given = as_groups(strata, n_rows, "strata")
+    if given is None:
         return None, []
     import pandas as pd
 
@@ -74,5 +78,6 @@ def as_strata(strata: Any, n_rows: int) -> tuple[np.ndarray | None, list[str]]:
 
 def as_records(y: np.ndarray) -> np.ndarray:
     """A checked target as scikit-survival's structured array, with any start before the time."""
-    fields = [("event", bool), *((name, float) for name in ["start", "time"][3 - y.shape[1] :])]
+    times = ["start", "time"] if y.shape[1] == 3 else ["time"]
+    fields = [("event", bool), *((name, float) for name in times)]
     return np.array(np.rec.fromarrays(list(np.roll(y, 1, axis=1).T), fields), fields)

@@ -4,7 +4,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+
+import numpy as np
+
+from sparsewise._checks import Sparse
 
 # What is left of "don't" and the like, which the stop words lack.
 STUMPS = {"aren", "couldn", "didn", "doesn", "don", "isn", "ll", "ve", "wasn", "won", "wouldn"}
@@ -27,7 +30,7 @@ def _word_pattern(only_ascii: bool) -> re.Pattern[str]:
 
 def weigh_words(
     texts: Sequence[str], vocabulary: int, stop_words: Sequence[str] = ()
-) -> tuple[Any, Any] | None:
+) -> tuple[Sparse, np.ndarray] | None:
     """Tf-idf rows of length 1 and the word of each column, or None if no word is of use."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 

@@ -167,7 +167,7 @@ class SparseLinearModel(BaseEstimator):
         encoded = self.encoder_.encoding_.encode(frame)
         return encoded.X, encoded.gaps
 
-    def _check_response(self, y: TargetLike | None, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         """The y, labels and weights of a `Dataset`."""
         raise NotImplementedError
 
@@ -236,7 +236,7 @@ class SparseLinearModel(BaseEstimator):
         """An unfitted estimator that repeats this fit, with nothing left to work out."""
         raise NotImplementedError
 
-    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
         """The checked rows, as yet without X. Only classes have labels, and none is reweighted."""
         return Dataset(None, self._check_response(y, weights)[0], weights)
 
@@ -338,14 +338,14 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
     def _responses(self) -> list[Any] | None:
         return self.classes_.tolist() if len(self.coef_) > 1 else None
 
-    def _check_response(self, y: TargetLike | None, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         return as_classes(y, weights, self.class_weight)
 
-    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
         return labelled_rows(y, weights)
 
 
-def labelled_rows(y: TargetLike | None, weights: np.ndarray) -> Dataset:
+def labelled_rows(y: TargetLike, weights: np.ndarray) -> Dataset:
     """Rows of classes, as yet without X."""
     labels, codes = encode_labels(y, len(weights))
     return Dataset(None, codes, weights, labels=labels)

@@ -33,7 +33,8 @@ class ClassMoments:
 
     def covariances(self, gene: int) -> np.ndarray:
         """Of one gene with every gene, pooled within the classes."""
-        X, codes = self.data.X, self.data.y
+        X = self.data.X
+        codes = self.data.y
         if sparse.issparse(X) and X.format == "csr":  # one pass, where indexing takes two
             values = X @ (np.arange(X.shape[1]) == gene).astype(X.dtype)
         else:
@@ -70,12 +71,13 @@ def _sums(members: Matrix, X: Matrix) -> np.ndarray:
     """`members @ X`, and the same of the squares."""
     sums = np.zeros((2, members.shape[0], X.shape[1]))
     by_column = sparse.issparse(X) and X.format == "csc"
-    length = X.shape[by_column]
+    length = X.shape[1 if by_column else 0]
     step = max(BLOCK * length // max(X.size, 1), 1)
     for start in range(0, length, step):
         part = slice(start, start + step)
         rows, columns = (slice(None), part) if by_column else (part, slice(None))
-        block, shares = X[rows, columns].astype(float), members[:, rows].tocsr()
+        block = X[rows, columns].astype(float)
+        shares = members[:, rows].tocsr()
         for total, values in zip(sums, (block, block**2), strict=True):
             product = shares @ values
             total[:, columns] += product.toarray() if sparse.issparse(product) else product

@@ -17,21 +17,29 @@ import numpy as np
 from sparsewise.data.counts import BLOCK
 from sparsewise.panels.moments import ClassMoments
 
-RIDGE, LEAST_RIDGE = 0.3, 0.01  # of a gene's variance within the classes, and over all
+RIDGE = 0.3  # of a gene's variance within the classes
+LEAST_RIDGE = 0.01  # of its variance over all of them
 OWN_VARIANCE = 0.7  # how far a pair's own variance stands in for the pooled: counts' vary greatly
 PRIOR_ROWS = 5  # a class's variance is drawn to the pooled one as by so many rows
 WIDTH = 8 / (1 + RIDGE)  # the bound's, for distances that the ridge has shortened
 CHANCE = 4 / (1 + RIDGE)  # squared standard errors: the best of many genes gains so much by luck
 FURTHEST = 8.0  # it widens once the closest pair is so many widths apart
 LEAST_CONTRAST = 0.01  # a gene that is alike in all classes may still cancel another's noise
-LEAST_PROPORTION, HEAVY_TAIL = 0.003, 3.0  # the best genes' differences exceed the average one's
-CLEAREST, EXPLAINED = 500, 0.03  # the genes that give that proportion; below what it is used
-EARLY_STEPS, EARLY_PAIRS, PAIRS_PER_CLASS, FEWEST_PAIRS = 4, 5000, 6, 300
+LEAST_PROPORTION = 0.003  # of a gene's contrast, as the prior variance of its differences
+HEAVY_TAIL = 3.0  # the best genes' differences exceed the average one's
+CLEAREST = 500  # the genes that give that proportion
+EXPLAINED = 0.03  # the proportion below which differences are shrunk
+# How many pairs of classes are weighed: many in the first steps, and then only the closest.
+EARLY_STEPS = 4
+EARLY_PAIRS = 5000
+PAIRS_PER_CLASS = 6
+FEWEST_PAIRS = 300
 
 
 class Separation:
     def __init__(self, moments: ClassMoments) -> None:
-        self.moments, varies = moments, moments.total > 0
+        self.moments = moments
+        varies = moments.total > 0
         self._ridge = np.where(varies, RIDGE * moments.pooled + LEAST_RIDGE * moments.total, 1.0)
         self._variances = moments.pooled + self._ridge  # these two become residuals
         self._means = moments.centred * varies
@@ -54,11 +62,9 @@ class Separation:
         for earlier in self._factor:
             column -= earlier * earlier[gene]
         scale = np.sqrt(self._variances[gene])
-        column, shifts, spreads = (
-            column / scale,
-            self._means[:, gene] / scale,
-            self._spreads[:, gene],
-        )
+        column = column / scale
+        shifts = self._means[:, gene] / scale
+        spreads = self._spreads[:, gene]
         self.distances += np.subtract.outer(shifts, shifts) ** 2 / np.add.outer(spreads, spreads)
         self._means -= np.outer(shifts, column)
         self._variances = np.maximum(self._variances - column**2, self._ridge)
@@ -74,31 +80,34 @@ class Separation:
 
     def gains(self, only: int | None = None) -> np.ndarray:
         """How far each gene would lower the classes' log loss, or that of pairs with `only`."""
-        (confusion, width), priors = self.confusion(), self.moments.priors
+        confusion, width = self.confusion()
+        priors = self.moments.priors
         if only is not None:
             own = np.arange(len(priors)) == only
             confusion = np.maximum(confusion, 1e-12) * (own != own[:, None])
         first, second = self._closest_pairs(confusion * priors[:, None])
-        stakes, pairs = np.zeros((len(priors), len(first)), np.float32), np.arange(len(first))
-        stakes[first, pairs], stakes[second, pairs] = (
-            confusion[first, second],
-            confusion[second, first],
-        )
+        pairs = np.arange(len(first))
+        stakes = np.zeros((len(priors), len(first)), np.float32)
+        stakes[first, pairs] = confusion[first, second]
+        stakes[second, pairs] = confusion[second, first]
         shifts = (self._means / np.sqrt(width * self._variances)).astype(np.float32)
         errors = 1 / self.moments.sizes[first] + 1 / self.moments.sizes[second]
         chance = (CHANCE * errors / width).astype(np.float32)[:, None]
 
         def distances(genes: np.ndarray | slice) -> np.ndarray:
-            some, spreads = shifts[:, genes], self._spreads[:, genes]
+            some = shifts[:, genes]
+            spreads = self._spreads[:, genes]
             return (some[first] - some[second]) ** 2 / (spreads[first] + spreads[second])
 
         # The regression on the chosen genes is estimated too, as in an analysis of covariance.
         luck = errors / (1 + RIDGE) + self.distances[first, second] / self.moments.sizes.sum()
         excess = width * distances(self._clearest) - luck[:, None]
         expected = self._expected(excess, priors @ stakes)
-        gains, step = np.empty(shifts.shape[1]), max(BLOCK // 4 // len(first), 1)
+        gains = np.empty(shifts.shape[1])
+        step = max(BLOCK // 4 // len(first), 1)
         for start in range(0, len(gains), step):
-            added = distances(part := slice(start, start + step))
+            part = slice(start, start + step)
+            added = distances(part)
             added *= added / (added + chance)  # about `added - chance`, but never below 0
             if expected is not None:
                 added /= 1 + np.outer(errors.astype(np.float32), 1 / expected[part])

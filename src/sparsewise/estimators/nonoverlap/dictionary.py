@@ -283,7 +283,7 @@ class NonoverlapDictionary(ComponentsModel):
             )
         return codes @ W
 
-    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
         return Dataset(None, np.zeros(len(weights)), weights)
 
     def _coefficient_scales(self, data: Dataset) -> np.ndarray:

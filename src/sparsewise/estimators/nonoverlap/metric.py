@@ -240,10 +240,10 @@ class NonoverlapMetric(ComponentsModel):
         check_finite(second, self._variable_names, "B")
         return first, second
 
-    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
         return labelled_rows(y, weights)
 
-    def _check_response(self, y: TargetLike | None, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         labels, codes = encode_labels(y, len(weights))
         return codes, labels, weights
 

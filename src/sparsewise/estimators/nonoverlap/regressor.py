@@ -59,12 +59,12 @@ class OutputsModel(MultiOutputMixin, RegressorMixin, SupervisedModel):
         """
         return super().score(X, *from_obs(X, y=y, sample_weight=sample_weight))
 
-    def _check_response(self, y: TargetLike | None, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         outputs, labels = as_outputs(y, len(weights))
         self._flat = outputs.ndim == 1
         return outputs.reshape(len(weights), -1), labels, weights
 
-    def _outcomes(self, y: TargetLike | None, weights: np.ndarray) -> Dataset:
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
         outputs = as_outputs(y, len(weights))[0]
         return Dataset(None, outputs[:, 0] if outputs.shape[1:] == (1,) else outputs, weights)
 
@@ -256,7 +256,7 @@ class NonoverlapRegressorCV(OutputsModel, TunedFit):
     _loss = SQUARED
     _named_loss = Squared()
 
-    def _check_response(self, y: TargetLike | None, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         outputs, labels, weights = super()._check_response(y, weights)
         offsets = outputs - outputs[weights.argmax()]
         spreads = np.sqrt(weights @ (offsets - weights @ offsets) ** 2)

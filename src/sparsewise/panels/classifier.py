@@ -10,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sparsewise.data.dataset import Dataset
 from sparsewise.panels.moments import dense_columns
 
-MOST_ROWS, FEWEST_OF_A_CLASS = 20_000, 500
+MOST_ROWS = 20_000  # of a longer table a sample is fitted, to bound the time
+FEWEST_OF_A_CLASS = 500  # in that sample, however many classes there are
 RIDGE = 5.0  # on standardized genes, against the sum of the rows' losses
 
 
@@ -18,7 +19,8 @@ def on_genes(data: Dataset, genes: np.ndarray, seed: int, most: int = MOST_ROWS)
     """Those columns, dense. Of a long table, a sample of each class bears its whole weight."""
     rows = np.flatnonzero(data.weights)
     if len(rows) > most:
-        rows, count = np.random.default_rng(seed).permutation(rows), data.y.max() + 1
+        rows = np.random.default_rng(seed).permutation(rows)
+        count = data.y.max() + 1
         share = max(most // count, FEWEST_OF_A_CLASS * most // MOST_ROWS)
         rows = np.sort(np.concatenate([rows[data.y[rows] == k][:share] for k in range(count)]))
     some = replace(data, X=data.X[:, genes], names=None, gaps=None).take(rows)
@@ -32,7 +34,8 @@ def refits(data: Dataset, sizes: Iterable[int]) -> Iterator[tuple[np.ndarray, np
     mean = data.weights @ data.X
     scales = np.sqrt(data.weights @ (data.X - mean) ** 2)
     scales = np.where(np.ptp(data.X, axis=0) > 0, scales, np.inf)
-    X, model = (data.X - mean) / scales, LogisticRegression(C=1 / RIDGE, tol=3e-4, max_iter=500)
+    X = (data.X - mean) / scales
+    model = LogisticRegression(C=1 / RIDGE, tol=3e-4, max_iter=500)
     for size in sizes:
         if hasattr(model, "coef_"):
             model.warm_start = True
@@ -43,5 +46,6 @@ def refits(data: Dataset, sizes: Iterable[int]) -> Iterator[tuple[np.ndarray, np
         coef = model.coef_ / scales[:size]
         intercept = model.intercept_ - coef @ mean[:size]
         if len(coef) == 1:
-            coef, intercept = np.vstack([-coef, coef]) / 2, np.r_[-intercept, intercept] / 2
+            coef = np.vstack([-coef, coef]) / 2
+            intercept = np.r_[-intercept, intercept] / 2
         yield coef, intercept

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsewise._checks import Matrix
+from sparsewise._checks import Matrix, TableLike
 from sparsewise.data.annotated import as_in_training, genes_of, is_annotated, places_of
 from sparsewise.data.checks import as_matrix, check_in_memory
 from sparsewise.data.counts import Normalization, check_values, totals_of
@@ -59,16 +60,16 @@ class FittedPanel(SelectorMixin, LinearClassifier):
 
         `alternative` is the first of its `alternatives_`, and has that `correlation` with it.
         """
-        names, places = pd.Index(self.panel_, name="gene"), np.arange(len(self._genes))
+        names = pd.Index(self.panel_, name="gene")
+        places = np.arange(len(self._genes))
         rest = self._shares[:, None] * (np.arange(len(self._shares))[:, None] != self._owners)
+        alternatives = [self._named(genes[genes >= 0]) for genes in self._alternatives]
         columns = {
             "class": self.classes_[self._owners],
             "direction": np.where(self._signs > 0, "high", "low"),
             "detected_in_class": self._detection[self._owners, places],
-            "detected_elsewhere": np.average(self._detection, 0, rest),
-            "alternative": [
-                "".join(self._named(row[:1][row[:1] >= 0])) for row in self._alternatives
-            ],
+            "detected_elsewhere": np.average(self._detection, axis=0, weights=rest),
+            "alternative": [best[0] if best else "" for best in alternatives],
             "correlation": self._likeness[:, 0],
         }
         return pd.DataFrame(columns, names)
@@ -96,25 +97,39 @@ class FittedPanel(SelectorMixin, LinearClassifier):
     @property
     def recall_(self) -> dict[Any, float] | None:
         """The share of each class's held-out cells that the whole panel gets right."""
-        if (rates := self._rates()) is None:
+        rates = self._rates()
+        if rates is None:
             return None
         return dict(zip(self.classes_.tolist(), rates.diagonal().tolist(), strict=True))
 
     @property
     def confused_(self) -> pd.DataFrame | None:
         """Where a `share` of 5% or more of one `class` is `taken_for` another; the worst first."""
-        if (rates := self._rates()) is None:
+        rates = self._rates()
+        if rates is None:
             return None
         true, guessed = np.nonzero((rates >= CONFUSED) & ~np.eye(len(rates), dtype=bool))
         pairs = {"class": self.classes_[true], "taken_for": self.classes_[guessed]}
         table = pd.DataFrame(pairs | {"share": rates[true, guessed]})
         return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
-    def transform(self, X: Any) -> Any:
-        """The panel's columns, in the training order and with their values unchanged."""
+    def transform(self, X: TableLike) -> Matrix:
+        """Keep only the panel's genes.
+
+        Parameters
+        ----------
+        X : AnnData, sparse matrix, array or data frame of shape (cells, genes)
+            Named genes may come in any order, and only those of the panel are needed.
+
+        Returns
+        -------
+        array or sparse matrix of shape (cells, size)
+            The panel's columns, in the training order and with their values unchanged.
+        """
         check_is_fitted(self)
         genes = np.sort(self._genes)
-        check_values(values := self._numbers(X, reset=False)[0][:, genes], self._named(genes))
+        values = self._numbers(X, reset=False)[0][:, genes]
+        check_values(values, self._named(genes))
         return values
 
     def _rates(self) -> np.ndarray | None:
@@ -124,10 +139,6 @@ class FittedPanel(SelectorMixin, LinearClassifier):
         totals = self._confusion.sum(axis=1, keepdims=True)
         return self._confusion / np.where(totals > 0, totals, np.nan)
 
-    def _named(self, genes: np.ndarray) -> list[str]:
-        names = self._column_names
-        return [f"x{j}" if names is None else str(names[j]) for j in genes.tolist()]
-
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self._genes)
@@ -135,45 +146,56 @@ class FittedPanel(SelectorMixin, LinearClassifier):
     def _needed_columns(self) -> np.ndarray:
         return self._get_support_mask()
 
-    def _numbers(self, X: Any, *, reset: bool) -> tuple[Matrix, np.ndarray]:
+    def _numbers(self, X: TableLike, *, reset: bool) -> tuple[Matrix, np.ndarray]:
         """X in its own type, with the training columns, and which of those it really has."""
         check_in_memory(X, "X")
         fitted = None if reset else self._column_names
         if is_annotated(X):
             notes: list[str] = []
             layer = None if reset else as_in_training(X, self._normalization.layer, notes)
-            X, names = genes_of(X, layer)
+            values, names = genes_of(X, layer)
             for note in notes:
                 warnings.warn(note, stacklevel=4)
         elif not is_frame(X):
-            options = {"accept_sparse": ["csr", "csc"], "ensure_all_finite": False}
-            X = validate_data(self, X, reset=reset, **options)
-            return X, np.ones(X.shape[1], bool)
-        elif fitted is not None:  # other columns may hold anything
-            names = list(map(str, (frame := as_pandas(X)).columns))
-            known = {names[j] for j in places_of(distinct(names), list(fitted)) if j >= 0}
-            found = [j for j, name in enumerate(names) if name in known] or [0]
-            names, frame = [names[j] for j in found], frame.iloc[:, found]
-            X = as_matrix(frame, new_rows=True)[0]
-        elif reset and (frame := as_pandas(X)).columns.has_duplicates:
-            X, names = as_matrix(frame)[0], list(map(str, frame.columns))
+            values = validate_data(
+                self, X, reset=reset, accept_sparse=["csr", "csc"], ensure_all_finite=False
+            )
+            return values, np.ones(values.shape[1], bool)
         else:
-            X = self._check_numbers(X, reset=reset)
-            return X.tocsr() if hasattr(X, "tocsr") else X, np.ones(X.shape[1], bool)
-        X = self._check_named(X.tocsr() if hasattr(X, "row") else X, names, reset=reset)
+            frame = as_pandas(X)
+            if fitted is not None:
+                frame = _known_columns(frame, list(fitted))
+            elif not (reset and frame.columns.has_duplicates):
+                values = self._check_numbers(frame, reset=reset)
+                values = values.tocsr() if sparse.issparse(values) else values
+                return values, np.ones(values.shape[1], bool)
+            values = as_matrix(frame, new_rows=not reset)[0]
+            names = list(map(str, frame.columns))
+        if sparse.issparse(values) and values.format == "coo":
+            values = values.tocsr()
+        values = self._check_named(values, names, reset=reset)
         if fitted is None:
-            return X, np.ones(X.shape[1], bool)
-        return X, places_of(distinct(names), list(fitted)) >= 0
+            return values, np.ones(values.shape[1], bool)
+        return values, places_of(distinct(names), list(fitted)) >= 0
 
-    def _linear_predictor(self, X: Any) -> np.ndarray:
+    def _linear_predictor(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)
-        (X, present), scale, totals = self._numbers(X, reset=False), self._normalization, None
-        values = dense_columns(X, self._genes)
+        cells, present = self._numbers(X, reset=False)
+        scale = self._normalization
+        values = dense_columns(cells, self._genes)
         check_values(values, self.panel_)
         notes = scale.mismatch(values)
+        totals = None
         if scale.total is not None:
-            check_values(X, names_or_positions(self._column_names, X.shape[1]))
-            totals = scale.whole_totals(totals_of(X), present, notes)
+            check_values(cells, names_or_positions(self._column_names, cells.shape[1]))
+            totals = scale.whole_totals(totals_of(cells), present, notes)
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return scale.apply(values, totals) @ self.coef_[:, self._genes].T + self.intercept_
+
+
+def _known_columns(frame: pd.DataFrame, fitted: list[str]) -> pd.DataFrame:
+    """The fitted ones, since others may hold anything. At least one, for an error to name."""
+    names = list(map(str, frame.columns))
+    known = {names[j] for j in places_of(distinct(names), fitted) if j >= 0}
+    return frame.iloc[:, [j for j, name in enumerate(names) if name in known] or [0]]
