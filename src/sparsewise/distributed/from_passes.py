@@ -255,7 +255,7 @@ def trace_passes(
     scaling, options = cast(Design, passes.whole.scaling), passes.options
     most = len(options.factors) if max_features is None else int(max_features)
     builder = collect(_Tracer(passes, grid), scaling, options, ratio, alpha, most)
-    return builder.finish(True, loss=options.loss, feature_names=passes.data.names, _refine=None)
+    return builder.finish(passes.data.names, on_grid=True)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ class Loss(ABC):
     """Whether y holds classes. A loss on the margin takes them as -1 and 1."""
 
     for_survival: bool = False
-    """Whether y holds times and events. Such a loss compares rows, and has no intercept."""
+    """Whether y holds times and events. Such a loss compares rows."""
+
+    has_intercept: bool = True
+    """Whether the loss changes when one number is added to every row's predictor."""
 
     has_log_link: bool = False
     """Whether the mean is exp(predictor), so that an exposure multiplies it."""

@@ -1,14 +1,18 @@
 """The baseline hazard of a Cox model, and the survival curves that follow from it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsewise.data.checks import as_floats
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import listed
 from sparsewise.losses.cox import CoxFamily
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +39,7 @@ class BaselineHazard:
         mean = float(data.weights @ data.with_offset(predictor[:, None])[:, 0])
         return cls(strata, times, log_cumulative, labels, last, mean)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
         strata = {"stratum": np.array(self.labels, object)[self.strata]} if self.labels else {}
@@ -70,7 +74,7 @@ class BaselineHazard:
         return np.exp(-np.exp(np.minimum(logs, 300.0)))
 
 
-def as_times(times: Any, name: str = "times") -> np.ndarray:
+def as_times(times: ArrayLike, name: str = "times") -> np.ndarray:
     values = np.atleast_1d(as_floats(times, name)).astype(float)
     if values.ndim != 1 or not (len(values) and np.isfinite(values).all()):
         raise ValueError(f"{name} must be one finite time or a list of them, not {times!r}.")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 from sparsewise._checks import as_choice, as_number
 from sparsewise.losses.base import Loss
@@ -18,6 +18,10 @@ class NamedLoss(ABC):
 
     @abstractmethod
     def _implementation(self) -> Loss: ...
+
+
+LossLike: TypeAlias = str | NamedLoss | Loss
+"""A `loss` argument: a name in `BY_NAME`, or an object."""
 
 
 @dataclass(frozen=True)
@@ -440,12 +444,12 @@ BY_NAME: dict[str, NamedLoss] = {
 }
 
 
-def as_loss(loss: Any) -> NamedLoss | Loss:
+def as_loss(loss: LossLike) -> NamedLoss | Loss:
     """The object for a `loss` argument, which may be a name."""
     return loss if isinstance(loss, NamedLoss | Loss) else BY_NAME[as_choice(loss, "loss", BY_NAME)]
 
 
-def implementation(loss: Any) -> Loss:
+def implementation(loss: LossLike) -> Loss:
     """What computes a `loss` argument."""
     loss = as_loss(loss)
     return loss if isinstance(loss, Loss) else loss._implementation()

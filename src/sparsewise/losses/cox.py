@@ -14,6 +14,7 @@ from sparsewise.losses.smooth import ConvexLoss, Derivatives, Family
 class CoxFamily(Family):
     efron: bool
     for_survival = True
+    has_intercept = False
 
     def on(self, data: Dataset) -> "PartialLikelihood":
         return PartialLikelihood(data, self.efron)

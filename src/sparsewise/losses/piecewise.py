@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss, aligned_response
@@ -50,7 +51,7 @@ class KnotTable(Loss):
         return float(np.abs(self.knots).max(initial=0.0))
 
 
-def as_convex_table(knots: Any, pieces: Any) -> tuple[tuple[float, ...], Pieces]:
+def as_convex_table(knots: Sequence[float], pieces: Pieces) -> tuple[tuple[float, ...], Pieces]:
     """A user's knots and pieces as tuples, if they make a convex loss that has a minimum."""
     knots, pieces = _as_table(knots, pieces)
     for (a, _, _), (low, high) in zip(pieces, pairwise([-np.inf, *knots, np.inf]), strict=True):
@@ -66,9 +67,10 @@ def as_convex_table(knots: Any, pieces: Any) -> tuple[tuple[float, ...], Pieces]
     return knots, pieces
 
 
-def _as_table(knots: Any, pieces: Any) -> tuple[tuple[float, ...], Pieces]:
+def _as_table(given_knots: ArrayLike, given_pieces: ArrayLike) -> tuple[tuple[float, ...], Pieces]:
     try:
-        knots, pieces = np.array(knots, float, ndmin=1), np.array(pieces, float)
+        knots = np.array(given_knots, float, ndmin=1)
+        pieces = np.array(given_pieces, float)
     except (TypeError, ValueError):
         raise ValueError("knots must list numbers, and pieces triples (a, b, c).") from None
     if knots.ndim != 1 or not np.isfinite(knots).all() or (np.diff(knots) <= 0).any():

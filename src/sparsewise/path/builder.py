@@ -1,21 +1,21 @@
 """Collect a tracer's vertices into a `Path` in the units of X."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import warn_not_optimal
+from sparsewise._checks import Names, warn_not_optimal
 from sparsewise.design import Design
 from sparsewise.losses.catalogue import implementation
 from sparsewise.path.options import Options
+from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, STALLED, Vertices
 
 
 class PathBuilder:
     def __init__(self, design: Design, options: Options) -> None:
-        self.mean = design.mean * (not implementation(options.loss).for_survival)
+        has_intercept = implementation(options.loss).has_intercept
+        self.mean = design.mean if has_intercept else np.zeros_like(design.mean)
         self.scale, self.options = design.scale, options
         self.parts: list[tuple[np.ndarray, ...]] = []
         self.count, self.status, self.optimal = 0, RUNNING, True
@@ -39,8 +39,8 @@ class PathBuilder:
         self.count += len(block.alphas)
         self.optimal &= bool(block.optimal.all())
 
-    def finish(self, on_grid: bool, **details: Any) -> Path:
-        """Join the parts, and warn of anything that was not proved."""
+    def finish(self, names: Names, *, on_grid: bool, refiner: Refiner | None = None) -> Path:
+        """Join the parts, and warn of anything not proved. A `refiner` solves off the grid."""
         joined = map(np.concatenate, zip(*self.parts, strict=True))
         alphas, norms, intercepts, gaps, optimal, crossings, counts, columns, values = joined
         starts = np.concatenate([[0], np.cumsum(counts)])
@@ -60,7 +60,9 @@ class PathBuilder:
             exact=self.proved and not on_grid,
             stop_reason=reason,
             _crossings=crossings,
-            **details,
+            loss=self.options.loss,
+            feature_names=names,
+            _refine=refiner,
         )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsewise._checks import as_count
 from sparsewise._interpolation import interpolation
@@ -15,7 +16,7 @@ from sparsewise.solvers.smooth.grid import geometric_grid
 Alphas: TypeAlias = np.ndarray | int | None
 
 
-def as_alphas(alphas: Any) -> Alphas:
+def as_alphas(alphas: ArrayLike | None) -> Alphas:
     """None, a count, or distinct values that decrease."""
     if alphas is None:
         return None
@@ -57,5 +58,12 @@ def restricted(whole: Path, alphas: np.ndarray) -> Path:
     names = "coefs", "intercepts", "l1_norms", "gaps"
     vertices = {name: mixture @ getattr(whole, name) for name in names}
     vertices["coefs"].sort_indices()
-    details: dict[str, Any] = {"_crossings": whole._crossings[:0], "_refine": None, "_whole": whole}
-    return replace(whole, alphas=alphas, exact=False, **vertices, **details)
+    return replace(
+        whole,
+        alphas=alphas,
+        exact=False,
+        _crossings=whole._crossings[:0],
+        _refine=None,
+        _whole=whole,
+        **vertices,
+    )

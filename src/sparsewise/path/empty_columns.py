@@ -1,12 +1,11 @@
 """Solve without the columns of a sparse matrix that hold nothing, as hashed features leave many."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import is_extreme
+from sparsewise._checks import Matrix, is_extreme
 from sparsewise.data.dataset import Dataset
 from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
@@ -15,10 +14,11 @@ from sparsewise.path.result import Path
 FEWEST_EMPTY = 2000  # fewer cost less than leaving them out does
 
 
-def occupied_columns(X: Any, groups: np.ndarray | None = None) -> np.ndarray | None:
+def occupied_columns(X: Matrix, groups: np.ndarray | None = None) -> np.ndarray | None:
     """The positions of those that matter to a problem; None unless most are empty."""
-    if not sparse.issparse(X) or (width := X.shape[1]) <= FEWEST_EMPTY:
+    if not sparse.issparse(X) or X.shape[1] <= FEWEST_EMPTY:
         return None
+    width = X.shape[1]
     if X.format == "csc":
         kept = X.indptr[1:] > X.indptr[:-1]
     else:
@@ -26,7 +26,8 @@ def occupied_columns(X: Any, groups: np.ndarray | None = None) -> np.ndarray | N
         kept[X.indices] = True
     if groups is not None:  # a group's weight counts its empty columns too
         kept = np.isin(groups, groups[kept])
-    if not 0 < len(columns := np.flatnonzero(kept)) <= min(width / 2, width - FEWEST_EMPTY):
+    columns = np.flatnonzero(kept)
+    if not 0 < len(columns) <= min(width / 2, width - FEWEST_EMPTY):
         return None
     # The design refuses such values, and must name their column by its true position.
     sizes = np.abs(X.data, dtype=float)
@@ -48,7 +49,7 @@ def widened(coef: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
     return wide
 
 
-def _indexable(X: Any) -> Any:
+def _indexable(X: Matrix) -> Matrix:
     return X if X.format == "csc" else X.tocsr()
 
 
@@ -78,14 +79,15 @@ class Occupied:
     def widen_path(self, path: Path) -> Path:
         coefs, shape = path.coefs, (len(path.alphas), self.data.X.shape[1])
         indices = self.columns[coefs.indices].astype(coefs.indices.dtype)
-        changes: dict[str, Any] = {
-            "coefs": sparse.csr_array((coefs.data, indices, coefs.indptr), shape=shape),
-            "feature_names": self.data.names,
-        }
-        if path._whole is not None:
-            changes["_whole"] = self.widen_path(path._whole)
-        if (refine := path._refine) is not None:
+        whole = None if path._whole is None else self.widen_path(path._whole)
+        refine = path._refine
+        if refine is not None:
             rows = replace(refine.data, X=self.data.X, names=self.data.names, gaps=None)
-            options = replace(self.options, l1_ratio=refine.options.l1_ratio)
-            changes["_refine"] = Refiner(rows, options)
-        return replace(path, **changes)
+            refine = Refiner(rows, replace(self.options, l1_ratio=refine.options.l1_ratio))
+        return replace(
+            path,
+            coefs=sparse.csr_array((coefs.data, indices, coefs.indptr), shape=shape),
+            feature_names=self.data.names,
+            _whole=whole,
+            _refine=refine,
+        )

@@ -1,9 +1,10 @@
 """Models at several alphas: the candidates of a search."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsewise._checks import Matrix
@@ -12,17 +13,20 @@ from sparsewise.path.result import Path
 
 PREDICTIONS_AT_ONCE = 2**20
 
+Model: TypeAlias = tuple[Matrix, np.ndarray]
+"""A (responses, columns) coef, dense or sparse, and its intercepts."""
+
 
 class Fits(NamedTuple):
     """Models at decreasing alphas."""
 
     alphas: np.ndarray
-    coefs: list[Any]  # for each response, sparse (alphas, columns)
+    coefs: list[sparse.csr_array]  # for each response, sparse (alphas, columns)
     intercepts: np.ndarray  # (responses, alphas)
 
     @classmethod
-    def of(cls, alphas: Any, models: list[tuple[Any, np.ndarray]]) -> "Fits":
-        """From a (responses, columns) coef and its intercepts for each alpha."""
+    def of(cls, alphas: ArrayLike, models: list[Model]) -> "Fits":
+        """From a model for each alpha."""
         stacked = sparse.vstack([sparse.csr_array(coef) for coef, _ in models], format="csr")
         count = len(models[0][1])
         coefs = [stacked[response::count] for response in range(count)]

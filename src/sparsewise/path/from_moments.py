@@ -67,7 +67,7 @@ def trace_moments(
     tracer = squared.Tracer(problem, options.factors, options.positive)
     most = moments.n_columns if max_features is None else int(max_features)
     builder = collect(tracer, problem.design, options, ratio, alpha, most)
-    return builder.finish(False, loss=options.loss, feature_names=names, _refine=None)
+    return builder.finish(names, on_grid=False)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class GroupedMultinomial:
         assert options.groups is not None
         design, count = options.design(rows), int(codes.max()) + 1
         self._shape, self._multiplier = (count, design.n_columns), (design.norms > 0) / design.scale
-        self._mean = design.mean * (not sparse.issparse(rows.X))
+        self._mean = np.zeros_like(design.mean) if sparse.issparse(rows.X) else design.mean
         block = sparse.csc_array(rows.X if sparse.issparse(rows.X) else rows.X - self._mean)
         # Softmax ignores what all classes share, so the first needs no intercept.
         ones = sparse.kron(sparse.eye_array(count, count - 1, k=-1), np.ones((len(codes), 1)))
@@ -42,10 +42,10 @@ class GroupedMultinomial:
             make_design(stacked, weights, centre=False, standardize=False, names=None),
             StackedMultinomial(codes, rows.weights),
             norm,
-            options.l2,
-            options.positive,
-            1 - options.l1_ratio,
-            count - 1,
+            l2=options.l2,
+            positive=options.positive,
+            ridge_ratio=1 - options.l1_ratio,
+            n_intercepts=count - 1,
         )
         self._start()
         self.largest_alpha = self._tracer.alpha

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +11,7 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.losses.multinomial import LogLoss
 from sparsewise.path.chosen_alphas import Alphas
-from sparsewise.path.fits import Fits
+from sparsewise.path.fits import Fits, Model
 from sparsewise.path.grouped_multinomial import GroupedMultinomial
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
@@ -36,11 +35,20 @@ class MultinomialGrid(Task):
         codes = np.searchsorted(np.unique(rows.y), rows.y)
         if options.groups is not None:
             return GroupedMultinomial(rows, codes, options)
-        names = "factors", "l2", "l1_ratio", "positive", "fit_intercept", "standardize"
-        settings = {name: getattr(options, name) for name in names}
-        return MultinomialL1(rows.X, codes, rows.weights, names=rows.names, **settings)
+        return MultinomialL1(
+            rows.X,
+            codes,
+            rows.weights,
+            names=rows.names,
+            factors=options.factors,
+            l2=options.l2,
+            l1_ratio=options.l1_ratio,
+            positive=options.positive,
+            fit_intercept=options.fit_intercept,
+            standardize=options.standardize,
+        )
 
-    def _solve(self, solver: Solver, rows: Dataset, alpha: float) -> tuple[Any, np.ndarray]:
+    def _solve(self, solver: Solver, rows: Dataset, alpha: float) -> Model:
         coef, intercept = (
             np.zeros((len(rows.labels), rows.X.shape[1])),
             np.full(len(rows.labels), ABSENT),
@@ -49,18 +57,19 @@ class MultinomialGrid(Task):
         coef[present], intercept[present] = solver.solve(alpha)
         return sparse.csr_array(coef), intercept
 
-    def _descend(self, solver: Solver, rows: Dataset, alphas: Any, most: int | None) -> Fits:
+    def _descend(self, solver: Solver, rows: Dataset, alphas: np.ndarray, most: int | None) -> Fits:
         limit = np.inf if most is None else as_count(most, "max_features", 0)
-        models: list[tuple[Any, np.ndarray]] = []
+        models: list[Model] = []
         solve, kept = partial(self._solve, solver, rows), list(alphas)
         for index, alpha in enumerate(alphas):
             model = solve(alpha)
             if models and _longest_list(model) > limit:
                 del kept[index:]
-                if _longest_list(models[-1]) < limit and (
-                    found := largest_within(int(limit), kept[-1], alpha, solve, _longest_list)
-                ):
-                    kept, models = [*kept, found[0]], [*models, found[1]]
+                if _longest_list(models[-1]) < limit:
+                    found = largest_within(int(limit), kept[-1], alpha, solve, _longest_list)
+                    if found:
+                        kept.append(found[0])
+                        models.append(found[1])
                 break
             models.append(model)
         return Fits.of(kept, models)
@@ -84,7 +93,7 @@ class MultinomialGrid(Task):
         fits = self._descend(solver, rows, np.append(steps[steps > alpha], alpha), most)
         return fits.pick(np.array([-1]))
 
-    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
+    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
         columns, coef = np.flatnonzero(support.any(axis=0)), np.zeros(support.shape)
         rows = replace(rows, X=rows.X[:, columns], names=None)
         part, intercept = self._solve(
@@ -94,5 +103,5 @@ class MultinomialGrid(Task):
         return sparse.csr_array(coef), intercept
 
 
-def _longest_list(model: tuple[Any, np.ndarray]) -> int:
+def _longest_list(model: Model) -> int:
     return int(np.diff(model[0].indptr).max())

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sparsewise._checks import as_flag, as_number
 from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
-from sparsewise.losses.catalogue import Squared, as_loss, implementation
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import LossLike, NamedLoss, Squared, as_loss, implementation
 from sparsewise.losses.gaussian import GaussianFamily
 from sparsewise.losses.smooth import Family
 from sparsewise.penalties.groups import GroupNorm, L1Norm
@@ -17,7 +17,7 @@ from sparsewise.penalties.groups import GroupNorm, L1Norm
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    loss: Any  # an object, as the user would give it
+    loss: NamedLoss | Loss  # an object, as the user would give it
     factors: np.ndarray
     l2: float
     positive: bool
@@ -28,8 +28,8 @@ class Options:
     group_ratio: float = 1.0
 
     def design(self, data: Dataset) -> Design:
-        """A partial likelihood is the same for centred columns, and keeps more digits."""
-        centre = self.fit_intercept or implementation(self.loss).for_survival
+        """A loss without an intercept is the same for centred columns, and keeps more digits."""
+        centre = self.fit_intercept or not implementation(self.loss).has_intercept
         return data.design(centre=centre, standardize=self.standardize)
 
     @property
@@ -39,7 +39,8 @@ class Options:
     @property
     def family(self) -> Family | None:
         """The loss for the grid solver, or None if the path is exact."""
-        if isinstance(loss := implementation(self.loss), Family):
+        loss = implementation(self.loss)
+        if isinstance(loss, Family):
             return loss
         return None if self.is_lasso else GaussianFamily()
 
@@ -57,15 +58,15 @@ class Options:
 
 
 def check_options(
-    loss: Any,
+    loss: LossLike,
     factors: np.ndarray,
-    l2: Any,
-    positive: Any,
-    fit_intercept: Any,
-    standardize: Any,
-    l1_ratio: Any = 1.0,
+    l2: float,
+    positive: bool,
+    fit_intercept: bool,
+    standardize: bool,
+    l1_ratio: float = 1.0,
     groups: np.ndarray | None = None,
-    group_ratio: Any = 1.0,
+    group_ratio: float = 1.0,
 ) -> Options:
     group_ratio = as_number(group_ratio, "group_ratio", high=1.0)
     if groups is None and group_ratio < 1:
@@ -73,15 +74,15 @@ def check_options(
     # Without a group of two, or a share for the groups, the penalty is the lasso's.
     grouped = groups is not None and group_ratio > 0 and groups.max() + 1 < len(groups)
     options = Options(
-        as_loss(loss),
-        factors.copy(),
-        as_number(l2, "l2"),
-        as_flag(positive, "positive"),
-        as_flag(fit_intercept, "fit_intercept"),
-        as_flag(standardize, "standardize"),
-        as_number(l1_ratio, "l1_ratio", high=1.0),
-        groups if grouped else None,
-        group_ratio,
+        loss=as_loss(loss),
+        factors=factors.copy(),
+        l2=as_number(l2, "l2"),
+        positive=as_flag(positive, "positive"),
+        fit_intercept=as_flag(fit_intercept, "fit_intercept"),
+        standardize=as_flag(standardize, "standardize"),
+        l1_ratio=as_number(l1_ratio, "l1_ratio", high=1.0),
+        groups=groups if grouped else None,
+        group_ratio=group_ratio,
     )
     smooth = options.loss == Squared() or isinstance(implementation(loss), Family)
     if not (smooth or options.is_lasso):

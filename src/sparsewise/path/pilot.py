@@ -1,7 +1,6 @@
 """Huber's delta for a loss given by name: from the spread of a small robust model's residuals."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,7 +8,7 @@ from scipy.sparse import issparse
 from sparsewise import losses
 from sparsewise._checks import check_finite
 from sparsewise.data.dataset import Dataset
-from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.catalogue import LossLike, implementation
 from sparsewise.path.options import Options
 from sparsewise.path.tracing import trace
 
@@ -19,14 +18,14 @@ VARIABLES, RATIO, ROUNDS = 10, 0.01, 2
 PILOT_ROWS, FEWEST_ROWS = 20_000, 100  # so many of a longer table give delta within about 1%
 
 
-def fitted_to(data: Dataset, loss: Any, options: Options) -> Options:
+def fitted_to(data: Dataset, loss: LossLike, options: Options) -> Options:
     """The options, once the `loss` argument has checked y and taken what it needs from the rows."""
     implementation(loss).check_response(data.y)
     if not implementation(loss).has_signal(data):
         raise ValueError("y is 0 in every row of positive weight, so no rate fits; add other rows.")
-    return (
-        replace(options, loss=huber_from_residuals(data, options)) if loss == "huber" else options
-    )
+    if loss == "huber":
+        return replace(options, loss=huber_from_residuals(data, options))
+    return options
 
 
 def pilot_rows(n_rows: int) -> np.ndarray:
@@ -49,13 +48,21 @@ def response_scale(data: Dataset) -> float:
 
 def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
     """The spread of y includes the signal, so it only starts the rounds."""
-    if len(rows := _weighty_rows(data.weights)) < len(data.y):
+    rows = _weighty_rows(data.weights)
+    if len(rows) < len(data.y):
         check_finite(data.X, data.names)  # while the rows have their own numbers
         data = replace(data, X=data.X.tocsr() if issparse(data.X) else data.X).take(rows)
     if data.offset is not None:
         data = replace(data, y=data.y - data.offset, offset=None)
     X, y, weights = data.X, data.y, data.weights
-    pilot = Options(options.loss, np.ones(X.shape[1]), 0.0, options.positive, True, True)
+    pilot = Options(
+        options.loss,
+        factors=np.ones(X.shape[1]),
+        l2=0.0,
+        positive=options.positive,
+        fit_intercept=True,
+        standardize=True,
+    )
     scale = first = robust_scale(y, weights)
     for _ in range(ROUNDS):
         pilot = replace(pilot, loss=losses.Huber(DEVIATIONS * scale))

@@ -29,8 +29,14 @@ class Refiner:
 
     def problem_on(self, design: Design) -> SmoothProblem:
         options, family = self.options, self.options.family or GaussianFamily()
-        settings = options.l2, options.positive, 1 - options.l1_ratio
-        return SmoothProblem(design, family.on(self.data), options.norm, *settings)
+        return SmoothProblem(
+            design,
+            family.on(self.data),
+            options.norm,
+            l2=options.l2,
+            positive=options.positive,
+            ridge_ratio=1 - options.l1_ratio,
+        )
 
     @cached_property
     def _pieces(self) -> PiecewiseProblem:
@@ -49,7 +55,8 @@ class Refiner:
         """From a guess in the units of X, the optimal coefficients, intercept and norm."""
         smooth = self.options.family is not None or self.options.loss == Squared()
         design = self.problem.design if smooth else self._pieces.design
-        mean = design.mean * (not smooth or self.problem.loss.has_intercept)
+        has_intercept = implementation(self.options.loss).has_intercept
+        mean = design.mean if has_intercept else np.zeros_like(design.mean)
         guess = np.append(coef * design.scale, intercept + coef @ mean)
         solver = Tracer(self.problem) if smooth else PointSolver(self._pieces, self.options.factors)
         vertices = solver.solve_from(guess, alpha)

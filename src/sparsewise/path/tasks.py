@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +12,7 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.losses.one_vs_rest import OneVsRest, signs
 from sparsewise.path.chosen_alphas import Alphas, restricted, within_reach
-from sparsewise.path.fits import Fits
+from sparsewise.path.fits import Fits, Model
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tracing import trace
@@ -51,7 +50,7 @@ class Task(ABC):
         """The one model at `alpha`, or where `ratio` or `most` ends the path first."""
 
     @abstractmethod
-    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
+    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
         """The model on a (responses, columns) support, without the L1 penalty."""
 
     def norms(self, rows: Dataset) -> np.ndarray:
@@ -60,7 +59,7 @@ class Task(ABC):
 
     def relax(self, rows: Dataset, fits: Fits) -> Fits:
         """Refit each model on the variables that it selected."""
-        models: list[tuple[Any, np.ndarray]] = []
+        models: list[Model] = []
         previous = np.empty(0, bool)
         for index, alpha in enumerate(fits.alphas):
             coef, intercept = fits.model(index)
@@ -96,8 +95,26 @@ class Paths(Task):
         """Whether this is a class that the rows lack."""
         return self.loss.for_classes and response.y.max() < 0
 
-    def _trace(self, rows: Dataset, **limits: Any) -> list[Path]:
-        return [trace(response, self.options, **limits) for response in self._responses(rows)]
+    def _trace(
+        self,
+        rows: Dataset,
+        *,
+        grid: Alphas,
+        ratio: float = 0.0,
+        alpha: float = 0.0,
+        max_features: int | None = None,
+    ) -> list[Path]:
+        return [
+            trace(
+                response,
+                self.options,
+                ratio=ratio,
+                alpha=alpha,
+                max_features=max_features,
+                grid=grid,
+            )
+            for response in self._responses(rows)
+        ]
 
     def _on_grid(self, paths: list[Path]) -> bool:
         return self.options.family is not None or any(path._refine for path in paths)
@@ -121,9 +138,8 @@ class Paths(Task):
             return Fits.along(paths, _candidates(knots, grid_size(GRID_POINTS, ratio))), paths
         if self.options.family is None and self.options.loss == Squared():  # exact, then a grid
             grid = geometric_grid(knots[0], ratio * knots[0], grid_size(GRID_POINTS, ratio))
-            knots = np.union1d(knots[thinned(len(knots), MOST_KNOTS)], grid[grid >= knots[-1]])[
-                ::-1
-            ]
+            some = knots[thinned(len(knots), MOST_KNOTS)]
+            knots = np.union1d(some, grid[grid >= knots[-1]])[::-1]
         if len(paths) == 1:
             return Fits.along(paths, knots), paths
         shortest = max(paths, key=lambda path: path.alphas[-1])
@@ -154,20 +170,21 @@ class Paths(Task):
         coef, intercept = map(np.array, zip(*(path.at(alpha) for path in paths), strict=True))
         return Fits.of([alpha], [(coef, intercept)])
 
-    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
+    def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
         coef, intercept = np.zeros(support.shape), np.full(len(support), ABSENT)
         end = REMAINING_PENALTY * alpha if self._on(np.zeros(1, int)).family else 0.0
         for k, response in enumerate(self._responses(rows)):
             if not self._is_absent(response):
                 # A response that selected nothing is fitted on one column, which stays out.
                 columns = np.flatnonzero(support[k]) if support[k].any() else np.zeros(1, int)
-                limits: dict[str, Any] = {
-                    "alpha": end,
-                    "grid": np.array([end]) if end else None,
-                    "ratio": float(not support[k].any()),
-                }
                 selected = replace(response, X=rows.X[:, columns], names=None)
-                path = trace(selected, self._on(columns), **limits)
+                path = trace(
+                    selected,
+                    self._on(columns),
+                    ratio=0.0 if support[k].any() else 1.0,
+                    alpha=end,
+                    grid=np.array([end]) if end else None,
+                )
                 coef[k, columns], intercept[k] = path.at(path.alphas[-1])
         return sparse.csr_array(coef), intercept
 

@@ -59,7 +59,6 @@ def trace(
         return occupied.widen_path(path)
     most = data.X.shape[1] if max_features is None else as_count(max_features, "max_features", 0)
     limits, loss, factors = (ratio, alpha, most), implementation(options.loss), options.factors
-    details = {"loss": options.loss, "feature_names": data.names}
     if options.family is not None:
         if options.l1_ratio == 0 and not isinstance(grid, np.ndarray):
             raise ValueError(
@@ -69,7 +68,7 @@ def trace(
         refiner = Refiner(data, options)
         problem = refiner.problem
         builder = collect(smooth.Tracer(problem, grid), problem.design, options, *limits)
-        return builder.finish(on_grid=True, _refine=refiner, **details)
+        return builder.finish(data.names, on_grid=True, refiner=refiner)
     design = options.design(data)
     if options.loss == losses.Squared():
         if whole:
@@ -85,7 +84,7 @@ def trace(
             mixed = ExactWhileSmall(tracer, design, refiner.problem_on, grid)
             builder = collect(mixed, design, options, *limits)
             if mixed.on_grid:
-                return builder.finish(on_grid=True, _refine=refiner, **details)
+                return builder.finish(data.names, on_grid=True, refiner=refiner)
     else:
         assert isinstance(loss, KnotTable)
         pieces = piecewise.PiecewiseProblem(design, data, loss, options.l2, options.positive)
@@ -95,12 +94,12 @@ def trace(
             solver = piecewise.PointSolver(pieces, factors, grid)
             builder = collect(solver, design, options, *limits)
             if builder.proved or not path_is_bearable(pieces, most):
-                return builder.finish(on_grid=True, _refine=Refiner(data, options), **details)
+                return builder.finish(data.names, on_grid=True, refiner=Refiner(data, options))
         for attempt in range(ATTEMPTS):
             builder = collect(piecewise.Tracer(pieces, factors, attempt), design, options, *limits)
             if builder.proved:
                 break
-    return builder.finish(on_grid=False, _refine=None, **details)
+    return builder.finish(data.names, on_grid=False)
 
 
 def with_own_rows(path: Path) -> Path:

@@ -1,16 +1,14 @@
 """Capacity, and the bound that it puts on a learned metric's generalization error."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
-from sparsewise._checks import as_count, as_number, check_finite, check_size
+from sparsewise._checks import TableLike, as_count, as_number, check_finite, check_size
 from sparsewise.data.checks import as_matrix
 
 
-def capacity(W: Any) -> float:
+def capacity(W: TableLike) -> float:
     """The sum of `|eigenvalue - 1|` over the eigenvalues of `W @ W.T`.
 
     It is 0 exactly when the rows are orthogonal and of length 1.
@@ -36,7 +34,9 @@ def capacity(W: Any) -> float:
     return float(np.abs(_eigenvalues(_as_weights(W)) - 1).sum())
 
 
-def generalization_bound(W: Any, *, n_pairs: int, diameter: float, delta: float = 0.05) -> float:
+def generalization_bound(
+    W: TableLike, *, n_pairs: int, diameter: float, delta: float = 0.05
+) -> float:
     """How far the expected loss of the metric `|W (x - y)|^2` can exceed its training loss.
 
     With probability `1 - delta` over N independent pairs with `|x - y| <= B`, the loss
@@ -78,7 +78,8 @@ def generalization_bound(W: Any, *, n_pairs: int, diameter: float, delta: float 
     >>> round(sw.generalization_bound(W, n_pairs=10_000, diameter=1.0), 3)
     0.187
     """
-    W, n = _as_weights(W), as_count(n_pairs, "n_pairs")
+    W = _as_weights(W)
+    n = as_count(n_pairs, "n_pairs")
     squared = as_number(as_number(diameter, "diameter"), "diameter", high=1e70) ** 2
     if as_number(delta, "delta", high=1.0) == 0:
         raise ValueError("delta is 0, but no bound holds with certainty; use a value such as 0.05.")
@@ -104,12 +105,12 @@ def _eigenvalues(W: np.ndarray) -> np.ndarray:
     return np.pad(squares, (0, len(W) - len(squares)))
 
 
-def _as_weights(W: Any) -> np.ndarray:
+def _as_weights(W: TableLike) -> np.ndarray:
     """W in dense form, less any empty columns of a sparse one."""
-    W, names = as_matrix(W, "W")
-    check_finite(W, names, "W")
-    if sparse.issparse(W):
-        W = sparse.csr_array(W)
-        W = W[:, np.union1d(W.indices, [0])].toarray()
-    check_size(max(float(np.abs(W).max()), 1.0), "W")
-    return W.astype(np.float64, copy=False)
+    matrix, names = as_matrix(W, "W")
+    check_finite(matrix, names, "W")
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix)
+        matrix = matrix[:, np.union1d(matrix.indices, [0])].toarray()
+    check_size(max(float(np.abs(matrix).max()), 1.0), "W")
+    return matrix.astype(np.float64, copy=False)

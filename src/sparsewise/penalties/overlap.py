@@ -1,15 +1,13 @@
 """How much the responses share their variables."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import check_finite
+from sparsewise._checks import TableLike, check_finite
 from sparsewise.data.checks import as_matrix
 
 
-def overlap(W: Any) -> float:
+def overlap(W: TableLike) -> float:
     """The mean, over pairs of rows, of `|s & t| / |s | t|` for their supports s and t.
 
     It is 0 when no two rows share a variable and 1 when all use the same ones. A pair of
@@ -35,15 +33,15 @@ def overlap(W: Any) -> float:
     """
     if hasattr(W, "get_params"):
         raise ValueError("overlap takes a matrix, not a model; pass the model's support_.")
-    W, names = as_matrix(W, "W")
-    if sparse.issparse(W):
-        W = sparse.csr_array(W, copy=True)
-        W.sum_duplicates()
-    check_finite(W, names, "W")
-    n_pairs = W.shape[0] * (W.shape[0] - 1) // 2
+    matrix, names = as_matrix(W, "W")
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix, copy=True)
+        matrix.sum_duplicates()
+    check_finite(matrix, names, "W")
+    n_pairs = matrix.shape[0] * (matrix.shape[0] - 1) // 2
     if n_pairs == 0:
         return 0.0
-    support = (W != 0).astype(np.float64)
+    support = (matrix != 0).astype(np.float64)
     shared = support @ support.T
     sizes = shared.diagonal()
     first, second = shared.nonzero()

@@ -1,13 +1,14 @@
 """What the pictures share: their axes, colours and room."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
+from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
 from sparsewise.plot.lettering import literally, shortened
 
@@ -76,7 +77,8 @@ def say(ax: Axes, message: str) -> Axes:
 def number(value: float, digits: int) -> str:
     """With an exponent only if it is very large or small, and a true minus sign."""
     text = f"{value:.{digits}g}"
-    if 1e6 <= abs(short := float(text)) < 1e12:
+    short = float(text)
+    if 1e6 <= abs(short) < 1e12:
         size, word = (1e6, "million") if abs(short) < 1e9 else (1e9, "billion")
         text = f"{short / size:.10g} {word}"
     elif 1e-5 <= abs(short) < 1e6:
@@ -162,12 +164,12 @@ def count_along_top(ax: Axes, positions: np.ndarray, counts: np.ndarray) -> None
     top.set_xlabel("terms in the model", size="small")
 
 
-def name_rows(ax: Axes, positions: Any, names: Sequence[Any]) -> None:
+def name_rows(ax: Axes, positions: ArrayLike, names: Iterable[object]) -> None:
     texts = shortened(names)
     ax.set_yticks(positions, texts, **literally(texts))
 
 
-def name_columns(ax: Axes, names: Sequence[Any]) -> None:
+def name_columns(ax: Axes, names: Sequence[object]) -> None:
     """Name columns 0, 1, ...: level, or else upright, or smaller too, or else only every k-th."""
     width = 0.8 * room(ax)[0] / len(names)
     step = int(np.ceil(SMALLEST_TYPE / width))
@@ -178,8 +180,8 @@ def name_columns(ax: Axes, names: Sequence[Any]) -> None:
     ax.set_xticks(range(0, len(names), step), texts, **style)
 
 
-def colour_bar(ax: Axes, image: Any, label: str, **options: Any) -> None:
+def colour_bar(ax: Axes, image: AxesImage, label: str, extend: str = "neither") -> None:
     """A key beside the axes, which takes no room from their neighbours."""
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.03, 1)), **options)
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.03, 1)), extend=extend)
     bar.set_label(label, size="small")
     bar.ax.tick_params(labelsize="small")

@@ -1,13 +1,13 @@
 """How often each variable is selected."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import Weights, fitted, labelled, refusal
+from sparsewise.plot.inputs import Estimator, Weights, fitted, labelled, refusal
 from sparsewise.plot.lettering import literally, shortened
 
 MOST_BARS, RUNNERS_UP = 40, 12
@@ -25,7 +25,7 @@ class Stability(NamedTuple):
         return self.frequencies.values >= self.threshold
 
 
-def stability(selector: Any, /, ax: Axes | None = None) -> Axes:
+def stability(selector: Estimator, /, ax: Axes | None = None) -> Axes:
     """Draw the highest selection frequencies, with the threshold and the bound on false selections.
 
     Variables that are kept come first, in colour, and then up to twelve of the others in grey. New
@@ -53,11 +53,11 @@ def stability(selector: Any, /, ax: Axes | None = None) -> Axes:
     >>> ax.get_title()
     '3 stable; expect ≤ 2.1 false'
     """
-    selector, names = fitted(selector)
-    if not hasattr(selector, "frequencies_"):
-        raise refusal("stability", "a StabilitySelector", selector)
-    frequencies = labelled(selector.frequencies_, selector, names)
-    found = Stability(frequencies, selector.threshold, selector.false_selections_)
+    model, names = fitted(selector)
+    if not hasattr(model, "frequencies_"):
+        raise refusal("stability", "a StabilitySelector", model)
+    frequencies = labelled(model.frequencies_, model, names)
+    found = Stability(frequencies, model.threshold, model.false_selections_)
     ax = draw_stability(found, canvas.axes(ax, stability_size(found)))
     return canvas.with_labels_in_view(ax)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeGuard
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import Names, check_finite
+from sparsewise._checks import Matrix, Names, check_finite
 from sparsewise.data.checks import as_matrix
 
 
@@ -23,7 +23,13 @@ class PathLike(Protocol):
     def feature_names(self) -> Names: ...
 
 
-def is_path(thing: Any) -> TypeGuard[PathLike]:
+class Estimator(Protocol):
+    """A scikit-learn estimator, or a pipeline or search that holds one."""
+
+    def get_params(self, deep: bool = True) -> dict[str, object]: ...
+
+
+def is_path(thing: object) -> TypeGuard[PathLike]:
     return hasattr(thing, "l1_norms")
 
 
@@ -36,15 +42,16 @@ class Weights(NamedTuple):
     meaning: str = "coefficient"
 
 
-def fitted(thing: Any) -> tuple[Any, Sequence[Any] | None]:
+def fitted(thing: Any) -> tuple[Any, Sequence[object] | None]:
     """The model inside any pipeline or search, and the names of its columns if they are known."""
     names = None
-    while hasattr(thing := getattr(thing, "best_estimator_", thing), "steps"):
+    thing = getattr(thing, "best_estimator_", thing)
+    while hasattr(thing, "steps"):
         last, before = thing[-1], thing[:-1]
         if len(before) and all(hasattr(step, "get_feature_names_out") for _, step in before.steps):
             _check_fitted(last)
             names = list(before.get_feature_names_out(names))
-        thing = last
+        thing = getattr(last, "best_estimator_", last)
     if hasattr(thing, "fit") and hasattr(thing, "get_params"):
         _check_fitted(thing)
     names = getattr(thing, "feature_names_in_", names)
@@ -52,17 +59,17 @@ def fitted(thing: Any) -> tuple[Any, Sequence[Any] | None]:
     return thing, names if encoder is None else encoder.get_feature_names_out(names)
 
 
-def _check_fitted(model: Any) -> None:
+def _check_fitted(model: object) -> None:
     from sklearn.utils.validation import check_is_fitted  # slow to import, and a Path needs none
 
     check_is_fitted(model)
 
 
-def refusal(function: str, wanted: str, thing: Any) -> TypeError:
+def refusal(function: str, wanted: str, thing: object) -> TypeError:
     return TypeError(f"plot.{function} needs {wanted}, not {type(thing).__name__}.")
 
 
-def as_weights(thing: Any, function: str) -> Weights:
+def as_weights(thing: object, function: str) -> Weights:
     """A model's coefficients, a selector's frequencies where it keeps a variable, or a matrix."""
     model, names = fitted(thing)
     if hasattr(model, "frequencies_"):
@@ -81,7 +88,7 @@ def as_weights(thing: Any, function: str) -> Weights:
     return weights._replace(responses=list(model.index)) if framed else weights
 
 
-def labelled(values: Any, model: Any, names: Sequence[Any] | None) -> Weights:
+def labelled(values: Matrix, model: object, names: Sequence[object] | None) -> Weights:
     """`values`, under the names that the model has for its rows."""
     values = np.atleast_2d(values.toarray() if sparse.issparse(values) else values)
     selected = getattr(model, "selected_", None)

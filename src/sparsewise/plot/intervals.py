@@ -31,7 +31,8 @@ def draw_intervals(intervals: Intervals, ax: Axes | None) -> Axes:
         (selected, canvas.COLOURS[0], "selected"),
         (~selected, "0.5", "not selected"),
     ):
-        if len(rows := np.flatnonzero(own)):
+        rows = np.flatnonzero(own)
+        if len(rows):
             ax.hlines(rows, low[own], high[own], colour)
             ax.plot(estimate[own], rows, "o", color=colour, markersize=4, label=label)
     ax.axvline(0, color="0.2", linewidth=0.8)

@@ -13,13 +13,13 @@ from sparsewise._text import visible
 LONGEST_NAME = 28
 
 
-def short(name: Any, longest: int = LONGEST_NAME) -> str:
+def short(name: object, longest: int = LONGEST_NAME) -> str:
     """Both ends of a long name, since a family of names may differ at either."""
     text, tail = visible(name), longest // 2 - 1
     return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
 
-def shortened(names: Iterable[Any]) -> list[str]:
+def shortened(names: Iterable[object]) -> list[str]:
     """`short` names, except that those which would look alike show where they differ."""
     texts, alike = list(map(visible, names)), defaultdict(set)
     for text in texts:
@@ -34,7 +34,8 @@ def _told_from(text: str, others: set[str]) -> str:
     forks = sorted({len(commonprefix([text, other])) for other in others})  # noqa: RUF071
     start = max(forks[0] - head, forks[-1] - 2 * head, head + 1)
     end = start + LONGEST_NAME - head - 2
-    return f"{text[:head]}…{text[start:end]}{'…' * (end < len(text))}"
+    shown = f"{text[:head]}…{text[start:end]}"
+    return f"{shown}…" if end < len(text) else shown
 
 
 def literally(texts: Iterable[str], **properties: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The coefficients along a path."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,13 +12,13 @@ from sparsewise._checks import as_choice
 from sparsewise._interpolation import interpolation
 from sparsewise.data.names import names_or_positions
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import PathLike, fitted, is_path, refusal
+from sparsewise.plot.inputs import Estimator, PathLike, fitted, is_path, refusal
 from sparsewise.plot.lettering import literally, shortened
 
 MOST_GREY, GREY_POINTS, GRID_POINTS = 1000, 400, 200
 
 
-def path(path: Any, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
+def path(path: PathLike | Estimator, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
     """Draw each coefficient along a path, in the units of X.
 
     The top counts the nonzero coefficients.
@@ -76,7 +75,7 @@ def draw_path(
     ax: Axes,
     *,
     by: str = "alpha",
-    names: Sequence[Any] | None = None,
+    names: Sequence[object] | None = None,
     scales: np.ndarray | None = None,
     chosen: float | None = None,
 ) -> Axes:
@@ -115,7 +114,7 @@ def mixture_at(path: PathLike, alpha: float) -> sparse.csr_array:
     return interpolation(-path.alphas, np.array([-alpha]))
 
 
-def ranked(path: PathLike, coefs: Any, chosen: float | None) -> np.ndarray:
+def ranked(path: PathLike, coefs: sparse.csr_array, chosen: float | None) -> np.ndarray:
     """The variables ever used: the largest at `chosen` first, and then the largest anywhere."""
     peaks = abs(coefs).max(axis=0).toarray().ravel()
     keys = [-peaks]
@@ -143,15 +142,16 @@ def _by_norm(norms: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
     return mixture @ norms, mixture
 
 
-def _draw_grey(ax: Axes, x: np.ndarray, mixture: Any, coefs: Any) -> None:
+def _draw_grey(ax: Axes, x: np.ndarray, mixture: sparse.csr_array, coefs: sparse.csr_array) -> None:
     # Evenly spaced in the count of vertices, and more closely among the first, which lie far apart.
     positions = np.linspace(0, 1, GREY_POINTS) ** 2
     kept = np.arange(len(x))
     if len(x) > GREY_POINTS:
         kept = np.unique((positions * (len(x) - 1)).astype(int))
     lines = [np.column_stack([x[kept], curve]) for curve in (mixture[kept] @ coefs).toarray().T]
-    style: dict[str, Any] = {"colors": "0.8", "linewidths": 0.6, "rasterized": len(lines) > 50}
-    ax.add_collection(LineCollection(lines, zorder=1, **style))
+    ax.add_collection(
+        LineCollection(lines, zorder=1, colors="0.8", linewidths=0.6, rasterized=len(lines) > 50)
+    )
 
 
 def _label_ends(ax: Axes, ends: np.ndarray, names: list[str]) -> None:

@@ -1,15 +1,14 @@
 """Which response uses which variable, and how much the responses share."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from sparsewise._checks import TableLike
 from sparsewise.penalties.overlap import overlap as mean_overlap
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import Weights, as_weights
+from sparsewise.plot.inputs import Estimator, Weights, as_weights
 
 MOST_NAMED, MOST_BANDS = 45, 300
 NUMBER_WIDTH = 34  # points across a cell that can hold a number
@@ -19,7 +18,7 @@ SIGNED = ListedColormap(
 )
 
 
-def supports(model: Any, /, ax: Axes | None = None) -> Axes:
+def supports(model: Estimator | TableLike, /, ax: Axes | None = None) -> Axes:
     """Draw the map of which class, output or component uses which variable.
 
     A cell is red for a positive coefficient, blue for a negative one, and white for exactly zero.
@@ -89,7 +88,9 @@ def _draw_bars(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
     ax.axvline(0, color="0.3", linewidth=0.8)
     canvas.name_rows(ax, places, [weights.names[j] for j in shown.tolist()])
     hidden = len(used) - len(shown)
-    label = weights.meaning + f"\n({hidden:,} smaller ones are not shown)" * (hidden > 0)
+    label = weights.meaning
+    if hidden:
+        label += f"\n({hidden:,} smaller ones are not shown)"
     ax.set(xlabel=label, ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
     ax.grid(axis="y", color="0.92", linewidth=0.5)
     ax.spines[["top", "right"]].set_visible(False)
@@ -101,9 +102,14 @@ def _draw_map(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
     nonzero = np.abs(cells[cells != 0])
     limit = np.quantile(nonzero, 0.98) if len(nonzero) > 100 else nonzero.max()
     frame = (-0.5, count - 0.5, len(used) - 0.5, -0.5)
-    style: dict[str, Any] = {"aspect": "auto", "interpolation": "none", "extent": frame}
     image = ax.imshow(
-        np.ma.masked_equal(_bands(cells), 0), SIGNED, vmin=-limit, vmax=limit, **style
+        np.ma.masked_equal(_bands(cells), 0),
+        SIGNED,
+        vmin=-limit,
+        vmax=limit,
+        aspect="auto",
+        interpolation="none",
+        extent=frame,
     )
     capacity = max(canvas.lines_that_fit(ax) - _margin(weights) // 2, 2)
     named = np.arange(len(used)) if len(used) <= capacity else _leaders(cells, capacity)
@@ -121,10 +127,9 @@ def _draw_map(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
 
 def _rule(ax: Axes, rows: int, columns: int) -> None:
     """Faint lines between the cells, which lead the eye from a name across the white."""
-    style: dict[str, Any] = {"color": "0.88", "linewidth": 0.5}
-    ax.hlines(np.arange(1, rows) - 0.5, *ax.get_xlim(), **style)
+    ax.hlines(np.arange(1, rows) - 0.5, *ax.get_xlim(), color="0.88", linewidth=0.5)
     if columns <= MOST_NAMED:
-        ax.vlines(np.arange(1, columns) - 0.5, *ax.get_ylim(), **style)
+        ax.vlines(np.arange(1, columns) - 0.5, *ax.get_ylim(), color="0.88", linewidth=0.5)
 
 
 def _bands(cells: np.ndarray) -> np.ndarray:
@@ -158,7 +163,7 @@ def _write_cells(ax: Axes, cells: np.ndarray, where: np.ndarray, limit: float) -
         ax.text(column, row, text, color=colour, ha="center", va="center", size="small")
 
 
-def overlap(model: Any, /, ax: Axes | None = None) -> Axes:
+def overlap(model: Estimator | TableLike, /, ax: Axes | None = None) -> Axes:
     """Draw, for each pair of responses, the share of their variables that both use.
 
     That is `|s & t| / |s | t|` for their supports s and t; the title gives the mean, `sw.overlap`.

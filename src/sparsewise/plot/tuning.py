@@ -1,12 +1,13 @@
 """What cross-validation found."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from sparsewise._checks import ScoringLike
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import fitted, refusal
+from sparsewise.plot.inputs import Estimator, fitted, refusal
 
 Results = dict[str, np.ndarray]
 
@@ -29,7 +30,7 @@ class Tuning(NamedTuple):
         return -1 if self.is_error else 1
 
 
-def cross_validation(cv_model: Any, /, ax: Axes | None = None) -> Axes:
+def cross_validation(cv_model: Estimator, /, ax: Axes | None = None) -> Axes:
     """Draw the held-out error against alpha, with a band of one standard error.
 
     Under a `scoring` for which higher is better, such as accuracy, it draws that score.
@@ -71,8 +72,15 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
     shown = tuning.sign * scores
     families = _families(results, best)
     for k, (label, rows) in enumerate(families[:MOST_FAMILIES]):
-        weight: dict[str, Any] = {"linewidth": 1} if k else {"linewidth": 1.8, "zorder": 3}
-        ax.plot(alphas[rows], shown[rows], color=canvas.COLOURS[k], label=label, **weight)
+        width, layer = (1, 2) if k else (1.8, 3)  # the chosen family is bolder, and on top
+        ax.plot(
+            alphas[rows],
+            shown[rows],
+            color=canvas.COLOURS[k],
+            label=label,
+            linewidth=width,
+            zorder=layer,
+        )
     rows, colour = families[0][1], canvas.COLOURS[0]
     band = shown[rows] - errors[rows], shown[rows] + errors[rows]
     band_label = "± 1 standard error" if np.any(errors > 0) else None
@@ -85,7 +93,7 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
     return _with_legend(ax)
 
 
-def tradeoff(cv_model: Any, /, ax: Axes | None = None) -> Axes:
+def tradeoff(cv_model: Estimator, /, ax: Axes | None = None) -> Axes:
     """Draw each candidate's held-out error or score against its overlap.
 
     The steps show the best score within each limit on overlap, which is what `max_overlap` gives
@@ -145,14 +153,17 @@ def _with_legend(ax: Axes) -> Axes:
     return canvas.with_labels_in_view(ax)
 
 
-def _tuning(thing: Any, function: str, column: str, wanted: str) -> Tuning:
+def _tuning(thing: Estimator, function: str, column: str, wanted: str) -> Tuning:
     model = fitted(thing)[0]
     if column not in getattr(model, "cv_results_", ()):
         model = getattr(model, "estimator_", model)  # a StabilitySelector's
     if column not in getattr(model, "cv_results_", ()):
         raise refusal(function, wanted, model)
+    name, is_error = _score_name(model.rule, model.scoring)
     limit = getattr(model, "max_overlap", None)
-    return Tuning(model.cv_results_, model.best_index_, *_score_name(model), limit)
+    return Tuning(
+        model.cv_results_, model.best_index_, score_name=name, is_error=is_error, max_overlap=limit
+    )
 
 
 def _finite_scores(results: Results) -> np.ndarray:
@@ -175,13 +186,13 @@ def _families(results: Results, best: int) -> list[tuple[str | None, np.ndarray]
     return [*sorted(found, key=lambda entry: (best not in entry[1], -scores[entry[1]].max()))]
 
 
-def _score_name(model: Any) -> tuple[str, bool]:
+def _score_name(rule: str, scoring: ScoringLike) -> tuple[str, bool]:
     """And whether it is an error."""
-    if model.rule == "ebic":
+    if rule == "ebic":
         return "extended BIC", True
-    if model.scoring is None:
+    if scoring is None:
         return ERROR, True
-    name = model.scoring if isinstance(model.scoring, str) else "score"
+    name = scoring if isinstance(scoring, str) else "score"
     return f"held-out {name.removeprefix('neg_').replace('_', ' ')}", name.startswith("neg_")
 
 

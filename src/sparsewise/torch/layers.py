@@ -23,7 +23,7 @@ class Strengths(NamedTuple):
     ldd: float = 0.0
     exclusive: float = 0.0
 
-    def updated(self, changes: Any, where: str = "") -> "Strengths":
+    def updated(self, changes: Mapping[str, float], where: str = "") -> "Strengths":
         if not isinstance(changes, Mapping):
             raise ValueError(f"The strengths{where} must be a dict such as {{'alpha': 1e-4}}.")
         for name in changes:
@@ -81,7 +81,15 @@ def find_layers(model: nn.Module, strengths: Strengths) -> list[Layer]:
     def add(prefix: str, module: nn.Module, attribute: str, layout: Layout, known: bool) -> None:
         name, weight = _plain(f"{prefix}.{attribute}"), getattr(module, attribute)
         ties = [other for other in names.get(weight, []) if other != name]
-        layer = Layer([name, *ties], module, weight, layout, strengths, known, weight in tables)
+        layer = Layer(
+            [name, *ties],
+            module,
+            weight,
+            layout,
+            strengths,
+            known=known,
+            embedding=weight in tables,
+        )
         found.setdefault(weight, layer)
 
     for prefix, module in model.named_modules():

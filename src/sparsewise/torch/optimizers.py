@@ -29,7 +29,7 @@ class Rate(NamedTuple):
     limit: Tensor | float | None = None
 
 
-def whole_and_local(optimizer: Any) -> tuple[Optimizer, Optimizer]:
+def whole_and_local(optimizer: Optimizer) -> tuple[Optimizer, Optimizer]:
     """The optimizer that lists every trained weight, and the one that moves this process's share.
 
     They are the same one, except with ZeroRedundancyOptimizer.
@@ -41,9 +41,8 @@ def whole_and_local(optimizer: Any) -> tuple[Optimizer, Optimizer]:
     if not isinstance(optimizer, zero):
         # The one inside would pass for an ordinary optimizer, and has no link to its owner.
         wrappers = (each for each in gc.get_objects() if issubclass(type(each), zero))
-        return next(
-            (z for z in wrappers if vars(z).get("optim") is optimizer), optimizer
-        ), optimizer
+        owners = (each for each in wrappers if vars(each).get("optim") is optimizer)
+        return next(owners, optimizer), optimizer
     if optimizer._overlap_with_ddp:
         raise ValueError(
             "With overlap_with_ddp=True, ZeroRedundancyOptimizer moves the weights during "
@@ -52,7 +51,7 @@ def whole_and_local(optimizer: Any) -> tuple[Optimizer, Optimizer]:
     return optimizer, optimizer.optim
 
 
-def check_optimizer(optimizer: Any) -> None:
+def check_optimizer(optimizer: Optimizer) -> None:
     """Accept the optimizers whose update is known, and subclasses that keep it."""
     known = [inspect.unwrap(kind.step) for kind in (SGD, Adam, AdamW)]
     if not isinstance(optimizer, Optimizer) or inspect.unwrap(type(optimizer).step) not in known:

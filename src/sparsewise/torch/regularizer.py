@@ -1,7 +1,7 @@
 """The regularizer that a training loop calls."""
 
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
@@ -19,13 +19,11 @@ from sparsewise.torch.optimizers import (
     whole_and_local,
 )
 from sparsewise.torch.proximal import shrink
-from sparsewise.torch.selection import select
+from sparsewise.torch.selection import Choice, select
 from sparsewise.torch.watch import Move, Watch
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Selector = str | nn.Module | Tensor
 
 
 class Nonoverlap:
@@ -94,7 +92,7 @@ class Nonoverlap:
         ldd: float = 1e-4,
         exclusive: float = 0.0,
         every: int = 1,
-        layers: Selector | Iterable[Selector] | Mapping[Any, Mapping[str, float]] | None = None,
+        layers: Choice = None,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise ValueError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")

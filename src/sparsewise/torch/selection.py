@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Container, Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
@@ -12,8 +12,13 @@ from sparsewise.torch.layers import Layer
 
 KINDS = "Linear, convolutional, recurrent, attention or expert layer"
 
+Selector: TypeAlias = str | nn.Module | Tensor
+Changes: TypeAlias = Mapping[str, float]  # strengths, and perhaps `transposed`
+# A Mapping's keys are invariant, so `Selector` there would refuse a dict of str.
+Choice: TypeAlias = Selector | Iterable[Selector] | Mapping[Any, Changes] | None
 
-def select(layers: list[Layer], choice: Any, trained: Container[Tensor]) -> list[Layer]:
+
+def select(layers: list[Layer], choice: Choice, trained: Container[Tensor]) -> list[Layer]:
     """The chosen layers in the model's order. A later entry's strengths override an earlier's.
 
     Embeddings and matrices of unknown kinds are chosen only by an entry that names them, or
@@ -46,7 +51,7 @@ def select(layers: list[Layer], choice: Any, trained: Container[Tensor]) -> list
     return result
 
 
-def _entries(choice: Any) -> Iterable[tuple[Any, Any]]:
+def _entries(choice: Choice) -> Iterable[tuple[Selector, Changes]]:
     if isinstance(choice, Mapping):
         return choice.items()
     if isinstance(choice, str | nn.Module | Tensor) or not isinstance(choice, Iterable):
@@ -54,7 +59,7 @@ def _entries(choice: Any) -> Iterable[tuple[Any, Any]]:
     return [(selector, {}) for selector in choice]
 
 
-def _matches(selector: Any, layer: Layer, names: list[str]) -> bool:
+def _matches(selector: Selector, layer: Layer, names: list[str]) -> bool:
     """Whether the selector takes in the weight, under one of these names."""
     if isinstance(selector, str):
         return any(fnmatchcase(n, p) for n in names for p in (selector, f"{selector}.*"))
@@ -64,7 +69,7 @@ def _matches(selector: Any, layer: Layer, names: list[str]) -> bool:
     return selector is layer.weight
 
 
-def _names(selector: Any, layer: Layer) -> bool:
+def _names(selector: Selector, layer: Layer) -> bool:
     """Whether a selector that takes in the weight singles it out, or the embedding that it is."""
     if isinstance(selector, nn.Module):
         return layer.embedding and getattr(selector, "weight", None) is layer.weight
@@ -77,10 +82,11 @@ def _names(selector: Any, layer: Layer) -> bool:
     return any(fnmatchcase(name, p) for name in layer.names for p in patterns)
 
 
-def _configure(layer: Layer, changes: Any, where: str) -> None:
+def _configure(layer: Layer, changes: Changes, where: str) -> None:
     if isinstance(changes, Mapping) and "transposed" in changes:
         changes = dict(changes)
-        if not isinstance(transposed := changes.pop("transposed"), bool):
+        transposed = changes.pop("transposed")
+        if not isinstance(transposed, bool):
             raise ValueError(f"transposed{where} must be True or False, not {transposed!r}.")
         if layer.known:
             raise ValueError(f"The layout of {layer.name} is known; leave out transposed{where}.")

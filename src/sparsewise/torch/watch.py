@@ -78,13 +78,13 @@ class Watch:
             )
 
     @torch.compiler.disable
-    def _before_step(self, *_: Any) -> None:
+    def _before_step(self, *_: object) -> None:
         self._check_followed()
         competing = [layer for layer in self._layers if layer.strengths.exclusive]
         self._sizes = {layer: precise(layer.weight.detach()).abs() for layer in competing}
 
     @torch.compiler.disable
-    def _after_step(self, optimizer: Optimizer, *_: Any) -> None:
+    def _after_step(self, optimizer: Optimizer, *_: object) -> None:
         groups = groups_by_weight(optimizer)
         settings = {}
         for layer in self._layers:

@@ -72,7 +72,8 @@ class Classification(MultiResponseProblem):
         log_frequencies = np.log(frequencies[self.present])
         self._entropy = float(-frequencies[self.present] @ log_frequencies)
         self._loss = Multinomial(codes, data.weights)
-        self.solver = Solver(design, self._loss, log_frequencies * fit_intercept, settings)
+        intercepts = log_frequencies if fit_intercept else np.zeros_like(log_frequencies)
+        self.solver = Solver(design, self._loss, intercepts, settings)
 
     def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
         """W for every column of X and in its units, and intercepts that sum to zero."""
@@ -99,7 +100,8 @@ class Regression(MultiResponseProblem):
         design = data.design(centre=fit_intercept, standardize=standardize)
         # Centring the outputs keeps a large mean out of every sum, and a constant one exact.
         origin = data.y[data.weights.argmax()]
-        self._mean = (origin + data.weights @ (data.y - origin)) * fit_intercept
+        mean = origin + data.weights @ (data.y - origin)
+        self._mean = mean if fit_intercept else np.zeros_like(mean)
         self._loss = Squares((data.y - self._mean).T, data.weights)
         self.solver = Solver(design, self._loss, np.zeros(len(self._mean)), settings)
         self.labels = data.labels

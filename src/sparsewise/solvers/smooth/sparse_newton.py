@@ -1,10 +1,11 @@
 """Newton's method for large models of sparse columns, whose Hessian is too dear to factor."""
 
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
+from sparsewise._checks import Matrix
 from sparsewise.design.sparse import SparseColumns, compressed
 from sparsewise.solvers.smooth.lasso_newton import LassoNewton
 from sparsewise.solvers.smooth.sparse_descent import Quadratic, Space, minimize
@@ -54,7 +55,8 @@ class SparseNewton(LassoNewton):
     def _descend(self, tolerances: np.ndarray, budget: int) -> int:
         """One step. The intercept is solved for, which centres the columns under the curvature."""
         order, stored, curvature = self._order, self._stored, self.derivatives.curvature()
-        weight = self.columns.constant / (total := curvature.sum() + 1e-300)
+        total = curvature.sum() + 1e-300
+        weight = self.columns.constant / total
         means = weight * (stored @ curvature)
         shifts = means - (self._sparse.offsets * self.columns.scales)[order]
         entries = stored.data * np.sqrt(curvature)[stored.indices]
@@ -78,7 +80,7 @@ class SparseNewton(LassoNewton):
         return np.argsort(np.diff(self._sparse.stored.indptr), kind="stable")
 
     @cached_property
-    def _stored(self) -> Any:
+    def _stored(self) -> Matrix:
         """The scaled columns in that order, transposed."""
         columns = self._sparse.stored[:, self._order]
         columns.data *= np.repeat(self.columns.scales[self._order], np.diff(columns.indptr))
