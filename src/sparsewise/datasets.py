@@ -51,7 +51,8 @@ def make_sparse_regression(
     """
     shape = as_count(n_samples, "n_samples"), as_count(n_features, "n_features")
     _check_at_most(as_count(n_nonzero, "n_nonzero"), "n_nonzero", n_features, "n_features")
-    ratio, rng = as_number(noise_to_signal, "noise_to_signal"), _generator(random_state)
+    ratio = as_number(noise_to_signal, "noise_to_signal")
+    rng = _generator(random_state)
     coef = np.pad(rng.standard_normal(n_nonzero), (0, n_features - n_nonzero))
     X = rng.standard_normal(shape)
     return X, X @ coef + rng.normal(0, np.sqrt(ratio * coef @ coef), n_samples), coef
@@ -92,8 +93,10 @@ def make_contaminated_regression(
     9
     """
     shape = as_count(n_samples, "n_samples"), as_count(n_features, "n_features")
-    probability, rng = as_number(contamination, "contamination", high=1.0), _generator(random_state)
-    X, coef = rng.standard_normal(shape), np.pad([10.0], (0, n_features - 1))
+    probability = as_number(contamination, "contamination", high=1.0)
+    rng = _generator(random_state)
+    X = rng.standard_normal(shape)
+    coef = np.pad([10.0], (0, n_features - 1))
     spreads = np.where(rng.random(n_samples) < probability, 10.0, 1.0)
     return X, X @ coef + rng.normal(0, spreads), coef
 
@@ -148,16 +151,21 @@ def make_nonoverlap_classes(
     >>> sw.overlap(coef)
     0.0
     """
-    n_samples, n_classes = as_count(n_samples, "n_samples"), as_count(n_classes, "n_classes", 2)
-    n_nonzero, n_shared = as_count(n_nonzero, "n_nonzero"), as_count(n_shared, "n_shared", 0)
+    n_samples = as_count(n_samples, "n_samples")
+    n_classes = as_count(n_classes, "n_classes", 2)
+    n_nonzero = as_count(n_nonzero, "n_nonzero")
+    n_shared = as_count(n_shared, "n_shared", 0)
     _check_at_most(n_shared, "n_shared", n_nonzero, "n_nonzero")
     correlation = as_number(correlation, "correlation", high=1.0)
-    probability, rng = as_number(label_noise, "label_noise", high=1.0), _generator(random_state)
-    coef, bias = _class_weights(rng, n_classes, n_nonzero, n_shared), rng.standard_normal(n_classes)
+    probability = as_number(label_noise, "label_noise", high=1.0)
+    rng = _generator(random_state)
+    coef = _class_weights(rng, n_classes, n_nonzero, n_shared)
+    bias = rng.standard_normal(n_classes)
     X = rng.standard_normal((n_samples, coef.shape[1]))
     for j in range(1, X.shape[1]):
         X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
-    y, wrong = (X @ coef.T + bias).argmax(axis=1), rng.random(n_samples) < probability
+    y = (X @ coef.T + bias).argmax(axis=1)
+    wrong = rng.random(n_samples) < probability
     return X, np.where(wrong, rng.integers(n_classes, size=n_samples), y), coef
 
 
@@ -165,7 +173,8 @@ def _class_weights(
     rng: np.random.Generator, n_classes: int, n_nonzero: int, n_shared: int
 ) -> np.ndarray:
     """The columns are each class's own in turn, then the pool, then noise."""
-    coef, n_own = np.zeros((n_classes, n_classes * n_nonzero)), n_nonzero - n_shared
+    coef = np.zeros((n_classes, n_classes * n_nonzero))
+    n_own = n_nonzero - n_shared
     for k, row in enumerate(coef):
         shared = n_classes * n_own + rng.permutation(2 * n_shared)[:n_shared]
         row[np.append(k * n_own + np.arange(n_own), shared)] = rng.uniform(-1, 1, n_nonzero)

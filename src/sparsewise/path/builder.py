@@ -16,9 +16,12 @@ class PathBuilder:
     def __init__(self, design: Design, options: Options) -> None:
         has_intercept = implementation(options.loss).has_intercept
         self.mean = design.mean if has_intercept else np.zeros_like(design.mean)
-        self.scale, self.options = design.scale, options
+        self.scale = design.scale
+        self.options = options
         self.parts: list[tuple[np.ndarray, ...]] = []
-        self.count, self.status, self.optimal = 0, RUNNING, True
+        self.count = 0
+        self.status = RUNNING
+        self.optimal = True
 
     @property
     def proved(self) -> bool:
@@ -27,7 +30,8 @@ class PathBuilder:
     def add(self, block: Vertices) -> None:
         used = np.flatnonzero(block.coefs.any(axis=0))
         order = used[np.argsort(block.members[used])]
-        members, coefs = block.members[order], block.coefs.take(order, axis=1)
+        members = block.members[order]
+        coefs = block.coefs.take(order, axis=1)
         norms = self.options.penalty(members, coefs)
         coefs /= self.scale[members]
         stored = coefs != 0

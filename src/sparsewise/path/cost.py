@@ -18,7 +18,9 @@ from sparsewise.design import Design
 from sparsewise.solvers.piecewise import PiecewiseProblem
 from sparsewise.solvers.piecewise.points import STEPS
 
-QUICK, BEARABLE, LONG = 0.5, 60.0, 240.0  # seconds
+QUICK = 0.5  # seconds, in which a whole path is traced even if points would be cheaper
+BEARABLE = 60.0  # seconds, in which it is traced where points were not proved optimal
+LONG = 240.0  # seconds, beyond which the user is warned
 LARGEST_MODEL = 2000  # of a wide problem, whose path is seldom followed beyond that
 DEEP = 0.01  # of the first alpha: a lasso followed further ends near its largest model
 
@@ -38,7 +40,8 @@ def points_seconds(problem: PiecewiseProblem, count: int, most: int) -> float:
 
 def _shape(problem: PiecewiseProblem, most: int) -> tuple[int, int]:
     """The rows that count, and the size of the largest model."""
-    n, p = int(np.count_nonzero(problem.weights)), int(np.count_nonzero(problem.design.norms))
+    n = int(np.count_nonzero(problem.weights))
+    p = int(np.count_nonzero(problem.design.norms))
     return n, min(p, most, LARGEST_MODEL, p if problem.ridge.any() else n)
 
 

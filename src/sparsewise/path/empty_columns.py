@@ -22,7 +22,8 @@ def occupied_columns(X: Matrix, groups: np.ndarray | None = None) -> np.ndarray 
     if X.format == "csc":
         kept = X.indptr[1:] > X.indptr[:-1]
     else:
-        X, kept = X.tocsr(), np.zeros(width, bool)
+        X = X.tocsr()
+        kept = np.zeros(width, bool)
         kept[X.indices] = True
     if groups is not None:  # a group's weight counts its empty columns too
         kept = np.isin(groups, groups[kept])
@@ -68,7 +69,8 @@ class Occupied:
         return cls(replace(data, X=_indexable(data.X)), options, columns)
 
     def narrow(self) -> tuple[Dataset, Options]:
-        groups, columns = self.options.groups, self.columns
+        groups = self.options.groups
+        columns = self.columns
         codes = None if groups is None else np.unique(groups[columns], return_inverse=True)[1]
         options = replace(self.options, factors=self.options.factors[columns], groups=codes)
         return narrowed(self.data, columns), options
@@ -77,7 +79,8 @@ class Occupied:
         return widened(coef, self.columns, self.data.X.shape[1])
 
     def widen_path(self, path: Path) -> Path:
-        coefs, shape = path.coefs, (len(path.alphas), self.data.X.shape[1])
+        coefs = path.coefs
+        shape = (len(path.alphas), self.data.X.shape[1])
         indices = self.columns[coefs.indices].astype(coefs.indices.dtype)
         whole = None if path._whole is None else self.widen_path(path._whole)
         refine = path._refine

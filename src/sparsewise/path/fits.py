@@ -61,9 +61,11 @@ class Fits(NamedTuple):
 
     def predictors(self, X: Matrix) -> Iterator[np.ndarray]:
         """The (responses, rows, models) linear predictors, some models at a time."""
-        used, coefs = self.used, self.coefs
+        used = self.used
+        coefs = self.coefs
         if len(used) < X.shape[1]:
-            X, coefs = X[:, used], [each[:, used] for each in coefs]
+            X = X[:, used]
+            coefs = [each[:, used] for each in coefs]
         step = max(PREDICTIONS_AT_ONCE // max(X.shape) // len(coefs), 1)
         for start in range(0, len(self.alphas), step):
             part = slice(start, start + step)
@@ -74,6 +76,7 @@ class Fits(NamedTuple):
 
 def _row(matrix: sparse.csr_array, index: int) -> np.ndarray:
     """SciPy's own indexing takes longer than scoring a small model does."""
-    stored, row = slice(*matrix.indptr[index : index + 2]), np.zeros(matrix.shape[1])
+    stored = slice(*matrix.indptr[index : index + 2])
+    row = np.zeros(matrix.shape[1])
     row[matrix.indices[stored]] = matrix.data[stored]
     return row

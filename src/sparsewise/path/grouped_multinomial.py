@@ -17,8 +17,10 @@ class GroupedMultinomial:
 
     def __init__(self, rows: Dataset, codes: np.ndarray, options: Options) -> None:
         assert options.groups is not None
-        design, count = options.design(rows), int(codes.max()) + 1
-        self._shape, self._multiplier = (count, design.n_columns), (design.norms > 0) / design.scale
+        design = options.design(rows)
+        count = int(codes.max()) + 1
+        self._shape = (count, design.n_columns)
+        self._multiplier = (design.norms > 0) / design.scale
         self._mean = np.zeros_like(design.mean) if sparse.issparse(rows.X) else design.mean
         block = sparse.csc_array(rows.X if sparse.issparse(rows.X) else rows.X - self._mean)
         # Softmax ignores what all classes share, so the first needs no intercept.

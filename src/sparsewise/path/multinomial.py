@@ -49,10 +49,8 @@ class MultinomialGrid(Task):
         )
 
     def _solve(self, solver: Solver, rows: Dataset, alpha: float) -> Model:
-        coef, intercept = (
-            np.zeros((len(rows.labels), rows.X.shape[1])),
-            np.full(len(rows.labels), ABSENT),
-        )
+        coef = np.zeros((len(rows.labels), rows.X.shape[1]))
+        intercept = np.full(len(rows.labels), ABSENT)
         present = np.unique(rows.y)
         coef[present], intercept[present] = solver.solve(alpha)
         return sparse.csr_array(coef), intercept
@@ -60,7 +58,8 @@ class MultinomialGrid(Task):
     def _descend(self, solver: Solver, rows: Dataset, alphas: np.ndarray, most: int | None) -> Fits:
         limit = np.inf if most is None else as_count(most, "max_features", 0)
         models: list[Model] = []
-        solve, kept = partial(self._solve, solver, rows), list(alphas)
+        solve = partial(self._solve, solver, rows)
+        kept = list(alphas)
         for index, alpha in enumerate(alphas):
             model = solve(alpha)
             if models and _longest_list(model) > limit:
@@ -88,13 +87,15 @@ class MultinomialGrid(Task):
 
     def fit(self, rows: Dataset, alpha: float, ratio: float, most: int | None) -> Fits:
         solver = self._solver(rows, self.options)
-        alpha, largest = max(alpha, ratio * solver.largest_alpha), solver.largest_alpha
+        alpha = max(alpha, ratio * solver.largest_alpha)
+        largest = solver.largest_alpha
         steps = np.empty(0) if most is None else largest * np.geomspace(1, 1e-6, POINTS)
         fits = self._descend(solver, rows, np.append(steps[steps > alpha], alpha), most)
         return fits.pick(np.array([-1]))
 
     def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
-        columns, coef = np.flatnonzero(support.any(axis=0)), np.zeros(support.shape)
+        columns = np.flatnonzero(support.any(axis=0))
+        coef = np.zeros(support.shape)
         rows = replace(rows, X=rows.X[:, columns], names=None)
         part, intercept = self._solve(
             self._solver(rows, self._on(columns)), rows, REMAINING_PENALTY * alpha

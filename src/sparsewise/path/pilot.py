@@ -14,8 +14,11 @@ from sparsewise.path.tracing import trace
 
 # This many standard deviations keep 95% of least squares' efficiency under normal noise.
 DEVIATIONS = 1.345
-VARIABLES, RATIO, ROUNDS = 10, 0.01, 2
-PILOT_ROWS, FEWEST_ROWS = 20_000, 100  # so many of a longer table give delta within about 1%
+VARIABLES = 10  # in the pilot's model: few, so that it is quick and fits little noise
+RATIO = 0.01  # ends the pilot's path, and keeps a perfect fit from making delta 0
+ROUNDS = 2  # since the first starts from the spread of y, which is too large
+PILOT_ROWS = 20_000  # so many of a longer table give delta within about 1%
+FEWEST_ROWS = 100  # of those with weight; with fewer, the pilot sees every row
 
 
 def fitted_to(data: Dataset, loss: LossLike, options: Options) -> Options:
@@ -54,7 +57,9 @@ def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
         data = replace(data, X=data.X.tocsr() if issparse(data.X) else data.X).take(rows)
     if data.offset is not None:
         data = replace(data, y=data.y - data.offset, offset=None)
-    X, y, weights = data.X, data.y, data.weights
+    X = data.X
+    y = data.y
+    weights = data.weights
     pilot = Options(
         options.loss,
         factors=np.ones(X.shape[1]),

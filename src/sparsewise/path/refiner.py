@@ -28,7 +28,8 @@ class Refiner:
         return self.problem_on(self.options.design(self.data))
 
     def problem_on(self, design: Design) -> SmoothProblem:
-        options, family = self.options, self.options.family or GaussianFamily()
+        options = self.options
+        family = self.options.family or GaussianFamily()
         return SmoothProblem(
             design,
             family.on(self.data),
@@ -40,7 +41,8 @@ class Refiner:
 
     @cached_property
     def _pieces(self) -> PiecewiseProblem:
-        options, loss = self.options, implementation(self.options.loss)
+        options = self.options
+        loss = implementation(self.options.loss)
         assert isinstance(loss, KnotTable)
         design = options.design(self.data)
         return PiecewiseProblem(design, self.data, loss, options.l2, options.positive)
@@ -64,7 +66,8 @@ class Refiner:
             warn_not_optimal(
                 f"The solution at alpha={alpha:.3g} did not converge; try a larger alpha."
             )
-        coef, members = np.zeros(len(coef)), vertices.members
+        coef = np.zeros(len(coef))
+        members = vertices.members
         coef[members] = vertices.coefs[0] / design.scale[members]
         (norm,) = self.options.penalty(members, vertices.coefs)
         return coef, float(vertices.intercepts[0] - coef @ mean), float(norm)

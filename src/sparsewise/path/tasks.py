@@ -19,7 +19,8 @@ from sparsewise.path.tracing import trace
 from sparsewise.solvers.smooth.grid import GRID_POINTS, geometric_grid
 
 MOST_KNOTS = 200
-USUAL_DECADES, MOST_DECADES = 3, 12  # that a grid's usual number of points is spread over
+USUAL_DECADES = 3  # that a grid's usual number of points is spread over
+MOST_DECADES = 12  # beyond which a grid gets more points, as densely as usual
 
 # A refit has no solution if the classes are separable, so a smooth loss keeps this share of alpha.
 REMAINING_PENALTY = 1e-3
@@ -154,7 +155,8 @@ class Paths(Task):
             else:
                 path = trace(response, self.options, alpha=alphas[-1], grid=alphas)
                 parts.append(Fits.along([path], alphas))
-        coefs, intercepts = [part.coefs[0] for part in parts], [part.intercepts for part in parts]
+        coefs = [part.coefs[0] for part in parts]
+        intercepts = [part.intercepts for part in parts]
         return Fits(alphas, coefs, np.vstack(intercepts))
 
     def fit(self, rows: Dataset, alpha: float, ratio: float, most: int | None) -> Fits:
@@ -171,7 +173,8 @@ class Paths(Task):
         return Fits.of([alpha], [(coef, intercept)])
 
     def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
-        coef, intercept = np.zeros(support.shape), np.full(len(support), ABSENT)
+        coef = np.zeros(support.shape)
+        intercept = np.full(len(support), ABSENT)
         end = REMAINING_PENALTY * alpha if self._on(np.zeros(1, int)).family else 0.0
         for k, response in enumerate(self._responses(rows)):
             if not self._is_absent(response):

@@ -58,7 +58,9 @@ def trace(
         )
         return occupied.widen_path(path)
     most = data.X.shape[1] if max_features is None else as_count(max_features, "max_features", 0)
-    limits, loss, factors = (ratio, alpha, most), implementation(options.loss), options.factors
+    limits = (ratio, alpha, most)
+    loss = implementation(options.loss)
+    factors = options.factors
     if options.family is not None:
         if options.l1_ratio == 0 and not isinstance(grid, np.ndarray):
             raise ValueError(
@@ -119,7 +121,8 @@ def with_own_rows(path: Path) -> Path:
 def collect(
     tracer: Tracer, design: Design, options: Options, ratio: float, alpha: float, most: int
 ) -> PathBuilder:
-    builder, first = PathBuilder(design, options), tracer.start()
+    builder = PathBuilder(design, options)
+    first = tracer.start()
     if (kept := np.count_nonzero(first.coefs)) > most:
         raise ValueError(
             f"max_features={most} is less than the {kept} variables that "
@@ -142,8 +145,12 @@ class ExactWhileSmall:
         make_problem: Callable[[SparseDesign], smooth.SmoothProblem],
         grid: np.ndarray | int,
     ) -> None:
-        self.exact, self.design, self.make_problem, self.grid = exact, design, make_problem, grid
-        self.status, self.on_grid = RUNNING, False
+        self.exact = exact
+        self.design = design
+        self.make_problem = make_problem
+        self.grid = grid
+        self.status = RUNNING
+        self.on_grid = False
 
     @property
     def alpha(self) -> float:
@@ -153,7 +160,8 @@ class ExactWhileSmall:
         return self.exact.start()
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:
-        exact, grid = self.exact, self.grid
+        exact = self.exact
+        grid = self.grid
         alphas = geometric_grid(self.alpha, end, grid) if isinstance(grid, int) else grid
         for vertices in exact.follow(end, most):
             yield vertices
@@ -164,7 +172,8 @@ class ExactWhileSmall:
         self.status = exact.status
 
     def _is_large(self) -> bool:
-        starts, support = self.design.X.indptr, self.exact.support
+        starts = self.design.X.indptr
+        support = self.exact.support
         nearly_full = len(support) > FULLEST * self.design.n_rows and not self.exact.problem.l2
         if len(support) <= ALWAYS_EXACT or nearly_full:
             return False
@@ -172,7 +181,8 @@ class ExactWhileSmall:
         return bool(len(support) > size_for_descent(length, self.design.n_rows))
 
     def _follow_grid(self, alphas: np.ndarray, end: float, most: int) -> Iterator[Vertices]:
-        tracer, self.on_grid = smooth.Tracer(self.make_problem(self.design), alphas), True
+        tracer = smooth.Tracer(self.make_problem(self.design), alphas)
+        self.on_grid = True
         tracer.start()
         tracer.jump_to(np.append(self.exact.coef, self.exact.problem.baseline), self.alpha)
         yield from tracer.follow(end, most)

@@ -83,7 +83,8 @@ def generalization_bound(
     squared = as_number(as_number(diameter, "diameter"), "diameter", high=1e70) ** 2
     if as_number(delta, "delta", high=1.0) == 0:
         raise ValueError("delta is 0, but no bound holds with certainty; use a value such as 0.05.")
-    m, most = len(W), largest_capacity(W)
+    m = len(W)
+    most = largest_capacity(W)
     if np.isinf(most):
         return np.inf
     complexity = 4 * squared * np.abs(W).sum() * np.sqrt(m * (most + 1) / n)

@@ -37,7 +37,8 @@ class Divergence:
         """Second derivatives among the entries `W[rows, columns]`."""
         if self._tall:
             rows, columns = columns, rows
-        crossed, right = self._dual[:, columns][rows], self._right[columns]
+        crossed = self._dual[:, columns][rows]
+        right = self._right[columns]
         outside = (columns[:, None] == columns) - right @ right.T
         hessian = crossed * crossed.T - self._inverse_gram[:, rows][rows] * outside
         hessian.flat[:: len(rows) + 1] += 1

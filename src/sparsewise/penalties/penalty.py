@@ -76,7 +76,9 @@ class SmoothPart:
     """The ridge and log-determinant terms at one W. Without full rank `value` may be infinite."""
 
     def __init__(self, penalty: Penalty, W: np.ndarray) -> None:
-        self._W, self._l2, self._ldd = W, penalty.l2, penalty.ldd
+        self._W = W
+        self._l2 = penalty.l2
+        self._ldd = penalty.ldd
         self._divergence = Divergence(W) if penalty.ldd else None
         self.value = self._l2 / 2 * float(np.sum(W * W)) if self._l2 else 0.0
         if self._divergence:

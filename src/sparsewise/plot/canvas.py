@@ -150,8 +150,10 @@ def mark_chosen(ax: Axes, position: float) -> None:
 def count_along_top(ax: Axes, positions: np.ndarray, counts: np.ndarray) -> None:
     """The sizes of the models at as many of `positions` as there is room for."""
     scale = ax.xaxis.get_transform()
-    places, ends = scale.transform(positions), scale.transform(np.array(ax.get_xlim()))
-    gap, kept = abs(ends[1] - ends[0]) * 45 / room(ax)[0], [0]
+    places = scale.transform(positions)
+    ends = scale.transform(np.array(ax.get_xlim()))
+    gap = abs(ends[1] - ends[0]) * 45 / room(ax)[0]
+    kept = [0]
     for index, place in enumerate(places):
         if abs(places[kept[-1]] - place) >= gap:
             kept.append(index)

@@ -10,7 +10,8 @@ from sparsewise.plot import canvas
 from sparsewise.plot.inputs import Estimator, Weights, fitted, labelled, refusal
 from sparsewise.plot.lettering import literally, shortened
 
-MOST_BARS, RUNNERS_UP = 40, 12
+MOST_BARS = 40
+RUNNERS_UP = 12
 
 
 class Stability(NamedTuple):
@@ -69,11 +70,13 @@ def stability_size(found: Stability) -> canvas.Size:
 
 def draw_stability(found: Stability, ax: Axes) -> Axes:
     """The picture of `stability`."""
-    frequencies, kept = found.frequencies, found.kept
+    frequencies = found.frequencies
+    kept = found.kept
     if not frequencies.values.any():
         return canvas.say(ax, "No subsample selects a variable.")
     rows, columns = _most_frequent(frequencies.values, kept, canvas.lines_that_fit(ax))
-    places, shown = np.arange(len(rows)), kept[rows, columns]
+    places = np.arange(len(rows))
+    shown = kept[rows, columns]
     colours = np.where(shown, canvas.COLOURS[0], "0.75").tolist()
     ax.barh(places, frequencies.values[rows, columns], height=0.7, color=colours)
     ax.axvline(found.threshold, color="0.1", linestyle="--", linewidth=1)
@@ -102,7 +105,8 @@ def _most_frequent(values: np.ndarray, kept: np.ndarray, room: int) -> tuple[np.
     """The rows and columns of the entries to draw, in order. The rows take turns at the room."""
     rows, columns = values.nonzero()
     order = np.lexsort((-values[rows, columns], rows))
-    rows, columns = rows[order], columns[order]
+    rows = rows[order]
+    columns = columns[order]
     turns = np.where(
         kept[rows, columns], np.arange(len(rows)) - np.searchsorted(rows, rows), np.inf
     )

@@ -9,7 +9,9 @@ from sklearn.metrics import roc_curve
 from sparsewise.plot import canvas
 from sparsewise.plot.lettering import literally, shortened
 
-MOST_POINTS, MOST_BINS, ROWS_PER_BIN = 2000, 10, 25
+MOST_POINTS = 2000
+MOST_BINS = 10
+ROWS_PER_BIN = 25
 
 
 class Predictions(NamedTuple):

@@ -47,7 +47,8 @@ def fitted(thing: Any) -> tuple[Any, Sequence[object] | None]:
     names = None
     thing = getattr(thing, "best_estimator_", thing)
     while hasattr(thing, "steps"):
-        last, before = thing[-1], thing[:-1]
+        last = thing[-1]
+        before = thing[:-1]
         if len(before) and all(hasattr(step, "get_feature_names_out") for _, step in before.steps):
             _check_fitted(last)
             names = list(before.get_feature_names_out(names))

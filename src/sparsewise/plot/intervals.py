@@ -26,7 +26,8 @@ def draw_intervals(intervals: Intervals, ax: Axes | None) -> Axes:
     if not intervals.names:
         return canvas.say(ax, "No variable has an interval.")
     count = min(len(intervals.names), MOST_ROWS, canvas.lines_that_fit(ax))
-    (estimate, low, high), selected = intervals.values[:count].T, intervals.selected[:count]
+    (estimate, low, high) = intervals.values[:count].T
+    selected = intervals.selected[:count]
     for own, colour, label in (
         (selected, canvas.COLOURS[0], "selected"),
         (~selected, "0.5", "not selected"),

@@ -15,13 +15,15 @@ LONGEST_NAME = 28
 
 def short(name: object, longest: int = LONGEST_NAME) -> str:
     """Both ends of a long name, since a family of names may differ at either."""
-    text, tail = visible(name), longest // 2 - 1
+    text = visible(name)
+    tail = longest // 2 - 1
     return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
 
 def shortened(names: Iterable[object]) -> list[str]:
     """`short` names, except that those which would look alike show where they differ."""
-    texts, alike = list(map(visible, names)), defaultdict(set)
+    texts = list(map(visible, names))
+    alike = defaultdict(set)
     for text in texts:
         alike[short(text)].add(text)
     return [_told_from(text, alike[short(text)] - {text}) for text in texts]

@@ -17,7 +17,10 @@ from sparsewise.plot.lettering import shortened
 if TYPE_CHECKING:
     import pandas as pd
 
-CELL, WIDEST, TALLEST = 0.2, 16.0, 14.0  # inches
+# In inches.
+CELL = 0.2
+WIDEST = 16.0
+TALLEST = 14.0
 KEY = (0.25, 0.5, 0.75, 1.0)
 
 
@@ -117,7 +120,8 @@ def dots_size(panel: PanelLike) -> canvas.Size:
 
 
 def draw_dots(panel: PanelLike, ax: Axes) -> Axes:
-    labels, selected = panel.classes_.tolist(), panel.selected_
+    labels = panel.classes_.tolist()
+    selected = panel.selected_
     order = sorted(range(len(labels)), key=lambda k: _as_read(labels[k]))
     lists = [selected[labels[k]] for k in order]
     genes = [gene for own in lists for gene in own]
@@ -139,7 +143,8 @@ def draw_dots(panel: PanelLike, ax: Axes) -> Axes:
         lw=0.3,
     )
     sizes = np.array(list(map(len, lists)))
-    own, starts = np.flatnonzero(sizes), np.cumsum(sizes) - sizes - 0.5
+    own = np.flatnonzero(sizes)
+    starts = np.cumsum(sizes) - sizes - 0.5
     ax.barh(own, sizes[own], 1.0, starts[own], color="0.94", edgecolor="0.6", linewidth=0.6)
     canvas.name_rows(ax, range(len(lists)), [labels[k] for k in order])
     low = panel.markers_["direction"] == "low"
@@ -178,7 +183,9 @@ def _keys(ax: Axes, dots: PathCollection, area: float) -> None:
 
 
 def draw_curve(curve: "pd.DataFrame", ax: Axes) -> Axes:
-    size, accuracy, error = curve["size"], curve["accuracy"], curve["std_error"]
+    size = curve["size"]
+    accuracy = curve["accuracy"]
+    error = curve["std_error"]
     first, second = canvas.COLOURS[:2]
     ax.fill_between(size, accuracy - error, accuracy + error, color=first, alpha=0.2, linewidth=0)
     ax.plot(size, accuracy, ".-", color=first, label="of all rows")

@@ -15,7 +15,9 @@ from sparsewise.plot import canvas
 from sparsewise.plot.inputs import Estimator, PathLike, fitted, is_path, refusal
 from sparsewise.plot.lettering import literally, shortened
 
-MOST_GREY, GREY_POINTS, GRID_POINTS = 1000, 400, 200
+MOST_GREY = 1000
+GREY_POINTS = 400
+GRID_POINTS = 200
 
 
 def path(path: PathLike | Estimator, /, ax: Axes | None = None, *, by: str = "alpha") -> Axes:
@@ -156,11 +158,13 @@ def _draw_grey(ax: Axes, x: np.ndarray, mixture: sparse.csr_array, coefs: sparse
 
 def _label_ends(ax: Axes, ends: np.ndarray, names: list[str]) -> None:
     low, high = ax.get_ylim()
-    order, levels = np.argsort(ends), (ends - low) / (high - low)
+    order = np.argsort(ends)
+    levels = (ends - low) / (high - low)
     # Halfway between pushing crowded labels up and pushing them down, within the axes.
     gaps = np.arange(len(ends)) / canvas.lines_that_fit(ax)
     wanted = levels[order] - gaps
-    up, down = np.maximum.accumulate(wanted), np.minimum.accumulate(wanted[::-1])[::-1]
+    up = np.maximum.accumulate(wanted)
+    down = np.minimum.accumulate(wanted[::-1])[::-1]
     heights = np.clip((up + down) / 2, 0, 1 - gaps[-1]) + gaps
     style = literally(names, va="center", xycoords="axes fraction")
     for j, height in zip(order, heights, strict=True):

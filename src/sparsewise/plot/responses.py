@@ -10,7 +10,8 @@ from sparsewise.penalties.overlap import overlap as mean_overlap
 from sparsewise.plot import canvas
 from sparsewise.plot.inputs import Estimator, Weights, as_weights
 
-MOST_NAMED, MOST_BANDS = 45, 300
+MOST_NAMED = 45
+MOST_BANDS = 300
 NUMBER_WIDTH = 34  # points across a cell that can hold a number
 # No pale middle, so that the smallest coefficient still differs from none.
 SIGNED = ListedColormap(
@@ -83,7 +84,8 @@ def draw_supports(weights: Weights, ax: Axes) -> Axes:
 
 def _draw_bars(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
     shown = used[: canvas.lines_that_fit(ax)]
-    values, places = weights.values[0, shown], np.arange(len(shown))
+    values = weights.values[0, shown]
+    places = np.arange(len(shown))
     ax.barh(places, values, height=0.7, color=SIGNED(np.where(values > 0, 0.85, 0.15)))
     ax.axvline(0, color="0.3", linewidth=0.8)
     canvas.name_rows(ax, places, [weights.names[j] for j in shown.tolist()])
@@ -98,7 +100,8 @@ def _draw_bars(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
 
 
 def _draw_map(weights: Weights, used: np.ndarray, ax: Axes) -> Axes:
-    cells, count = weights.values[:, used].T, len(weights.values)
+    cells = weights.values[:, used].T
+    count = len(weights.values)
     nonzero = np.abs(cells[cells != 0])
     limit = np.quantile(nonzero, 0.98) if len(nonzero) > 100 else nonzero.max()
     frame = (-0.5, count - 0.5, len(used) - 0.5, -0.5)
@@ -142,7 +145,8 @@ def _bands(cells: np.ndarray) -> np.ndarray:
 def _leaders(cells: np.ndarray, capacity: int) -> np.ndarray:
     """The row of each response's largest variable, unless its name would touch another."""
     size = np.abs(cells)
-    owners, peaks = size.argmax(axis=1), size.max(axis=1)
+    owners = size.argmax(axis=1)
+    peaks = size.max(axis=1)
     rows: list[int] = []
     for owner in np.unique(owners):
         row = int(np.argmax(peaks * (owners == owner)))
@@ -207,7 +211,8 @@ def overlap_size(weights: Weights) -> canvas.Size:
 def draw_overlap(weights: Weights, ax: Axes) -> Axes:
     """The picture of `overlap`."""
     support = (weights.values != 0).astype(float)
-    both, count = support @ support.T, len(support)
+    both = support @ support.T
+    count = len(support)
     either = both.diagonal() + both.diagonal()[:, None] - both
     jaccard = np.ma.masked_array(both / np.maximum(either, 1), np.eye(count, dtype=bool))
     step = int(np.ceil(0.8 * count / canvas.lines_that_fit(ax)))

@@ -9,7 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from sparsewise.plot import canvas
 from sparsewise.plot.lettering import literally, shortened
 
-MOST_STEPS, MOST_MARKS = 2000, 300
+MOST_STEPS = 2000
+MOST_MARKS = 300
 
 
 class Curve(NamedTuple):

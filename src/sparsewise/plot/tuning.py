@@ -66,8 +66,10 @@ def cross_validation(cv_model: Estimator, /, ax: Axes | None = None) -> Axes:
 
 def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
     """The picture of `cross_validation`."""
-    results, best = tuning.results, tuning.best
-    alphas, errors = results["alpha"], results["sem_test_score"]
+    results = tuning.results
+    best = tuning.best
+    alphas = results["alpha"]
+    errors = results["sem_test_score"]
     scores = _finite_scores(results)
     shown = tuning.sign * scores
     families = _families(results, best)
@@ -81,7 +83,8 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
             linewidth=width,
             zorder=layer,
         )
-    rows, colour = families[0][1], canvas.COLOURS[0]
+    rows = families[0][1]
+    colour = canvas.COLOURS[0]
     band = shown[rows] - errors[rows], shown[rows] + errors[rows]
     band_label = "± 1 standard error" if np.any(errors > 0) else None
     ax.fill_between(alphas[rows], *band, color=colour, alpha=0.15, linewidth=0, label=band_label)
@@ -128,8 +131,10 @@ def tradeoff(cv_model: Estimator, /, ax: Axes | None = None) -> Axes:
 
 def draw_tradeoff(tuning: Tuning, ax: Axes) -> Axes:
     """The picture of `tradeoff`."""
-    results, best = tuning.results, tuning.best
-    shared, scores = results["overlap"], _finite_scores(results)
+    results = tuning.results
+    best = tuning.best
+    shared = results["overlap"]
+    scores = _finite_scores(results)
     shown = tuning.sign * scores
     for k, (label, rows) in enumerate(_families(results, best)):
         style = {"color": canvas.COLOURS[k], "label": label} if k < MOST_FAMILIES else {"c": "0.7"}
@@ -198,8 +203,10 @@ def _score_name(rule: str, scoring: ScoringLike) -> tuple[str, bool]:
 
 def _frame_scores(ax: Axes, tuning: Tuning, lowest: float, typical: float) -> None:
     """Label the scores. Show `typical`, and as far below `lowest` as the best is above it."""
-    results, sign = tuning.results, tuning.sign
-    highest, error = np.nanmax(results["mean_test_score"]), results["sem_test_score"]
+    results = tuning.results
+    sign = tuning.sign
+    highest = np.nanmax(results["mean_test_score"])
+    error = results["sem_test_score"]
     depth = max(highest - lowest, OPENING * error[tuning.best], 1.1 * (lowest - typical))
     if depth > 0 and lowest - depth > min(sign * np.array(ax.get_ylim())) and np.isfinite(depth):
         ends = lowest - depth, highest + max(depth / 8, 1.5 * error[tuning.best])

@@ -79,7 +79,8 @@ def find_layers(model: nn.Module, strengths: Strengths) -> list[Layer]:
     found: dict[Tensor, Layer] = {}
 
     def add(prefix: str, module: nn.Module, attribute: str, layout: Layout, known: bool) -> None:
-        name, weight = _plain(f"{prefix}.{attribute}"), getattr(module, attribute)
+        name = _plain(f"{prefix}.{attribute}")
+        weight = getattr(module, attribute)
         ties = [other for other in names.get(weight, []) if other != name]
         layer = Layer(
             [name, *ties],

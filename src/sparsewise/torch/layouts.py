@@ -90,7 +90,8 @@ def _experts(module: nn.Module) -> Iterator[tuple[str, Layout]]:
     if sizes[0] is not None and _shape(module, "weight") == sizes:
         yield "weight", Layout(None)
     transposed = getattr(module, "is_transposed", None)
-    up, down = _shape(module, "gate_up_proj"), _shape(module, "down_proj")
+    up = _shape(module, "gate_up_proj")
+    down = _shape(module, "down_proj")
     if transposed is None and len(down) == 3:
         count, rows, columns = down
         if up in ((count, 2 * columns, rows), (count, columns, 2 * rows)):

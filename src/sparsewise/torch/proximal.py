@@ -41,9 +41,11 @@ def _compete(layer: Layer, weight: Tensor, rate: Rate, sizes_before: Tensor) -> 
     and sees what is left of its rivals, or a strong penalty would remove them all at once.
     """
     alpha, _, exclusive = layer.strengths
-    units, before = layer.units(weight), layer.units(sizes_before)
+    units = layer.units(weight)
+    before = layer.units(sizes_before)
     leader = before.max(dim=2, keepdim=True).indices
-    leading, leader_rate = units.gather(2, leader), rate
+    leading = units.gather(2, leader)
+    leader_rate = rate
     if isinstance(rate.per_slope, Tensor) and rate.per_slope.shape == weight.shape:
         per_slope = layer.units(rate.per_slope)
         rate = rate._replace(per_slope=per_slope)

@@ -215,10 +215,14 @@ class Nonoverlap:
                 f"The state was saved for other weights: {min(differing)[0]} differs. "
                 "Use the same model and the same `layers`."
             )
-        self._every, self._steps = state["every"], state["steps"]
-        self._held, self._zeros, self._watch.move = {}, {}, None
+        self._every = state["every"]
+        self._steps = state["steps"]
+        self._held = {}
+        self._zeros = {}
+        self._watch.move = None
         for layer in self._layers:
-            name, device = layer.name, layer.weight.device
+            name = layer.name
+            device = layer.weight.device
             layer.strengths = Strengths(**state["strengths"][name])
             if name in state["held"]:
                 value, gradient = state["held"][name]

@@ -29,7 +29,8 @@ def select(layers: list[Layer], choice: Choice, trained: Container[Tensor]) -> l
         others = _listed(layer.name for layer in layers)
         advice = others and f" These are regularized only if `layers` names them: {others}."
         raise ValueError(f"The model has no {KINDS} to regularize.{advice}")
-    chosen, expected = set[Layer](), set[Layer]()
+    chosen = set[Layer]()
+    expected = set[Layer]()
     for selector, changes in _entries(choice):
         label = type(selector).__name__ if isinstance(selector, nn.Module | Tensor) else selector
         matches = [layer for layer in layers if _matches(selector, layer, layer.names)]

@@ -60,7 +60,8 @@ class Watch:
 
     def take(self) -> Move | None:
         """The step that awaits its proximal part; None if the gradient scaler skipped it."""
-        move, self.move = self.move, None
+        move = self.move
+        self.move = None
         self._idle_calls = 0 if move else self._idle_calls + 1
         if self._idle_calls == PATIENCE:
             self.warn_once(
@@ -93,6 +94,7 @@ class Watch:
                 settings[layer] = settings_of(groups[layer.weight])
         overflow = getattr(optimizer, "found_inf", None)
         self.move = Move(settings, self._sizes, overflow, self._penalized)
-        self._sizes, self._penalized = {}, False
+        self._sizes = {}
+        self._penalized = False
         if self._follower and (method := self._follower()):
             method(self.move)

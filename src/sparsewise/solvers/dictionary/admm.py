@@ -14,7 +14,9 @@ from sparsewise.solvers.dictionary.atoms import (
     is_bounded,
 )
 
-MOST_STEPS, MOST_SWEEPS, MOST_TRIES = 100, 5, 12
+MOST_STEPS = 100
+MOST_SWEEPS = 5
+MOST_TRIES = 12
 
 # Each loop ends once its steps are this share of the distance that the atoms have moved.
 PRECISION = 0.05
@@ -23,7 +25,8 @@ PRECISION = 0.05
 def admm_atoms(moments: Moments, W: np.ndarray, penalty: Penalty) -> np.ndarray:
     """New atoms. The problem is not convex, so rho is raised until they are an improvement."""
     curvature = moments.gram.diagonal().mean() + penalty.l2 + 2 * penalty.ldd
-    rho, before = curvature or 1.0, moments.value(W, penalty)
+    rho = curvature or 1.0
+    before = moments.value(W, penalty)
     for _ in range(MOST_TRIES):
         found = _run(moments, W, penalty, rho)
         if moments.value(found, penalty) <= before + 1e-14 * abs(before):
@@ -33,7 +36,9 @@ def admm_atoms(moments: Moments, W: np.ndarray, penalty: Penalty) -> np.ndarray:
 
 
 def _run(moments: Moments, start: np.ndarray, penalty: Penalty, rho: float) -> np.ndarray:
-    smooth, sparse, rates = start.copy(), start, np.full(start.shape, 1 / rho)
+    smooth = start.copy()
+    sparse = start
+    rates = np.full(start.shape, 1 / rho)
     multipliers = _first_multipliers(moments, start, penalty)
     for _ in range(MOST_STEPS):
         for _ in range(MOST_SWEEPS):
@@ -41,7 +46,8 @@ def _run(moments: Moments, start: np.ndarray, penalty: Penalty, rho: float) -> n
             _sweep(moments, smooth, rho * sparse - multipliers, penalty, rho)
             if np.linalg.norm(smooth - earlier) <= PRECISION * np.linalg.norm(smooth - start):
                 break
-        earlier, sparse = sparse, penalty.shrink(smooth + multipliers / rho, rates, sparse)
+        earlier = sparse
+        sparse = penalty.shrink(smooth + multipliers / rho, rates, sparse)
         multipliers += rho * (smooth - sparse)
         residual = max(np.linalg.norm(smooth - sparse), np.linalg.norm(sparse - earlier))
         if residual <= PRECISION * np.linalg.norm(sparse - start) + 1e-14 * np.linalg.norm(start):

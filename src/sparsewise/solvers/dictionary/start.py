@@ -10,7 +10,9 @@ from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.dictionary.atoms import bounded, is_bounded
 from sparsewise.solvers.dictionary.products import times
 
-ROTATIONS, POWER_STEPS, SPARE_VECTORS = 30, 3, 10
+ROTATIONS = 30
+POWER_STEPS = 3
+SPARE_VECTORS = 10
 
 # Beside atoms of about length 1: the least singular value, and entry, that a start is given.
 SMALLEST = 1e-3
@@ -31,7 +33,8 @@ def first_atoms(X: Matrix, count: int, positive: bool, seed: int) -> np.ndarray:
 
 def leading_svd(X: Matrix, count: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A randomized SVD, as scikit-learn's but with sparse products that take half the time."""
-    count, wide = min(count, *X.shape), X.shape[0] < X.shape[1]
+    count = min(count, *X.shape)
+    wide = X.shape[0] < X.shape[1]
     flipped = sparse.csr_array(X.T) if sparse.issparse(X) else X.T
     tall, flat = (flipped, X) if wide else (X, flipped)
     Q = np.random.RandomState(seed % 2**32).normal(size=(tall.shape[1], count + SPARE_VECTORS))
@@ -39,7 +42,8 @@ def leading_svd(X: Matrix, count: int, seed: int) -> tuple[np.ndarray, np.ndarra
         Q = linalg.lu(times(factor, Q), permute_l=True, overwrite_a=True, check_finite=False)[0]
     Q = linalg.qr(times(tall, Q), mode="economic", check_finite=False)[0]
     short, singular, turn = np.linalg.svd(times(flat, Q), full_matrices=False)
-    short, long = short[:, :count], Q @ turn[:count].T
+    short = short[:, :count]
+    long = Q @ turn[:count].T
     return (short, singular[:count], long.T) if wide else (long, singular[:count], short.T)
 
 

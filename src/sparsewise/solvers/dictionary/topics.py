@@ -19,20 +19,23 @@ from sparsewise.solvers.dictionary.atoms import is_bounded
 from sparsewise.solvers.dictionary.learner import Learner, State
 from sparsewise.solvers.dictionary.start import admit, leading_svd, unit_rows
 
-DIRECTIONS_PER_TOPIC, CLUSTERINGS = 2, 5
+DIRECTIONS_PER_TOPIC = 2
+CLUSTERINGS = 5
 
 # The usual start replaces the clusters only if its objective is lower by this share.
 CLEARLY_BETTER = 0.05
 
 # A word leaves a topic if its weight is within these standard errors of zero, which noise
 # exceeds once in 100 times, or if it is below this share of the word's weight in another topic.
-STANDARD_ERRORS, LEAST_SHARE = 2.33, 0.25
+STANDARD_ERRORS = 2.33
+LEAST_SHARE = 0.25
 
 # Faint words add up, so none is cut above this share of its atom's root mean squared weight.
 LARGEST_CUT = 0.5
 
 # A topic's length is a power of its mean code: this times the share of X that is left unexplained.
-SHORTENING, SHORTEST = 0.6, 0.4
+SHORTENING = 0.6
+SHORTEST = 0.4
 
 
 def warm_up_topics(learner: Learner, count: int, seed: int) -> State:

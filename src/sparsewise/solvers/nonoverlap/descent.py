@@ -17,7 +17,8 @@ LARGEST_HESSIAN = 2500
 # A Newton step that costs fewer first-order steps than this is always the better buy.
 CHEAP_NEWTON = 12
 NEWTON_STEPS_NEEDED = 3
-RESCUE_STEPS, LONGEST_BURST = 20, 1000
+RESCUE_STEPS = 20
+LONGEST_BURST = 1000
 
 # With more scores than this, sweeps over the coefficients are cheaper than even a small Hessian.
 MANY_SCORES = 10_000
@@ -34,18 +35,23 @@ def descend(
     Sweeps or proximal steps run until they have cost as much as Newton's method would have, so
     neither a well nor a badly conditioned problem takes much over twice what it needs.
     """
-    steps, damping, best, failures = 0, LEAST_DAMPING, point, 0
+    steps = 0
+    damping = LEAST_DAMPING
+    best = point
+    failures = 0
     price = _newton_price(point)
     owed = NEWTON_STEPS_NEEDED * price if price > CHEAP_NEWTON else 0.0
     if isinstance(point.loss, MultinomialAt) and (owed or point.scores.size > MANY_SCORES):
         sweeps = NEWTON_STEPS_NEEDED * max(_newton_price(point, in_sweeps=True), CHEAP_NEWTON)
         best, steps = coordinate_steps(point, target, int(min(sweeps, most_steps)), tick)
-        point, owed = best, 0.0
+        point = best
+        owed = 0.0
     while point.residual > target and steps < most_steps and failures < MOST_FAILURES:
         if owed or np.isinf(_newton_price(point)):
             burst = int(min(owed or np.inf, LONGEST_BURST, most_steps - steps))
             point, taken = proximal_steps(point, target, burst, tick)
-            steps, owed = steps + taken, 0.0
+            steps = steps + taken
+            owed = 0.0
         else:
             reached, damping = newton_step(point, damping)
             point, owed = (point, RESCUE_STEPS) if reached is None else (reached, 0.0)
@@ -58,7 +64,8 @@ def descend(
 
 def _newton_price(point: Point, in_sweeps: bool = False) -> float:
     """How many proximal steps, or sweeps, take as long as one Newton step."""
-    objective, (n_responses, n_rows) = point.objective, point.scores.shape
+    objective = point.objective
+    (n_responses, n_rows) = point.scores.shape
     size = float(np.count_nonzero(point.params) + np.count_nonzero(point.violations) / 4)
     if size > LARGEST_HESSIAN or not objective.loss.has_hessian:
         return np.inf

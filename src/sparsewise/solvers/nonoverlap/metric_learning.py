@@ -23,11 +23,9 @@ def draw_pairs(codes: np.ndarray, per_row: int, seed: int) -> tuple[np.ndarray, 
 
     The only row of a class has no similar pair.
     """
-    rng, order, sizes = (
-        np.random.default_rng(seed),
-        np.argsort(codes, kind="stable"),
-        np.bincount(codes),
-    )
+    rng = np.random.default_rng(seed)
+    order = np.argsort(codes, kind="stable")
+    sizes = np.bincount(codes)
     places = np.repeat(np.arange(len(codes)), per_row)
     size, first = (values[codes[order[places]]] for values in (sizes, np.cumsum(sizes) - sizes))
     mates = first + (places - first + rng.integers(1, np.maximum(size, 2))) % size
@@ -55,7 +53,8 @@ def learn_metric(
     solver = Solver(design, loss, np.zeros(count), settings)
     usable = np.flatnonzero(design.norms)
     best = usable[np.argsort(-_contrasts(design, loss, usable), kind="stable")[:count]]
-    indices, params = np.sort(best), np.zeros((count, len(best) + 1))
+    indices = np.sort(best)
+    params = np.zeros((count, len(best) + 1))
     params[np.arange(len(best)), np.searchsorted(indices, best)] = 1 / design.norms[best]
     start = Solution(indices, params / np.sqrt(max(len(best), 1)))
     if penalty.separates:
@@ -71,7 +70,8 @@ def _contrasts(design: Design, loss: PairLoss, columns: np.ndarray) -> np.ndarra
     weights = np.where(loss.similar, -1 / loss.similar.sum(), 1 / np.sum(~loss.similar))
     links = sparse.csr_array((weights, tuple(loss.ends.T)), shape=(design.n_rows,) * 2)
     degrees = links.sum(axis=0) + links.sum(axis=1)
-    contrasts, step = np.empty(len(columns)), max(BLOCK // design.n_rows, 1)
+    contrasts = np.empty(len(columns))
+    step = max(BLOCK // design.n_rows, 1)
     for start in range(0, len(columns), step):
         part = columns[start : start + step]
         Z = working_columns(design, part).block(np.arange(len(part)), slice(None)).T

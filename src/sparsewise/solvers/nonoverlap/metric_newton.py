@@ -16,8 +16,10 @@ from sparsewise.solvers.nonoverlap.objective import Objective, Point
 from sparsewise.solvers.nonoverlap.solver import Settings, Solution, Solver
 
 # Proximal steps get this many turns, or in a small problem this many visits to pairs, at a time.
-FEWEST_STEPS, FEWEST_VISITS = 10, 400_000
-MOST_NEWTON_STEPS, LARGEST_HESSIAN = 40, 1500
+FEWEST_STEPS = 10
+FEWEST_VISITS = 400_000
+MOST_NEWTON_STEPS = 40
+LARGEST_HESSIAN = 1500
 
 # The columns of Z that are dense at once.
 COLUMNS_AT_ONCE = 32
@@ -26,8 +28,11 @@ COLUMNS_AT_ONCE = 32
 def minimize(solver: Solver, penalty: Penalty, start: Solution) -> Solution:
     """Alternate proximal steps, which find the columns, with Newton steps on those columns."""
     assert isinstance(solver.loss, PairLoss)
-    settings, n_pairs = solver.settings, len(solver.loss.ends)
-    solution, n_iter, burst = start, 0, max(FEWEST_STEPS, FEWEST_VISITS // n_pairs)
+    settings = solver.settings
+    n_pairs = len(solver.loss.ends)
+    solution = start
+    n_iter = 0
+    burst = max(FEWEST_STEPS, FEWEST_VISITS // n_pairs)
     while True:
         brief = copy(solver)
         brief.settings = replace(settings, max_iter=min(burst, settings.max_iter - n_iter))
@@ -42,13 +47,15 @@ def minimize(solver: Solver, penalty: Penalty, start: Solution) -> Solution:
             )
             most = min(MOST_NEWTON_STEPS, settings.max_iter - n_iter)
             point, steps = _newton_steps(point, settings, most)
-            solution, n_iter = Solution(solution.indices, point.params), n_iter + steps
+            solution = Solution(solution.indices, point.params)
+            n_iter = n_iter + steps
         burst += burst // 2
 
 
 def _newton_price(solution: Solution, n_pairs: int, n_rows: int) -> float:
     """How many proximal steps take as long as one Newton step, by their operations."""
-    size, (count, width) = np.count_nonzero(solution.params), solution.params.shape
+    size = np.count_nonzero(solution.params)
+    (count, width) = solution.params.shape
     if not 0 < size <= LARGEST_HESSIAN:
         return np.inf
     sampled = min(n_pairs, SAMPLED_PAIRS) * size * (size + 200) + 3 * size**3
@@ -89,8 +96,10 @@ class PairPoint(Point):
     def hessian(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The loss bends with the distances, and each distance bends with its own component."""
         assert isinstance(self.loss, PairLossAt)
-        working, width = self.objective.columns, self.params.shape[1]
-        scatter, offsets = [], []
+        working = self.objective.columns
+        width = self.params.shape[1]
+        scatter = []
+        offsets = []
         for start in range(0, width, COLUMNS_AT_ONCE):
             part = np.arange(start, min(start + COLUMNS_AT_ONCE, width))
             Z = np.ascontiguousarray(working.block(part, slice(None)).T)

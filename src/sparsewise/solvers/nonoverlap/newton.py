@@ -8,15 +8,18 @@ from sparsewise.solvers.nonoverlap.objective import Point
 
 # Damping is added to a Hessian of unit diagonal. Some is always needed: duplicate columns and
 # the softmax's indifference to a common shift make it singular.
-LEAST_DAMPING, MOST_DAMPING = 1e-10, 1e6
-SUFFICIENT_DECREASE, MOST_TRIALS = 1e-3, 30
+LEAST_DAMPING = 1e-10
+MOST_DAMPING = 1e6
+SUFFICIENT_DECREASE = 1e-3
+MOST_TRIALS = 30
 FEWEST_NEWCOMERS = 10
 
 
 def newton_step(point: Point, damping: float) -> tuple[Point | None, float]:
     """A better point, or None if none was found, and the damping for the next step."""
     entries = _free_entries(point)
-    start, gradient = point.params[entries], point.gradient[entries]
+    start = point.params[entries]
+    gradient = point.gradient[entries]
     signs = np.where(start == 0, -np.sign(gradient), np.sign(start))
     penalty = point.objective.penalty
     kinked = (point.thresholds[entries] > 0) | penalty.positive | penalty.separates
@@ -75,8 +78,10 @@ def _minimize_in_orthant(
 
     Each pin is a rank-one correction to the inverse Hessian, so one factor serves throughout.
     """
-    current, goal = start, start - dpotrs(factor, slope, lower=True)[0]
-    corrections, pinned = np.empty((len(start), len(start))), np.zeros(len(start), dtype=bool)
+    current = start
+    goal = start - dpotrs(factor, slope, lower=True)[0]
+    corrections = np.empty((len(start), len(start)))
+    pinned = np.zeros(len(start), dtype=bool)
     for count in range(len(start)):
         crossing = np.flatnonzero(signs * goal < 0)
         if len(crossing) == 0:
@@ -101,7 +106,8 @@ def line_search(
     point: Point, entries: tuple[np.ndarray, np.ndarray], end: np.ndarray, forecast: float
 ) -> tuple[Point | None, float]:
     """Halve the step until the objective falls by some share of the linear `forecast`."""
-    start, length = point.params[entries], 1.0
+    start = point.params[entries]
+    length = 1.0
     for _ in range(MOST_TRIALS):
         params = point.params.copy()
         params[entries] = start + length * (end - start)

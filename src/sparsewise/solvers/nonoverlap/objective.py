@@ -34,7 +34,10 @@ class Objective:
     def __init__(
         self, every: WorkingColumns, indices: np.ndarray, loss: SmoothLoss, penalty: Penalty
     ) -> None:
-        self.every, self.indices, self.loss, self.penalty = every, indices, loss, penalty
+        self.every = every
+        self.indices = indices
+        self.loss = loss
+        self.penalty = penalty
         self.size = int(every.sizes[indices].sum())
         norms = every.norms[indices]
         self.local = penalty.on(indices)
@@ -68,7 +71,10 @@ class Point:
     def __init__(
         self, objective: Objective, params: np.ndarray, scores: np.ndarray, loss: Derivatives
     ) -> None:
-        self.objective, self.params, self.scores, self.loss = objective, params, scores, loss
+        self.objective = objective
+        self.params = params
+        self.scores = scores
+        self.loss = loss
         self.W = params[:, :-1]
         self._everywhere: np.ndarray | None = None
         self.smooth_penalty = objective.penalty.smooth_part(self.W)

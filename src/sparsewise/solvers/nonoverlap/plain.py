@@ -44,7 +44,8 @@ class MultinomialL1:
         )
         factors = np.ones(X.shape[1]) if factors is None else factors
         self._penalty = Penalty(0.0, l2=l2, positive=positive, factors=factors)
-        self._free, self._l1_ratio = factors == 0, l1_ratio
+        self._free = factors == 0
+        self._l1_ratio = l1_ratio
         self._null = self._problem.solver.fit_unpenalized(self._penalty)
         if self._free.any():
             self._review(self._null, np.inf)

@@ -111,7 +111,8 @@ class Regression(MultiResponseProblem):
         return coef, intercept + self._mean
 
     def is_saturated(self, solution: Solution) -> bool:
-        targets, weights = self._loss.targets, self._loss.weights
+        targets = self._loss.targets
+        weights = self._loss.weights
         left = (self.scores(solution) - targets) ** 2 @ weights
         variances = targets**2 @ weights
         return bool(np.all((left <= SATURATED_VARIANCE * variances) | (variances == 0)))

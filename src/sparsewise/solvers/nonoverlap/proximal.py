@@ -6,10 +6,13 @@ import numpy as np
 
 from sparsewise.solvers.nonoverlap.objective import Point
 
-GROWTH, SHRINKAGE, MOST_TRIALS = 1.1, 0.5, 100
+GROWTH = 1.1
+SHRINKAGE = 0.5
+MOST_TRIALS = 100
 
 # The metric follows the curvature, which changes fastest in the first steps.
-FIRST_REFRESH, LONGEST_REFRESH = 4, 50
+FIRST_REFRESH = 4
+LONGEST_REFRESH = 50
 
 
 class StepMetric:
@@ -46,21 +49,28 @@ def proximal_steps(
     point: Point, target: float, most_steps: int, tick: Callable[[int], object] = int
 ) -> tuple[Point, int]:
     """Descend until the residual is at most `target`. Return the end and the steps taken."""
-    previous, momentum, length = point, 1.0, 0.5
-    metric, refresh = StepMetric(point), FIRST_REFRESH
+    previous = point
+    momentum = 1.0
+    length = 0.5
+    metric = StepMetric(point)
+    refresh = FIRST_REFRESH
     for step in range(1, most_steps + 1):
         tick(1)
         if step == refresh:
-            metric, refresh = StepMetric(point), step + min(step, LONGEST_REFRESH)
+            metric = StepMetric(point)
+            refresh = step + min(step, LONGEST_REFRESH)
         next_momentum = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
         ahead = _extrapolate(previous, point, (momentum - 1) / next_momentum)
         reached, length = _line_search(ahead, metric, length * GROWTH)
         if reached.value > point.value + point.noise:
-            previous, momentum = point, 1.0
+            previous = point
+            momentum = 1.0
             continue
         scaled_step = metric.times(reached.params - ahead.params)
         overshot = np.vdot(scaled_step, reached.params - point.params) < 0
-        previous, point, momentum = point, reached, 1.0 if overshot else next_momentum
+        previous = point
+        point = reached
+        momentum = 1.0 if overshot else next_momentum
         # The step's size estimates the residual, and saves a gradient until the end is near.
         estimate = np.max(np.abs(scaled_step) / point.objective.units) / length
         if estimate <= target and point.residual <= target:

@@ -15,7 +15,8 @@ from sparsewise.solvers.nonoverlap.newton import line_search
 from sparsewise.solvers.nonoverlap.objective import Objective, Point
 from sparsewise.solvers.nonoverlap.solver import Solution, Solver
 
-PASSES, MOST_NEWTON_STEPS = 3, 50
+PASSES = 3
+MOST_NEWTON_STEPS = 50
 LIKELY = 0.3  # the posterior probability at which a second class keeps a variable too
 MOST_WORK = 5e9  # multiplications in one Hessian
 
@@ -28,7 +29,8 @@ def can_reassign(solution: Solution, n_rows: int) -> bool:
 
 def reassign(solver: Solver, solution: Solution, tol: float) -> Solution:
     """The ridge fit on the new assignment. The ridge is a normal prior as wide as the fit's W."""
-    sizes, n_rows = np.abs(solution.params[:, :-1]), 1 / np.sum(solver.design.weights**2)
+    sizes = np.abs(solution.params[:, :-1])
+    n_rows = 1 / np.sum(solver.design.weights**2)
     if not sizes.any():
         return solution
     ridge = Penalty(0.0, l2=float(1 / (n_rows * np.mean(sizes.max(axis=0) ** 2))))
@@ -75,13 +77,16 @@ def _log_bayes_factors(point: Point, n_rows: float) -> np.ndarray:
 
     These are Laplace's approximations, in which all the other coefficients may adjust.
     """
-    shape, ridge = point.params.shape, point.objective.penalty.l2
+    shape = point.params.shape
+    ridge = point.objective.penalty.l2
     rows, columns = np.indices(shape).reshape(2, -1)
     hessian = point.hessian(rows, columns)
     free = np.flatnonzero(_free(point.objective, point.W != 0))
-    covariance, factors = _inverse(hessian[np.ix_(free, free)]), np.empty(point.W.shape)
+    covariance = _inverse(hessian[np.ix_(free, free)])
+    factors = np.empty(point.W.shape)
     for j in range(shape[1] - 1):
-        rivals, own = np.flatnonzero(columns == j), int(np.argmax(columns[free] == j))
+        rivals = np.flatnonzero(columns == j)
+        own = int(np.argmax(columns[free] == j))
         # Take the variable from its owner, and let the rest make up for it.
         shares = covariance[own] / covariance[own, own] * point.W[:, j].any()
         coupling = hessian[np.ix_(rivals, free)]

@@ -20,7 +20,9 @@ FEWEST_NEWCOMERS = 20
 NEARLY_ENTERING = 0.8
 
 # A cold start lowers alpha by this factor at a time, solving roughly, to keep the support small.
-STRIDE, MOST_STRIDES, ROUGH = 0.25, 8, 0.1
+STRIDE = 0.25
+MOST_STRIDES = 8
+ROUGH = 0.1
 
 # It then raises the exclusive term likewise, from where that adds this share to the thresholds.
 FIRST_EXCLUSIVE_SHARE = 0.5
@@ -60,7 +62,8 @@ class Solution:
         params = np.zeros((len(self.params), len(indices) + 1))
         there = np.searchsorted(indices, self.indices)
         here = np.flatnonzero(np.append(indices, -1)[there] == self.indices)
-        params[:, there[here]], params[:, -1] = self.params[:, here], self.params[:, -1]
+        params[:, there[here]] = self.params[:, here]
+        params[:, -1] = self.params[:, -1]
         return params
 
     def coefficients(self, design: Design) -> np.ndarray:
@@ -79,7 +82,9 @@ class Solver:
     def __init__(
         self, design: Design, loss: SmoothLoss, intercepts: np.ndarray, settings: Settings
     ) -> None:
-        self.design, self.loss, self.settings = design, loss, settings
+        self.design = design
+        self.loss = loss
+        self.settings = settings
         self.null = Solution(np.arange(0), intercepts[:, None])
         self.columns = working_columns(design, np.arange(design.n_columns))
 
@@ -132,7 +137,8 @@ class Solver:
 
     def _cold_start(self, penalty: Penalty) -> Solution:
         """Approach the solution of the convex problem, and then of that without the barrier."""
-        solution, convex = self.null, replace(penalty, ldd=0.0, exclusive=0.0, disjoint=False)
+        solution = self.null
+        convex = replace(penalty, ldd=0.0, exclusive=0.0, disjoint=False)
         alphas = self.entry_thresholds(self.null).max() * STRIDE ** np.arange(1, MOST_STRIDES + 1)
         alphas = alphas[alphas > penalty.alpha].tolist()
         for alpha in [*alphas, penalty.alpha] if convex != penalty and penalty.alpha else alphas:
@@ -151,7 +157,8 @@ class Solver:
         best = min(map(objective.at, options), key=lambda point: point.value)
         if not penalty.ldd:
             return best
-        usable, solution = np.flatnonzero(self.design.norms), _pack(best, 0)
+        usable = np.flatnonzero(self.design.norms)
+        solution = _pack(best, 0)
         if np.isfinite(best.value) and len(solution.indices) >= min(len(best.W), len(usable)):
             return best
         point = self._point(replace(penalty, ldd=0.0), solution, usable)
@@ -160,7 +167,8 @@ class Solver:
 
     def _minimize(self, point: Point, tol: float, n_iter: int) -> Solution:
         """Alternate between choosing a working set and descending on it."""
-        penalty, stuck = point.objective.penalty, False
+        penalty = point.objective.penalty
+        stuck = False
         while True:
             solution = _pack(point, n_iter)
             working, residual, left_out = self._survey(point)
@@ -172,7 +180,8 @@ class Solver:
             point, steps = descend(
                 point, target, self.settings.max_iter - n_iter, self.settings.tick
             )
-            n_iter, stuck = n_iter + max(steps, 1), not point.residual <= target
+            n_iter = n_iter + max(steps, 1)
+            stuck = not point.residual <= target
             if not (penalty.ldd or penalty.l2):
                 point = self._sparsest(point)
 
@@ -199,7 +208,8 @@ class Solver:
         entry = self._entry_thresholds(point)
         entry[support] = 0.0
         near = np.flatnonzero(entry > NEARLY_ENTERING * penalty.alphas)
-        local, sizes = penalty.on(near), self.design.norms[near] * self.loss.scale
+        local = penalty.on(near)
+        sizes = self.design.norms[near] * self.loss.scale
         excess = (entry[near] - local.alphas) / column_units(sizes, local)
         order = np.argsort(-excess, kind="stable")
         count = max(len(support), FEWEST_NEWCOMERS)
@@ -223,13 +233,15 @@ def lift_to_full_rank(point: Point, penalty: Penalty, seed: int) -> np.ndarray:
 
     `point` is near the optimum without the barrier. Returns new parameters.
     """
-    params, curvature = point.params.copy(), point.curvature()[:, :-1]
+    params = point.params.copy()
+    curvature = point.curvature()[:, :-1]
     W = params[:, :-1]
     jitter = 1 + JITTER * np.random.default_rng(seed).random(W.shape)
     correlation = curvature * W - point.gradient[:, :-1]
     # What each entry would become if it alone held its row away from the barrier.
     signs = np.ones(W.shape) if penalty.positive else np.copysign(1.0, correlation)
-    bend, push = curvature + 2 * penalty.ldd, signs * correlation - point.objective.local.alphas
+    bend = curvature + 2 * penalty.ldd
+    push = signs * correlation - point.objective.local.alphas
     size = _positive_root(bend, push, 2 * penalty.ldd) * jitter
     gain = size * (push - bend * size / 2) + 2 * penalty.ldd * np.log(size)
     # Measured from what the entry achieves without the barrier.
@@ -258,7 +270,8 @@ class WarmStartPath:
     """
 
     def __init__(self, penalty: Penalty, exclusive_scale: float, tol: float) -> None:
-        self._penalty, self._tol = penalty, tol
+        self._penalty = penalty
+        self._tol = tol
         self._latest: list[Solution] = []
         self._guide = None
         if penalty.disjoint:

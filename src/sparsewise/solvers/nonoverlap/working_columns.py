@@ -33,13 +33,15 @@ class WorkingColumns(ABC):
     """The time of a product with one stored number, in floating-point operations of dense BLAS."""
 
     def __init__(self, norms: np.ndarray, constant: float) -> None:
-        self.norms, self.constant = norms, constant
+        self.norms = norms
+        self.constant = constant
 
     @cached_property
     def rounded(self) -> Compressed:
         """The stored columns over their norms, in single precision."""
         starts, rows, values = self.stored
-        rounded, norms = np.empty(len(values), np.float32), np.where(self.norms > 0, self.norms, 1)
+        rounded = np.empty(len(values), np.float32)
+        norms = np.where(self.norms > 0, self.norms, 1)
         for first in range(0, len(norms), 256):
             some = slice(first, first + 256)
             part = slice(starts[first], starts[min(first + 256, len(norms))])
@@ -52,7 +54,8 @@ class WorkingColumns(ABC):
 
     def combine_by_entry(self, params: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """`subset(indices).combine(params)`, for parameters that are mostly zero."""
-        W, scores = np.ascontiguousarray(params[:, :-1]), np.empty((len(params), self.n_rows))
+        W = np.ascontiguousarray(params[:, :-1])
+        scores = np.empty((len(params), self.n_rows))
         scores[:] = (self.constant * params[:, -1] - W @ self.offsets[indices])[:, None]
         add_combination(*self.stored, np.asarray(indices, np.int64), W, scores)
         return scores
@@ -79,7 +82,8 @@ class WorkingColumns(ABC):
 
 
 def working_columns(design: Design, indices: np.ndarray) -> WorkingColumns:
-    columns, norms = design.take(indices), design.norms[indices]
+    columns = design.take(indices)
+    norms = design.norms[indices]
     if isinstance(columns, DenseColumns):
         return _Dense(columns.transposed, norms, float(design.centred))
     assert isinstance(columns, SparseColumns)
@@ -92,7 +96,8 @@ class _Dense(WorkingColumns):
     def __init__(self, transposed: np.ndarray, norms: np.ndarray, constant: float) -> None:
         super().__init__(norms, constant)
         self._transposed = np.ascontiguousarray(transposed)
-        self.sizes, self.offsets = np.full(len(norms), self.n_rows), np.zeros(len(norms))
+        self.sizes = np.full(len(norms), self.n_rows)
+        self.offsets = np.zeros(len(norms))
         starts = np.arange(len(norms) + 1, dtype=np.uint64) * np.uint64(self.n_rows)
         self.stored = Compressed(starts, np.empty(0, np.uint32), self._transposed.ravel())
 
@@ -133,10 +138,12 @@ class _Sparse(WorkingColumns):
         self, stored: Matrix, offsets: np.ndarray, norms: np.ndarray, constant: float
     ) -> None:
         super().__init__(norms, constant)
-        self.sizes, self.offsets = np.diff(stored.indptr), offsets
+        self.sizes = np.diff(stored.indptr)
+        self.offsets = offsets
         # The constant is an empty column with an offset.
         stored.resize(stored.shape[0], stored.shape[1] + 1)
-        self._by_column, self._offsets = stored, np.append(offsets, -constant)
+        self._by_column = stored
+        self._offsets = np.append(offsets, -constant)
         self.stored = compressed(stored)
 
     @property

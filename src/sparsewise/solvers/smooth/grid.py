@@ -48,7 +48,8 @@ def largest_within(
         if size(model) > most:
             low = alpha
             continue
-        high, found = alpha, (alpha, model)
+        high = alpha
+        found = (alpha, model)
         if size(model) == most:
             break
     return found

@@ -8,7 +8,8 @@ from sparsewise.solvers.smooth.block_descent import Blocks, descend, gain, viola
 from sparsewise.solvers.smooth.direction import DAMPING
 from sparsewise.solvers.smooth.newton import Newton
 
-MOST_STEPS, MOST_ROUNDS = 400, 50
+MOST_STEPS = 400
+MOST_ROUNDS = 50
 FORCING = 0.03  # the share of the violation that a step's model is solved to
 SLOW = 0.3  # a step that leaves more of the violation than this calls for a new Hessian
 FEWEST_SWEEPS = 40  # before the support's own Newton step is tried
@@ -27,7 +28,8 @@ class GroupNewton(Newton):
         return np.repeat(largest, np.diff(firsts, append=len(codes)))
 
     def _minimize(self, tolerances: np.ndarray, guess: np.ndarray | None) -> bool:
-        norm, last = self.norm, np.inf
+        norm = self.norm
+        last = np.inf
         weights, bounds = (self.alpha * np.append(each, 0) for each in (norm.weights, norm.factors))
         blocks = Blocks(
             np.append(norm.starts, len(self.coef)), weights, bounds, self.one_sided, tolerances
@@ -43,7 +45,8 @@ class GroupNewton(Newton):
                 return True
             if worst > SLOW * last and not self.loss.is_quadratic:
                 self._known = None
-            goal, last = 0.9 if self.loss.is_quadratic else max(FORCING * worst, 0.7), worst
+            goal = 0.9 if self.loss.is_quadratic else max(FORCING * worst, 0.7)
+            last = worst
             new = self._solve_model(blocks, self.coef, self.correlations, goal)
             slope = -gain(blocks, self.coef, new, self.correlations, self.correlations)
             self._step(new - self.coef, slope, 1.0) if slope < 0 else self.move_to(new)
@@ -59,7 +62,9 @@ class GroupNewton(Newton):
     def _solve_model(
         self, blocks: Blocks, coef: np.ndarray, correlations: np.ndarray, goal: float
     ) -> np.ndarray:
-        hessian, coef, correlations = self._model(), coef.copy(), correlations.copy()
+        hessian = self._model()
+        coef = coef.copy()
+        correlations = correlations.copy()
         sweeps = FEWEST_SWEEPS + int(np.count_nonzero(coef)) // 8  # as costly as a factorization
         for _ in range(MOST_ROUNDS):
             if descend(hessian, blocks, coef, correlations, goal, sweeps):
@@ -73,9 +78,11 @@ def _step_on_support(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Away from zeros the objective is smooth, and correlated columns do not slow this step."""
     used = np.flatnonzero(coef)
-    codes, values = np.searchsorted(blocks.starts, used, "right") - 1, coef[used]
+    codes = np.searchsorted(blocks.starts, used, "right") - 1
+    values = coef[used]
     lengths = np.sqrt(np.bincount(codes, values**2))[codes]
-    ridge, units = blocks.weights[codes] / lengths, values / lengths
+    ridge = blocks.weights[codes] / lengths
+    units = values / lengths
     system = hessian[np.ix_(used, used)] - np.outer(ridge * units, units) * (
         codes[:, None] == codes
     )
@@ -91,7 +98,8 @@ def _step_on_support(
     step = -1 / min(along.min(initial=-1.0), (direction / values)[kinked].min(initial=-1.0))
     change = direction @ hessian[used]
     for _ in range(30):
-        new, slopes = coef.copy(), correlations - step * change
+        new = coef.copy()
+        slopes = correlations - step * change
         new[used] += step * direction
         new[np.abs(new) <= 1e-14 * np.abs(coef)] = 0.0
         if gain(blocks, coef, new, correlations, slopes) > 0:

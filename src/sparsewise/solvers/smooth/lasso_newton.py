@@ -6,7 +6,8 @@ from scipy.linalg.lapack import dpotrf
 from sparsewise.solvers.smooth.direction import DAMPING, Model, find_direction
 from sparsewise.solvers.smooth.newton import Newton
 
-STEPS_PER_HESSIAN, MOST_HESSIANS = 16, 100
+STEPS_PER_HESSIAN = 16
+MOST_HESSIANS = 100
 
 
 class LassoNewton(Newton):
@@ -15,7 +16,8 @@ class LassoNewton(Newton):
     def _minimize(self, tolerances: np.ndarray, guess: np.ndarray | None) -> bool:
         if guess is not None:
             self.move_to(guess)
-        bounds, direction = self.alpha * self.bounds, np.empty(len(self.bounds))
+        bounds = self.alpha * self.bounds
+        direction = np.empty(len(self.bounds))
         for _ in range(MOST_HESSIANS):
             model = self._model = self._model or self._new_model()
             model.memory[:] = 0.0
@@ -31,7 +33,9 @@ class LassoNewton(Newton):
         return False
 
     def _new_model(self) -> Model:
-        hessian, count, active = self._hessian(), len(self.coef), np.flatnonzero(self.coef)
+        hessian = self._hessian()
+        count = len(self.coef)
+        active = np.flatnonzero(self.coef)
         block = hessian[active].take(active, axis=1)
         block[np.diag_indices(len(active))] *= 1 + DAMPING
         lower, failed = dpotrf(block.T, lower=True, overwrite_a=True) if len(active) else (block, 0)
@@ -43,6 +47,8 @@ class LassoNewton(Newton):
         signs = np.zeros(count)
         signs[active] = np.sign(self.coef[active])
         free = (self.bounds == 0) & ~self.one_sided
-        order, size = np.resize(np.append(active, 0), count), np.array([len(active)])
-        memory, spare = np.zeros((4, count)), np.zeros((3, count))
+        order = np.resize(np.append(active, 0), count)
+        size = np.array([len(active)])
+        memory = np.zeros((4, count))
+        spare = np.zeros((3, count))
         return Model(hessian, R, order, size, signs, free, self.one_sided, memory, spare)

@@ -42,8 +42,12 @@ class Newton(ABC):
     """Holds a point, with columns scaled to norm 1 or less and the intercept last."""
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
-        self.problem, self.loss, self.members = problem, problem.loss, members
-        self.rounding, self.alpha, self._n_hessians = ROUNDING * problem.loss.scale, 0.0, 0
+        self.problem = problem
+        self.loss = problem.loss
+        self.members = members
+        self.rounding = ROUNDING * problem.loss.scale
+        self.alpha = 0.0
+        self._n_hessians = 0
         self.has_all_columns = len(members) == np.count_nonzero(problem.design.norms)
         self.scales = np.append(self._scales(), 1.0)
         self.columns = AffineColumns(
@@ -67,7 +71,8 @@ class Newton(ABC):
         self._set_predictor(self.columns.combine(coef[None])[0])
 
     def _set_predictor(self, predictor: np.ndarray) -> None:
-        self.predictor, self.derivatives = predictor, self.loss.at(predictor)
+        self.predictor = predictor
+        self.derivatives = self.loss.at(predictor)
         gradient = self.columns.correlate(self.derivatives.gradient[None])[0]
         self.correlations = -(gradient + self.ridge * self.coef)
 
@@ -94,7 +99,8 @@ class Newton(ABC):
 
     def duality_gap(self) -> float:
         """At the gradient, shrunk until it is a feasible dual point."""
-        sizes, free = self._sizes() - 2 * self.rounding, self.bounds == 0
+        sizes = self._sizes() - 2 * self.rounding
+        free = self.bounds == 0
         needed = float(self.norm.dual(sizes[:-1]).max(initial=0.0))
         shrink = self.alpha / needed if needed > self.alpha else 1.0
         # The dual point may miss an unpenalized variable's constraint by the solver's tolerance.

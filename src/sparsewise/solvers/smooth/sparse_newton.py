@@ -13,7 +13,8 @@ from sparsewise.solvers.smooth.sparse_descent import Quadratic, Space, minimize
 MOST_STEPS = 40
 FORCING = 0.03  # the share of its error that a step may leave, since the model is inexact too
 # One alpha through a factor costs about as much as visiting this many entries for each of its own.
-FACTOR_COST, FEWEST_PRODUCTS = 10, 50
+FACTOR_COST = 10
+FEWEST_PRODUCTS = 50
 
 
 def size_for_descent(entries_per_column: float, n_rows: int) -> float:
@@ -30,7 +31,8 @@ class SparseNewton(LassoNewton):
         if guess is not None:
             self.move_to(guess)
         lengths = np.diff(self._sparse.stored.indptr)[self.coef[:-1] != 0]
-        size, n_rows = len(lengths), len(self.predictor)
+        size = len(lengths)
+        n_rows = len(self.predictor)
         if self._descends and size and size > size_for_descent(lengths.mean(), n_rows):
             budget = int(FACTOR_COST * size**2 / (lengths.sum() + n_rows / 4))
             for _ in range(MOST_STEPS):
@@ -48,13 +50,16 @@ class SparseNewton(LassoNewton):
         return cast(SparseColumns, self.columns.columns)
 
     def _worst_error(self, tolerances: np.ndarray) -> float:
-        bounds, signs = self.alpha * self.bounds, np.sign(self.coef)
+        bounds = self.alpha * self.bounds
+        signs = np.sign(self.coef)
         errors = np.where(signs, np.abs(self.correlations - signs * bounds), self._sizes() - bounds)
         return float((errors / tolerances).max())
 
     def _descend(self, tolerances: np.ndarray, budget: int) -> int:
         """One step. The intercept is solved for, which centres the columns under the curvature."""
-        order, stored, curvature = self._order, self._stored, self.derivatives.curvature()
+        order = self._order
+        stored = self._stored
+        curvature = self.derivatives.curvature()
         total = curvature.sum() + 1e-300
         weight = self.columns.constant / total
         means = weight * (stored @ curvature)
@@ -62,10 +67,12 @@ class SparseNewton(LassoNewton):
         entries = stored.data * np.sqrt(curvature)[stored.indices]
         model = Quadratic(*self._pattern, entries, np.sqrt(total) * means, self.ridge[order])
         correlations = self.correlations[order] - shifts * self.correlations[-1]
-        coef, bounds = self.coef[order], self.alpha * self.bounds[order]
+        coef = self.coef[order]
+        bounds = self.alpha * self.bounds[order]
         limits = np.array([np.where(self.one_sided[order], -np.inf, -bounds), bounds])
         limits[:, self._copies & (coef == 0)] = [[-np.inf], [np.inf]]
-        space, direction = Space.of(len(curvature), len(order)), np.empty(len(self.coef))
+        space = Space.of(len(curvature), len(order))
+        direction = np.empty(len(self.coef))
         budget = minimize(model, coef, correlations, limits, tolerances[order], budget, space)
         direction[order] = change = coef - self.coef[order]
         direction[-1] = weight * self.correlations[-1] - shifts @ change
@@ -98,7 +105,8 @@ class SparseNewton(LassoNewton):
         probe = np.random.default_rng(0).standard_normal(len(self.predictor))
         marks = self.columns.correlate(probe[None] * np.sqrt(self.problem.design.weights))[0, :-1]
         marks = marks if self.problem.positive else np.abs(marks)
-        by_mark, kinds = np.argsort(marks), np.empty(len(marks), int)
+        by_mark = np.argsort(marks)
+        kinds = np.empty(len(marks), int)
         kinds[by_mark] = np.cumsum(np.diff(marks[by_mark], prepend=-np.inf) > 1e-13)
         ranked = np.lexsort((self.bounds[:-1] * (1 - 1e-12 * (self.coef[:-1] != 0)), kinds))
         copies = np.empty(len(marks), bool)

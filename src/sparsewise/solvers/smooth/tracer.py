@@ -34,7 +34,8 @@ class Solved(NamedTuple):
 
     @classmethod
     def of(cls, newton: Newton, converged: bool) -> "Solved":
-        gap, coef = np.array(newton.duality_gap()), newton.coef / newton.scales
+        gap = np.array(newton.duality_gap())
+        coef = newton.coef / newton.scales
         gradient = np.empty(0) if newton.has_all_columns else newton.derivatives.gradient
         return cls(coef, gradient, gap, np.array(converged))
 
@@ -47,29 +48,37 @@ class Tracer:
     """Solves at the alphas in `grid`, with more in any long gap, or at so many of its own."""
 
     def __init__(self, problem: SmoothProblem, grid: np.ndarray | int | None = None) -> None:
-        self.problem, self.grid = problem, GRID_POINTS if grid is None else grid
-        design, norm = problem.design, problem.norm
+        self.problem = problem
+        self.grid = GRID_POINTS if grid is None else grid
+        design = problem.design
+        norm = problem.norm
         self.screen: Screen
         self.solver: type[Newton]
         if isinstance(norm, GroupNorm):
-            self.screen, self.solver = GroupScreen(design, norm, problem.positive), GroupNewton
+            self.screen = GroupScreen(design, norm, problem.positive)
+            self.solver = GroupNewton
         else:
-            self.screen, self.solver = Screen(design, norm.bounds, problem.positive), LassoNewton
+            self.screen = Screen(design, norm.bounds, problem.positive)
+            self.solver = LassoNewton
             if isinstance(design, SparseDesign) and problem.loss.is_diagonal:
                 self.solver = SparseNewton
         self.point = np.zeros(design.n_columns + 1)  # the intercept is last
         self.velocity = np.zeros_like(self.point)  # against log alpha
-        self.alpha, self.status, self.null_objective = 0.0, RUNNING, 1.0
+        self.alpha = 0.0
+        self.status = RUNNING
+        self.null_objective = 1.0
         self.n_candidates = 48
         self._kept: Newton | None = None  # the last, if its Hessian does not age
 
     def start(self) -> Vertices:
         """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
-        problem, free = self.problem, self.screen.unpenalized
+        problem = self.problem
+        free = self.screen.unpenalized
         self.point[-1] = problem.loss.null_fit() if problem.design.centred else 0.0
         null = self._open(free[:0])
         null.solve(0.0)
-        self.point[-1], self.null_objective = null.coef[-1], null.derivatives.value or 1.0
+        self.point[-1] = null.coef[-1]
+        self.null_objective = null.derivatives.value or 1.0
         if problem.first_model_varies:
             return self._start_under_ridge(self._entering(null).entering_alpha())
         newton = self._open(free)
@@ -107,16 +116,19 @@ class Tracer:
             high *= 2
         lowest = max(given, 1e-12 * high)
         while low > lowest and excess(low) <= 0:
-            high, low = low, max(low / 2, lowest)
+            high = low
+            low = max(low / 2, lowest)
         alpha = brentq(excess, low, high, xtol=1e-10 * low) if excess(low) > 0 else low
-        self.alpha, solved = alpha, free.solve(alpha)
+        self.alpha = alpha
+        solved = free.solve(alpha)
         self._entering(free)
         return self._vertices(free, np.array([alpha]), Solved.stack([Solved.of(free, solved)]))
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:
         """Yield the grid down to `end`, or until more than `most` coefficients are nonzero."""
         alphas = self._grid(end)
-        self.status, last = ARRIVED, (self.alpha, np.count_nonzero(self.point[:-1]))
+        self.status = ARRIVED
+        last = (self.alpha, np.count_nonzero(self.point[:-1]))
         for start in range(0, len(alphas), LENGTH):
             vertices, separable = self._solve(alphas[start : start + LENGTH])
             fits = np.count_nonzero(vertices.coefs, axis=1) <= most
@@ -156,7 +168,8 @@ class Tracer:
         return self._solve(np.array([alpha]))[0]
 
     def jump_to(self, point: np.ndarray, alpha: float) -> None:
-        self.point, self.alpha = point, alpha
+        self.point = point
+        self.alpha = alpha
         gradient = self._open(np.flatnonzero(point[:-1])).derivatives.gradient
         self.screen.strongest(self._residuals(gradient))
 
@@ -169,7 +182,9 @@ class Tracer:
         taken = np.zeros(len(self.point) - 1, bool)
         taken[variables] = True
         members = self.screen.arrange(taken)
-        point, kept, self._kept = self.point[np.append(members, -1)], self._kept, None
+        point = self.point[np.append(members, -1)]
+        kept = self._kept
+        self._kept = None
         if kept is not None and np.array_equal(kept.members, members):
             kept.move_to(point * kept.scales)
             return kept
@@ -178,7 +193,8 @@ class Tracer:
 
     def _solve(self, alphas: np.ndarray) -> tuple[Vertices, bool]:
         """A block, and whether it ends at alpha = 0 with no solution there."""
-        taken, used = self.point[:-1] != 0, int(np.count_nonzero(self.point))
+        taken = self.point[:-1] != 0
+        used = int(np.count_nonzero(self.point))
         known: np.ndarray | None = None
         while True:
             taken[self.screen.candidates(self.n_candidates, taken)] = True
@@ -186,7 +202,8 @@ class Tracer:
             if self.problem.design.reads_in_place(int(taken.sum())):
                 taken = self.problem.design.norms > 0
             newton = self._open(np.flatnonzero(taken))
-            taken[newton.members], where = True, np.append(newton.members, -1)
+            taken[newton.members] = True
+            where = np.append(newton.members, -1)
             guesses = None if known is None else known[:, where] * newton.scales
             block = self._solve_each(newton, where, alphas, guesses)
             if self._suffices(newton, block, alphas):
@@ -195,8 +212,10 @@ class Tracer:
             known = np.zeros((len(alphas), len(self.point)))
             known[:, where] = block.coef
             del newton, block  # before the next copy of the columns is made
-        self.point[where], self.alpha = block.coef[-1], float(alphas[-1])
-        self.velocity[:], self._kept = 0.0, newton if newton.loss.is_quadratic else None
+        self.point[where] = block.coef[-1]
+        self.alpha = float(alphas[-1])
+        self.velocity[:] = 0.0
+        self._kept = newton if newton.loss.is_quadratic else None
         if len(alphas) > 1 and alphas[-1] > 0:
             change = block.coef[-1] - block.coef[-2]
             self.velocity[where] = change / (np.log(alphas[-1] / alphas[-2]) or np.inf)
@@ -207,10 +226,8 @@ class Tracer:
         """Whether no variable outside the working set would have entered."""
         if newton.has_all_columns:
             return True
-        residuals, allowance = (
-            self._residuals(block.gradient),
-            np.full(len(alphas), newton.rounding),
-        )
+        residuals = self._residuals(block.gradient)
+        allowance = np.full(len(alphas), newton.rounding)
         return self.screen.count_optimal(newton.members, residuals, alphas, allowance) == len(
             alphas
         )
@@ -219,15 +236,20 @@ class Tracer:
         self, newton: Newton, where: np.ndarray, alphas: np.ndarray, guesses: np.ndarray | None
     ) -> Solved:
         """Start each from its guess, or else by extrapolating the two before it."""
-        points, velocity, last = [], self.velocity[where] * newton.scales, self.alpha
+        points = []
+        velocity = self.velocity[where] * newton.scales
+        last = self.alpha
         for index, alpha in enumerate(alphas):
-            before, interval = newton.coef, np.log(alpha / last) if alpha else 0.0
+            before = newton.coef
+            interval = np.log(alpha / last) if alpha else 0.0
             guess = before + max(interval, -0.5) * velocity
             guess = guess * (guess * before > 0) if guesses is None else guesses[index]
             points.append(Solved.of(newton, newton.solve(alpha, guess)))
-            velocity, last = (newton.coef - before) / (interval or np.inf), alpha
+            velocity = (newton.coef - before) / (interval or np.inf)
+            last = alpha
         return Solved.stack(points)
 
     def _vertices(self, newton: Newton, alphas: np.ndarray, block: Solved) -> Vertices:
-        coefs, gaps = block.coef, block.gap / self.null_objective
+        coefs = block.coef
+        gaps = block.gap / self.null_objective
         return Vertices(newton.members, alphas, coefs[:, :-1], coefs[:, -1], gaps, block.converged)
