@@ -3,13 +3,14 @@
 import numpy as np
 
 from sparsewise.inference.refit import Refit, Rows
+from sparsewise.losses.catalogue import NamedLoss
 from sparsewise.path.options import Options
 from sparsewise.path.tracing import trace
 
 FEWEST_CANDIDATES, ROWS_PER_CANDIDATE, MOST_AT_FIRST = 5, 8, 60
 
 
-def screen(rows: Rows, loss: object, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def screen(rows: Rows, loss: NamedLoss, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first variables on the lasso path, and those of them that stand out from any noise."""
     factors = np.ones(rows.design.n_columns)
     factors[kept] = 1e-3  # not 0, since they may separate the outcomes
