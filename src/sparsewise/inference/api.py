@@ -1,13 +1,21 @@
 """`infer`, the public door to intervals and the false discovery rate."""
 
 import warnings
-from dataclasses import replace
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from sparsewise._checks import as_number, as_seed
+from sparsewise._checks import (
+    FeatureGroupsLike,
+    Matrix,
+    RandomStateLike,
+    TableLike,
+    TargetLike,
+    as_number,
+    as_seed,
+)
 from sparsewise.data.checks import (
     as_groups,
     as_matrix,
@@ -22,9 +30,9 @@ from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import counted, distinct, names_or_positions, suggest
 from sparsewise.data.survival import as_strata
-from sparsewise.inference.reporting import LOSSES, Question, infer_rows
+from sparsewise.inference.reporting import Question, has_test, infer_rows
 from sparsewise.inference.result import Inference
-from sparsewise.losses.catalogue import as_loss, implementation
+from sparsewise.losses.catalogue import NamedLoss, as_loss, implementation
 from sparsewise.path.api import as_response
 from sparsewise.selection.runner import check_jobs
 from sparsewise.terms.encoder import TableEncoder
@@ -32,20 +40,20 @@ from sparsewise.terms.encoding import Encoding
 
 
 def infer(
-    X: Any,
-    y: Any,
-    loss: Any = "auto",
+    X: TableLike,
+    y: TargetLike,
+    loss: str | NamedLoss = "auto",
     *,
     fdr: float = 0.1,
     level: float = 0.95,
-    keep: Any = None,
-    sample_weight: Any = None,
-    offset: Any = None,
-    exposure: Any = None,
-    strata: Any = None,
-    groups: Any = None,
-    feature_groups: Any = None,
-    random_state: Any = 0,
+    keep: Hashable | Iterable[Hashable] = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    feature_groups: FeatureGroupsLike = None,
+    random_state: RandomStateLike = 0,
     n_jobs: int | None = None,
 ) -> Inference:
     """Estimate and test each variable given the others, and hold the false discovery rate.
@@ -55,61 +63,105 @@ def infer(
 
     Parameters
     ----------
-    X : array, sparse matrix or data frame (n, p)
+    X : array, sparse matrix or data frame of shape (n, p)
         A categorical column gets one test, and its levels are set against the largest.
-    y : array (n,), or a survival target as for `L1Survival`
-    loss : "auto", "squared", "logistic", "poisson" or "cox"
+    y : array of shape (n,), or (n, 2) for survival
+        A survival target has each row's time and whether it ended in the event.
+    loss : {"auto", "squared", "logistic", "poisson", "cox"}, default="auto"
         "auto" is Cox for a survival target, Poisson with an exposure, logistic for two values, and
         otherwise squared.
-    fdr : float
+    fdr : float, default=0.1
         The share of `selected` that may be false, on average.
-    level : float
+    level : float, default=0.95
         Of the intervals. Each holds alone, and not all at once.
     keep : names or positions of columns, optional
         Always adjusted for and tested, and outside the false discovery rate: the q-value of each is
         its p-value, and it is selected if that is at most `1 - level`.
-    sample_weight, offset, exposure, strata
-        As in `l1_path`. Weights are not counts of rows: only their proportions matter.
-    groups : array (n,), optional
+    sample_weight : array of shape (n,), optional
+        Weights are not counts of rows: only their proportions matter.
+    offset : array of shape (n,), optional
+        Added to the linear predictor.
+    exposure : array of shape (n,), optional
+        Multiplies the mean under a log link, as years at risk do.
+    strata : array of shape (n,), optional
+        For the Cox loss: rows with one label share a baseline hazard.
+    groups : array of shape (n,), optional
         Rows with one label may depend on each other, as one patient's visits do.
-    feature_groups : optional
-        As in `l1_path`: columns that get one test together.
-    random_state : int, RandomState or Generator
+    feature_groups : a label for each column, or a dict of lists of columns, optional
+        Columns that are tested and selected together.
+    random_state : int, RandomState or Generator, default=0
         Shuffles the rows for the note on effects that are left over. No figure depends on it.
     n_jobs : int, optional
         How many variables to test at once.
+
+    Returns
+    -------
+    Inference
+        Its `table` has the estimates, intervals, p-values and q-values, and its `selected` the
+        columns that hold the false discovery rate.
 
     Warns
     -----
     UserWarning
         Where the figures may be wrong. The same text is in `notes`.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> found = sw.infer(X, y, fdr=0.05, keep="age")
+    >>> found.selected
+    ['sex', 'bmi', 'bp', 's5']
+    >>> found.table.loc["bmi", ["low", "high"]].round(1).tolist()
+    [4.2, 7.0]
     """
     for name, share in (("fdr", fdr), ("level", level)):
         if as_number(share, name, high=1.0) in (0, 1):
             raise ValueError(f"{name} must lie strictly between 0 and 1, not {share!r}.")
     check_jobs(n_jobs)
-    table = as_pandas(X) if is_frame(X) else None
-    X, gaps, encoding = _variables(X)
-    weights, columns = as_weights(sample_weight, count := X.shape[0]), list(encoding.columns)
+    check_in_memory(X, "X")
+    frame = as_pandas(X) if is_frame(X) else None
+    matrix, gaps, encoding = _variables(X, frame)
+    count = matrix.shape[0]
+    weights = as_weights(sample_weight, count)
+    columns = list(encoding.columns)
     kept = _kept(keep, columns)
     notes = []
-    for name in kept if table is not None else ():
-        if gaps is not None or "" in (encoding.columns[name] or ()):  # a gap is no arm of a trial
-            codes, labels = labels_of(table.iloc[:, columns.index(name)])  # type: ignore[union-attr]
-            absent = (np.array(labels)[codes] == "") & (weights > 0)
+    for name in kept:  # a gap is no arm of a trial
+        if frame is None or (gaps is None and "" not in (encoding.columns[name] or ())):
+            continue
+        codes, labels = labels_of(frame.iloc[:, columns.index(name)])
+        absent = (np.array(labels)[codes] == "") & (weights > 0)
+        if absent.any():
             weights = as_weights(weights * ~absent, count)
-            notes += [_left_out(name, absent.sum())] * bool(absent.any())
-    loss = as_loss(_guess_loss(y, exposure) if loss == "auto" else loss)
-    if type(loss) not in LOSSES:
-        raise ValueError(f"infer takes the squared, logistic, Poisson or Cox loss, not {loss!r}.")
-    (kind := implementation(loss)).check_inputs(exposure, strata)
-    kind.check_response(y := as_response(y, kind, weights))
-    data = Dataset(X, y, weights, groups=as_groups(groups, count), gaps=gaps)
-    data = replace(
-        data, offset=as_offset(offset, exposure, count), strata=as_strata(strata, count)[0]
+            rows = counted(absent.sum(), "row")
+            notes.append(f"Left out {rows} where the kept column {name!r} is missing.")
+    chosen = as_loss(_guess_loss(y, exposure) if loss == "auto" else loss)
+    if not has_test(chosen):
+        raise ValueError(f"infer takes the squared, logistic, Poisson or Cox loss, not {chosen!r}.")
+    family = implementation(chosen)
+    family.check_inputs(exposure, strata)
+    response = as_response(y, family, weights)
+    family.check_response(response)
+    data = Dataset(
+        matrix,
+        response,
+        weights,
+        groups=as_groups(groups, count),
+        gaps=gaps,
+        offset=as_offset(offset, exposure, count),
+        strata=as_strata(strata, count)[0],
     )
-    together = as_feature_groups(feature_groups, len(columns), tuple(columns))
-    question = Question(loss, fdr, level, kept, together, as_seed(random_state), n_jobs)
+    question = Question(
+        loss=chosen,
+        fdr=fdr,
+        level=level,
+        kept=kept,
+        together=as_feature_groups(feature_groups, len(columns), tuple(columns)),
+        seed=as_seed(random_state),
+        n_jobs=n_jobs,
+    )
     inference = infer_rows(data, encoding, question)
     inference.notes.extend(notes)
     for *_, message in inference._run.cautions:
@@ -117,21 +169,18 @@ def infer(
     return inference
 
 
-def _left_out(name: str, count: int) -> str:
-    return f"Left out {counted(count, 'row')} where the kept column {name!r} is missing."
-
-
-def _variables(X: Any) -> tuple[Any, Any, Encoding]:
-    check_in_memory(X, "X")
-    if is_frame(X) and not is_sparse_frame(frame := as_pandas(X)):
+def _variables(X: TableLike, frame: pd.DataFrame | None) -> tuple[Matrix, Matrix | None, Encoding]:
+    """The matrix, the mask of its filled gaps, and the encoding. `frame` is X, if that is one."""
+    if frame is not None and not is_sparse_frame(frame):
         encoding = TableEncoder().fit(frame).encoding_.for_contrasts(frame, {})
-        return *encoding.encode(frame)[:2], encoding
-    X, names = as_matrix(X)
-    columns = distinct(list(map(str, names_or_positions(names, X.shape[1]))))
-    return X, None, Encoding.of_numbers(columns)
+        encoded = encoding.encode(frame)
+        return encoded.X, encoded.gaps, encoding
+    matrix, names = as_matrix(X)
+    columns = distinct(list(map(str, names_or_positions(names, matrix.shape[1]))))
+    return matrix, None, Encoding.of_numbers(columns)
 
 
-def _guess_loss(y: Any, exposure: Any) -> str:
+def _guess_loss(y: TargetLike, exposure: ArrayLike | None) -> str:
     check_in_memory(y, "y")
     values = np.asarray(y)
     if values.dtype.names or (values.ndim == 2 and values.shape[1] > 1):
@@ -144,10 +193,12 @@ def _guess_loss(y: Any, exposure: Any) -> str:
     return "logistic" if count == 2 else "squared"
 
 
-def _kept(keep: Any, columns: list[str]) -> list[str]:
-    given: Any = [] if keep is None else [keep] if np.isscalar(keep) else list(keep)
+def _kept(keep: Hashable | Iterable[Hashable], columns: list[str]) -> list[str]:
+    if keep is None:
+        return []
+    given = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     if len(given) == len(columns) and np.asarray(given).dtype == bool:
-        given = np.flatnonzero(given).tolist()
+        given = [j for j, wanted in enumerate(given) if wanted]
     found = []
     for name in given:
         if as_label(name) in columns:

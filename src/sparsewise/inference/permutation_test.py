@@ -8,7 +8,7 @@ their joint score. So one strong column counts, as do many weak ones and those t
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,12 +19,15 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.design.base import Columns
 
-DRAWS = 999
+DRAWS = 999  # so that the least p-value is 0.001
 COLLINEAR = 1e-10  # the share of its variance that the unpenalized columns leave of a copy
-MOST_JOINT, ROWS_PER_JOINT = 300, 3  # columns, and rows for each
+MOST_JOINT = 300  # columns; the joint score costs their cube
+ROWS_PER_JOINT = 3  # for each column; with fewer, the joint score is mostly noise
 NUMBERS_AT_ONCE = 2**20
-MOST_SHUFFLED_ROWS, MOST_FOR_LIMIT = 100_000, 2000  # with more rows, the normal limit serves
-LARGE, FEWER_DRAWS = 3e7, 199  # cells times responses
+MOST_SHUFFLED_ROWS = 100_000  # with more, the normal limit serves
+MOST_FOR_LIMIT = 2000  # columns, since it needs the root of their Gram matrix
+LARGE = 3e7  # cells times responses, beyond which all the draws would take seconds
+FEWER_DRAWS = 199
 SPARSE_COST = 20  # dense cells that a product passes in the time of one stored value
 
 
@@ -51,36 +54,53 @@ def permutation_p_value(
     if not data.weights.all():
         rows = np.flatnonzero(data.weights)
         data, residuals = data.take(rows), residuals[rows]
-    design, weights = data.design(centre=True, standardize=True), data.weights
-    kept, tested = (
-        np.flatnonzero(mask & (design.norms > 0)) for mask in (unpenalized, ~unpenalized)
-    )
-    columns, width = design.take(np.concatenate([kept, tested])), len(kept) + len(tested)
+    design = data.design(centre=True, standardize=True)
+    weights = data.weights
+    kept = np.flatnonzero(unpenalized & (design.norms > 0))
+    tested = np.flatnonzero(~unpenalized & (design.norms > 0))
+    columns = design.take(np.concatenate([kept, tested]))
+    width = len(kept) + len(tested)
     in_limit = len(weights) > MOST_SHUFFLED_ROWS and width <= MOST_FOR_LIMIT and data.groups is None
     needed = width if in_limit or _allows_joint(width, len(weights)) else len(kept)
     gram = columns.gram(weights, slice(needed)) if needed else np.empty((width, 0))
-    statistics, spreads = _statistics_given(gram, len(kept)), _spreads(columns, residuals, weights)
+    statistics = _statistics_given(gram, len(kept))
+    spreads = _spreads(columns, residuals, weights)
     values = residuals.T / spreads
-    values = ndtri(rankdata(values, axis=1) / (len(weights) + 1)) if by_ranks else values
+    if by_ranks:
+        values = ndtri(rankdata(values, axis=1) / (len(weights) + 1))
     values = values - values.mean(axis=1, keepdims=True)
     values /= np.maximum(values.std(axis=1, keepdims=True), 1e-300)
-    shuffle, rng = _shuffler(values, data.groups), np.random.default_rng(seed)
-    step = max(NUMBERS_AT_ONCE // len(values) // max(len(weights), width), 1)
 
-    def measured(batch: np.ndarray) -> np.ndarray:
+    def correlations(batch: np.ndarray) -> np.ndarray:
         products = columns.correlate(batch.reshape(-1, len(weights)) * (weights * spreads))
-        return statistics(products.reshape(len(batch), len(values), width))
+        return products.reshape(len(batch), len(values), width)
 
+    observed = correlations(values[None])
+    rng = np.random.default_rng(seed)
     if in_limit:
-        normal = _root(np.atleast_2d(np.cov(values))) @ rng.standard_normal(
-            (draws, len(values), width)
-        )
-        drawn = np.linalg.norm(weights * spreads) * normal @ _root(gram).T
-        return NullTest(_p_value(np.vstack([measured(values[None]), statistics(drawn)])), 0)
+        between = np.atleast_2d(np.cov(values)) * np.sum((weights * spreads) ** 2)
+        return _normal_limit(observed, between, gram, statistics, rng, draws)
     cells = data.X.size * (SPARSE_COST if sparse.issparse(data.X) else 1)
-    draws = min(draws, FEWER_DRAWS) if cells * len(values) > LARGE else draws
+    if cells * len(values) > LARGE:
+        draws = min(draws, FEWER_DRAWS)
+    shuffle = _shuffler(values, data.groups)
+    step = max(NUMBERS_AT_ONCE // len(values) // max(len(weights), width), 1)
     batches = (shuffle(rng, min(step, draws - done)) for done in range(0, draws, step))
-    return NullTest(_p_value(np.vstack([measured(values[None]), *map(measured, batches)])), draws)
+    drawn = [statistics(correlations(batch)) for batch in batches]
+    return NullTest(_p_value(np.vstack([statistics(observed), *drawn])), draws)
+
+
+def _normal_limit(
+    observed: np.ndarray,
+    between: np.ndarray,
+    gram: np.ndarray,
+    statistics: Callable[[np.ndarray], np.ndarray],
+    rng: np.random.Generator,
+    draws: int,
+) -> NullTest:
+    """Shuffled correlations covary as the columns do, and as `between` says of the responses."""
+    drawn = _root(between) @ rng.standard_normal((draws, *observed.shape[1:])) @ _root(gram).T
+    return NullTest(_p_value(statistics(np.concatenate([observed, drawn]))), 0)
 
 
 def _root(covariance: np.ndarray) -> np.ndarray:
@@ -99,7 +119,8 @@ def _spreads(columns: Columns, residuals: np.ndarray, weights: np.ndarray) -> np
     strongest &= strongest.cumsum(axis=1) == 1
     squares = ((residuals.T - columns.combine(slopes * strongest)) ** 2).sum(axis=0) + 1e-300
     sizes = np.log(squares + 1e-3 * np.median(squares))
-    power, error = -(logs @ sizes) / (logs @ logs), sizes.std() / np.sqrt(logs @ logs)
+    power = -(logs @ sizes) / (logs @ logs)
+    error = sizes.std() / np.sqrt(logs @ logs)
     # Too high a power finds signal in noise. So it is 1 if the rows agree, or else a low bound.
     of_means = power > max(1 - 3 * error, 0.5, 2 * error)
     return np.exp(-logs / 2 * (1.0 if of_means else np.clip(power - 3 * error, 0, 1)))
@@ -114,18 +135,18 @@ def asymptotic_p_value(
 ) -> NullTest:
     """The same test in the limit of many rows, where shuffled correlations are normal."""
     varies = moments.deviation[:-1] > 0
-    kept, tested = np.flatnonzero(unpenalized & varies), np.flatnonzero(~unpenalized & varies)
-    moments, count = moments.select(np.concatenate([kept, tested])), len(kept)
+    kept = np.flatnonzero(unpenalized & varies)
+    moments = moments.select(np.concatenate([kept, np.flatnonzero(~unpenalized & varies)]))
+    count = len(kept)
     gram = moments.covariance / np.outer(moments.deviation, moments.deviation)
     # The correlations of the columns with what the kept ones leave of y.
     slopes = np.linalg.pinv(gram[:count, :count], COLLINEAR, hermitian=True) @ gram[:count, -1]
     left = gram[:, -1] - gram[:, :count] @ slopes
     observed = left[:-1] * np.sqrt(effective_rows / max(left[-1], COLLINEAR))
-    normal = np.random.default_rng(seed).standard_normal((DRAWS, width := len(observed)))
-    draws = normal @ _root(gram[:-1, :-1]).T
-    needed = width if _allows_joint(width, effective_rows) else count
+    needed = len(observed) if _allows_joint(len(observed), effective_rows) else count
     statistics = _statistics_given(gram[:-1, :needed], count)
-    return NullTest(_p_value(statistics(np.vstack([observed, draws])[:, None])), 0)
+    rng = np.random.default_rng(seed)
+    return _normal_limit(observed[None, None], np.eye(1), gram[:-1, :-1], statistics, rng, DRAWS)
 
 
 def _statistics_given(gram: np.ndarray, count: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -135,7 +156,8 @@ def _statistics_given(gram: np.ndarray, count: int) -> Callable[[np.ndarray], np
     """
     slopes = gram[count:, :count] @ np.linalg.pinv(gram[:count, :count], COLLINEAR, hermitian=True)
     left = 1 - np.sum(slopes * gram[count:, :count], axis=1)
-    precision, whitening = (left > COLLINEAR) / np.maximum(left, COLLINEAR), None
+    precision = (left > COLLINEAR) / np.maximum(left, COLLINEAR)
+    whitening = None
     if gram.shape[1] > count:
         sizes, directions = np.linalg.eigh(gram[count:, count:] - slopes @ gram[:count, count:])
         whitening = directions[:, sizes > COLLINEAR] / np.sqrt(sizes[sizes > COLLINEAR])
@@ -157,7 +179,9 @@ def _p_value(statistics: np.ndarray) -> float:
     return float(np.mean(extremity <= extremity[0]))
 
 
-def _shuffler(values: np.ndarray, groups: Any) -> Callable[[np.random.Generator, int], np.ndarray]:
+def _shuffler(
+    values: np.ndarray, groups: np.ndarray | None
+) -> Callable[[np.random.Generator, int], np.ndarray]:
     """Shuffles that keep a group's rows alike: means move between groups, the rest within one."""
     count = values.shape[1]
     if groups is None:
@@ -166,7 +190,8 @@ def _shuffler(values: np.ndarray, groups: Any) -> Callable[[np.random.Generator,
         )
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     means = np.array([np.bincount(codes, row) for row in values]) / sizes
-    rest, by_group = values - means[:, codes], np.argsort(codes, kind="stable")
+    rest = values - means[:, codes]
+    by_group = np.argsort(codes, kind="stable")
 
     def shuffle(rng: np.random.Generator) -> np.ndarray:
         shuffled = means[:, rng.permutation(len(sizes))[codes]]

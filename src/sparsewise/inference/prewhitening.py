@@ -8,7 +8,8 @@ from scipy import sparse
 
 from sparsewise.data.dataset import Dataset
 
-MOST_LAGS, TIMES_PER_LAG = 4, 25
+MOST_LAGS = 4  # each costs a row of every series
+TIMES_PER_LAG = 25  # with fewer, a further slope is mostly noise
 
 
 def prewhitened(
@@ -38,6 +39,5 @@ def prewhitened(
         for values in (data.X, residuals)
     )
     groups = None if sizes.max() == 1 else codes[rows]
-    return Dataset(
-        X, data.y[rows], data.weights[rows] / data.weights[rows].sum(), groups=groups
-    ), left
+    weights = data.weights[rows] / data.weights[rows].sum()
+    return Dataset(X, data.y[rows], weights, groups=groups), left

@@ -55,7 +55,21 @@ class Inference:
         For each categorical column, the level that the others are set against.
     notes : list of str
         What may make the figures wrong, and what could not be estimated.
-    fdr, level : float
+    fdr : float
+        The false discovery rate that `selected` holds.
+    level : float
+        The confidence level of the intervals.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> found = sw.infer(X[["mean radius", "mean texture"]], benign)
+    >>> found.selected
+    ['mean radius', 'mean texture']
+    >>> found.ratios.loc["mean radius"].round(2).to_dict()  # an odds ratio
+    {'estimate': 0.35, 'low': 0.28, 'high': 0.42}
     """
 
     table: pd.DataFrame
