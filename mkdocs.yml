@@ -32,7 +32,8 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_style: null
+            docstring_style: numpy
+            docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true
