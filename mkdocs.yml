@@ -25,6 +25,10 @@ nav:
   - After the fit: [pictures.md, model-files.md]
   - Evidence: [benchmarks.md, results.md, networks.md, limits.md]
   - Reference: [reference.md, architecture.md]
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
 plugins:
   - search
   - mkdocstrings:
