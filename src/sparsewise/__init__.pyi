@@ -7,6 +7,7 @@ from .analysis.api import analyze as analyze
 from .analysis.result import Analysis as Analysis
 from .estimators.l1.classifier import L1Classifier as L1Classifier
 from .estimators.l1.classifier import L1ClassifierCV as L1ClassifierCV
+from .estimators.l1.path import l1_path as l1_path
 from .estimators.l1.regressor import L1Regressor as L1Regressor
 from .estimators.l1.regressor import L1RegressorCV as L1RegressorCV
 from .estimators.l1.survival import L1Survival as L1Survival
@@ -23,7 +24,6 @@ from .inference.result import Inference as Inference
 from .models.files import load as load
 from .models.files import save as save
 from .panels.marker_panel import MarkerPanel as MarkerPanel
-from .path.api import l1_path as l1_path
 from .path.result import Path as Path
 from .penalties.bound import capacity as capacity
 from .penalties.bound import generalization_bound as generalization_bound

@@ -1,6 +1,8 @@
 """Dask data against the same rows in memory, on Dask's local scheduler."""
 
 import pickle
+import subprocess
+import sys
 from collections import Counter
 from fractions import Fraction
 from itertools import pairwise
@@ -16,7 +18,8 @@ from sklearn.linear_model import lars_path
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 import sparsewise as sw
-from sparsewise.distributed import dask_folds, partition, rows
+from sparsewise.distributed import folds as folds_on_dask
+from sparsewise.distributed import partition, rows
 
 EDGES = [0, 0, 1, 150, 150, 171, 403]  # uneven, and some empty
 CHUNKS = tuple(np.diff(EDGES).tolist())
@@ -171,7 +174,7 @@ def test_a_perfect_fit_takes_no_spare_variable(table):
 
 def folds_dealt(lazy, cv, groups):
     parts = [None if groups is None else groups[start:stop] for start, stop in pairwise(EDGES)]
-    pairs = zip(dask_folds.assigners(lazy, cv), CHUNKS, parts, strict=True)
+    pairs = zip(folds_on_dask.assigners(lazy, cv), CHUNKS, parts, strict=True)
     return np.concatenate([deal(count, part) for deal, count, part in pairs])
 
 
@@ -180,7 +183,7 @@ def test_past_the_limits_folds_are_dealt_without_a_list(
     table, monkeypatch, assert_same_fit, grouped
 ):
     monkeypatch.setattr(rows, "MOST_COUNTED_GROUPS", 10)
-    monkeypatch.setattr(dask_folds, "MOST_SHUFFLED_ROWS", 10)
+    monkeypatch.setattr(folds_on_dask, "MOST_SHUFFLED_ROWS", 10)
     X, y, *_ = table
     cv, groups = (
         (3, np.arange(403) % 100) if grouped else (KFold(3, shuffle=True, random_state=0), None)
@@ -326,3 +329,12 @@ def test_mistakes_are_found_without_computing():
     for name in ("rule", "relax", "n_jobs", "l2", "max_features", "alpha_min_ratio", "cv"):
         with pytest.raises(ValueError, match=name):
             sw.L1RegressorCV(**{name: "wrong"}).fit(X, y)
+
+
+def test_a_fit_in_memory_does_not_import_dask():
+    code = (
+        "import sys, sparsewise as sw; X = [[1.0], [2.0], [4.0]]; "
+        "sw.L1Regressor().fit(X, [1, 2, 3]).predict(X); sw.L1ClassifierCV(); print(*sys.modules)"
+    )
+    found = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not {"dask", "distributed", "sparsewise.distributed"} & set(found.stdout.split())

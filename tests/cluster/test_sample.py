@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-pytest.importorskip("dask.dataframe")
-
 from sparsewise.distributed.folders import parquet_folder
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.partitioned import PartitionedTable

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sparsewise.analysis.planning import Plan
 from sparsewise.analysis.verdict import Choice
 from sparsewise.data.dataset import Dataset
+from sparsewise.estimators.l1.path import l1_path
 from sparsewise.losses.catalogue import implementation
-from sparsewise.path.api import l1_path
 from sparsewise.path.pilot import median
 from sparsewise.selection.folds import row_folds
 from sparsewise.selection.runner import run_folds

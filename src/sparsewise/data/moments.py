@@ -23,7 +23,8 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Moments":
         """From rows of positive weight. `values` is overwritten."""
-        fractions, origin = weights / weights.sum(), values[weights.argmax()].copy()
+        fractions = weights / weights.sum()
+        origin = values[weights.argmax()].copy()
         values -= origin
         offset = fractions @ values
         values -= offset

@@ -1,17 +1,19 @@
 """A worker's part in Newton's method: to sum a loss and its derivatives at many points."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsewise.distributed.partition import Partition
-from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Huber, implementation
+from sparsewise.losses.catalogue import Huber, LossLike, implementation
 from sparsewise.losses.rowwise import RowwiseFamily
 
-NUMBERS_AT_ONCE, FEWEST_ROWS = 2**15, 256  # in a block, which is to stay in cache
-OUTER_CURVATURE = 1e-3
+# The size of a block, which is to stay in cache.
+NUMBERS_AT_ONCE = 2**15
+FEWEST_ROWS = 256
+
+OUTER_CURVATURE = 1e-3  # it only steers Newton's steps, and leaves the solution as it is
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,11 @@ class HuberFamily(RowwiseFamily):
         return min(self.delta, float(np.ptp(y))) or self.delta
 
 
-def family_of(loss: Any) -> RowwiseFamily | None:
+def family_of(loss: LossLike) -> RowwiseFamily | None:
     """The formulas of a loss that passes can minimize."""
-    found: Loss = (
-        HuberFamily(float(loss.delta)) if isinstance(loss, Huber) else implementation(loss)
-    )
+    if isinstance(loss, Huber):
+        return HuberFamily(float(loss.delta))
+    found = implementation(loss)
     return found if isinstance(found, RowwiseFamily) else None
 
 
@@ -72,22 +74,30 @@ class Query(NamedTuple):
 
 
 def differentiate(query: Query, part: Partition) -> Sums:
-    (count, width), n_folds = query.points.shape, len(query.folds)
-    slots, n_rows = n_folds if query.left_out is None else 1, 0
-    values, gradients = np.zeros((slots, count)), np.zeros((slots, count, width))
+    count, width = query.points.shape
+    n_folds = len(query.folds)
+    slots = n_folds if query.left_out is None else 1
+    n_rows = 0
+    values = np.zeros((slots, count))
+    gradients = np.zeros((slots, count, width))
     hessians = np.zeros((n_folds, len(query.anchors), width, width))
     # The multiplier goes on the points and on the sums, which spares a sweep over the rows.
-    family, scales = query.family, np.append(query.multiplier, 1.0)
-    anchors, step = query.anchors * scales, max(NUMBERS_AT_ONCE // max(count, width), FEWEST_ROWS)
+    family = query.family
+    scales = np.append(query.multiplier, 1.0)
+    anchors = query.anchors * scales
+    step = max(NUMBERS_AT_ONCE // max(count, width), FEWEST_ROWS)
     centred, spare = np.ones((2, step, width))
     for fold, slab in part.slabs():
-        place, n_rows = query.folds.index(fold), n_rows + len(slab.y)
+        place = query.folds.index(fold)
+        n_rows = n_rows + len(slab.y)
         slot, used = (place, slice(None)) if query.left_out is None else (0, query.left_out != fold)
         points = query.points[used] * scales
-        value, gradient = np.zeros(len(points)), np.zeros(points.shape)
+        value = np.zeros(len(points))
+        gradient = np.zeros(points.shape)
         for start in range(0, len(slab.y), step):
             X, y, weights, offset = (each[start : start + step] for each in slab)
-            np.subtract(X, query.centre, out=(block := centred[: len(y)])[:, :-1])
+            block = centred[: len(y)]
+            np.subtract(X, query.centre, out=block[:, :-1])
             predictors = points @ block.T + offset
             value += family.value(y, predictors) @ weights
             gradient += (family.derivatives(y, predictors)[0] * weights) @ block

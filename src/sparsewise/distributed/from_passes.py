@@ -14,9 +14,8 @@ from scipy.linalg import block_diag
 from sparsewise._checks import warn_not_optimal
 from sparsewise.data.moments import Moments
 from sparsewise.design import Design
-from sparsewise.distributed.copies import Copies, cosines_of
 from sparsewise.distributed.derivatives import HuberFamily, family_of
-from sparsewise.distributed.fit import Fit, Objective, Training
+from sparsewise.distributed.iterate import Copies, Iterate, Objective, Training, cosines_of
 from sparsewise.distributed.newton import MOST_PASSES, Newton
 from sparsewise.distributed.surveyed import Surveyed
 from sparsewise.path.chosen_alphas import Alphas
@@ -39,19 +38,31 @@ class Passes:
     """The rows under one objective, and the models of all of them that are solved so far."""
 
     def __init__(self, data: Surveyed, options: Options) -> None:
-        family, sample = family_of(options.loss), data.sample
+        family = family_of(options.loss)
+        sample = data.sample
         assert family is not None
-        self.data, self.options, self.family = data, options, family
+        self.data = data
+        self.options = options
+        self.family = family
         self.newton = Newton(data, family, options.fit_intercept)
         self._scale = family.scale(sample.y, sample.weights)
         self.is_huber = isinstance(family, HuberFamily)
-        self.whole, self._solved = self.training(None), dict[float, Fit]()
+        self.whole = self.training(None)
+        self._solved = dict[float, Iterate]()
 
     def training(self, left_out: int | None) -> Training:
-        pooled, newton = self.data.pooled(left_out), self.newton
-        scaling = Scaling.of(filled := self.data.gaps.fill(pooled, pooled), self.options)
-        expansion, copies = self.data.gaps.expansion(pooled), self._copies(filled, scaling.norms)
-        training = Training(left_out, pooled.weight, None, scaling, expansion, copies)
+        newton = self.newton
+        pooled = self.data.pooled(left_out)
+        filled = self.data.gaps.fill(pooled, pooled)
+        scaling = Scaling.of(filled, self.options)
+        training = Training(
+            left_out=left_out,
+            weight=pooled.weight,
+            basis=None,
+            scaling=scaling,
+            expansion=self.data.gaps.expansion(pooled),
+            copies=self._copies(filled, scaling.norms),
+        )
         inverse = (scaling.norms > 0) / training.units
         columns = training.expansion @ sparse.diags_array(inverse)
         shift = sparse.csr_array([newton.centre @ columns - scaling.mean * inverse])
@@ -60,13 +71,15 @@ class Passes:
         return replace(training, basis=sparse.block_array(blocks, format="csr"))
 
     def _copies(self, moments: Moments, norms: np.ndarray) -> Copies:
-        if (options := self.options).l2:  # under which copies share, in just one way
+        options = self.options
+        if options.l2:  # under which copies share, in just one way
             return Copies.none(len(norms))
         prices = np.where(norms > 0, options.factors / np.where(norms > 0, norms, 1.0), np.inf)
         return Copies.of(cosines_of(moments, options.fit_intercept), prices, options.positive)
 
-    def _fit(self, training: Training, alpha: float, support: Any = True) -> Fit:
-        options, norms = self.options, training.scaling.norms
+    def _fit(self, training: Training, alpha: float, support: np.ndarray | bool = True) -> Iterate:
+        options = self.options
+        norms = training.scaling.norms
         inverse = (norms > 0) / np.where(norms > 0, norms, 1.0)
         allowed = (norms > 0) & training.copies.are_original & support
         objective = Objective(
@@ -77,10 +90,10 @@ class Passes:
             scale=self._scale,
             unit=self._scale if self.is_huber else 1.0,
         )
-        return Fit(training, objective, certified=training is self.whole)
+        return Iterate(training, objective, certified=training is self.whole)
 
     @cached_property
-    def first(self) -> Fit:
+    def first(self) -> Iterate:
         """The model of the unpenalized variables."""
         fit = self._unpenalized(self.options.factors == 0)
         if self.is_separable(fit):
@@ -90,7 +103,7 @@ class Passes:
             )
         return fit
 
-    def is_separable(self, fit: Fit) -> bool:
+    def is_separable(self, fit: Iterate) -> bool:
         """Whether an unpenalized model of all rows is on its way to infinity.
 
         The sample may have started it so far out that it takes no step. Then, as in memory, some
@@ -106,19 +119,21 @@ class Passes:
         bends = np.linalg.eigvalsh(directions.T @ curved[used] @ directions)
         return fit.drifts or bool((bends < 1e-8).any())
 
-    def constant(self) -> Fit:
+    def constant(self) -> Iterate:
         """The model of no variables."""
         return self.first if self.options.factors.all() else self._unpenalized(False)
 
-    def _unpenalized(self, support: Any) -> Fit:
-        fit, sample = self._fit(self.whole, 1.0, support), self.data.sample
+    def _unpenalized(self, support: np.ndarray | bool) -> Iterate:
+        fit = self._fit(self.whole, 1.0, support)
+        sample = self.data.sample
         start = np.zeros(len(fit.point))
         if self.is_huber and sample.weights.any():
             start[-1] = median(sample.y, sample.weights)
         else:
             start[-1] = self.family.link(float(self.data.whole.mean[-1]))
         plain = sample.offset is None and not fit.objective.allowed[:-1].any()
-        fit.guess(next(iter([] if plain else self._guesses(None)), start))
+        guesses = [] if plain else self._guesses(None)
+        fit.guess(guesses[0] if guesses else start)
         self.newton.solve([fit])
         return fit
 
@@ -130,7 +145,8 @@ class Passes:
         with warnings.catch_warnings(), suppress(ValueError):
             warnings.simplefilter("ignore")
             if alphas is None:
-                alphas = (path := trace(sample, self.options, ratio=1.0)).alphas[:1]
+                path = trace(sample, self.options, ratio=1.0)
+                alphas = path.alphas[:1]
             else:
                 path = trace(sample, self.options, alpha=alphas[-1], grid=alphas)
             fits = Fits.along([path], alphas)
@@ -138,7 +154,7 @@ class Passes:
             return [self.whole.point(coef[0], intercept[0]) for coef, intercept in models]
         return []
 
-    def solve(self, alphas: np.ndarray) -> list[Fit]:
+    def solve(self, alphas: np.ndarray) -> list[Iterate]:
         """The models of all rows at these decreasing alphas."""
         known = {self.first.entering_alpha: self.first} | self._solved
         new = {a: self._fit(self.whole, a) for a in alphas.tolist() if a not in self._solved}
@@ -170,23 +186,24 @@ class Passes:
 
     def relax(self, trainings: Sequence[Training], selected: Sequence[Fits]) -> list[Fits]:
         """As `Task.relax`, for some folds at once."""
-        fits: list[list[Fit]] = []
+        fits: list[list[Iterate]] = []
         for training, models in zip(trainings, selected, strict=True):
-            fits.append(row := list[Fit]())
+            row: list[Iterate] = []
+            fits.append(row)
             previous = np.empty(0, bool)
             for index, alpha in enumerate(models.alphas):
                 (coef,), (intercept,) = models.model(index)
-                if np.array_equal(support := coef != 0, previous):
+                support = coef != 0
+                if np.array_equal(support, previous):
                     row.append(row[-1])
                     continue
-                row.append(
-                    self._fit(training, REMAINING_PENALTY * alpha * (not self.is_huber), support)
-                )
+                remaining = 0.0 if self.is_huber else REMAINING_PENALTY * alpha
+                row.append(self._fit(training, remaining, support))
                 row[-1].guess(training.point(coef, intercept))
                 previous = support
         return self._finished(fits, selected[0].alphas)
 
-    def _finished(self, fits: list[list[Fit]], alphas: np.ndarray) -> list[Fits]:
+    def _finished(self, fits: list[list[Iterate]], alphas: np.ndarray) -> list[Fits]:
         every = list(dict.fromkeys(fit for row in fits for fit in row))
         self.newton.solve(every)
         if unsolved := sum(not fit.done for fit in every):
@@ -200,7 +217,9 @@ class Passes:
 
 class _Tracer:
     def __init__(self, passes: Passes, grid: Alphas) -> None:
-        self.passes, self.grid, self.status = passes, GRID_POINTS if grid is None else grid, RUNNING
+        self.passes = passes
+        self.grid = GRID_POINTS if grid is None else grid
+        self.status = RUNNING
         self.alpha = passes.first.entering_alpha
 
     def start(self) -> Vertices:
@@ -214,16 +233,21 @@ class _Tracer:
             alphas = np.append(self.grid[(self.grid < self.alpha) & (self.grid > end)], end)
         else:
             alphas = geometric_grid(self.alpha, end, self.grid)[1:]
-        vertices = self._vertices(alphas := np.append(self.alpha, alphas))
-        sizes, count = np.count_nonzero(vertices.coefs, axis=1), len(alphas)
+        alphas = np.append(self.alpha, alphas)
+        vertices = self._vertices(alphas)
+        sizes = np.count_nonzero(vertices.coefs, axis=1)
+        count = len(alphas)
         if sizes.max() > most:
-            self.status, count = FULL, int(np.argmax(sizes > most))
+            self.status = FULL
+            count = int(np.argmax(sizes > most))
         elif end == 0 and self.passes.is_separable(self.passes.solve(alphas)[-1]):
-            self.status, count = SEPARABLE, count - 1
+            self.status = SEPARABLE
+            count = count - 1
         yield vertices.pick(slice(1, count))
         if self.status == FULL and self.passes.is_huber:  # whose path is exact in memory
             last = last_within(most, alphas[count - 1], alphas[count], self._vertices, AT_ONCE)
-            yield from [last] if last else []
+            if last:
+                yield last
         elif self.status == FULL and sizes[count - 1] < most:
             found = largest_within(
                 most,
@@ -232,10 +256,12 @@ class _Tracer:
                 lambda alpha: self._vertices(np.array([alpha])),
                 lambda vertices: int(np.count_nonzero(vertices.coefs)),
             )
-            yield from found[1:] if found else ()
+            if found:
+                yield from found[1:]
 
     def _vertices(self, alphas: np.ndarray) -> Vertices:
-        fits, norms = self.passes.solve(alphas), self.passes.whole.scaling.norms
+        fits = self.passes.solve(alphas)
+        norms = self.passes.whole.scaling.norms
         points = np.array([fit.point for fit in fits])
         coefs = points[:, :-1] / np.where(norms > 0, norms, 1.0)
         gaps = np.array([fit.duality_gap for fit in fits]) / (self.passes.first.value or 1.0)
@@ -252,7 +278,8 @@ def trace_passes(
     grid: Alphas = None,
 ) -> Path:
     """As `trace`, but the path is a grid for Huber's loss too, and keeps no rows."""
-    scaling, options = cast(Design, passes.whole.scaling), passes.options
+    scaling = cast(Design, passes.whole.scaling)
+    options = passes.options
     most = len(options.factors) if max_features is None else int(max_features)
     builder = collect(_Tracer(passes, grid), scaling, options, ratio, alpha, most)
     return builder.finish(passes.data.names, on_grid=True)

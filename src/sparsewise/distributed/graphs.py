@@ -7,6 +7,7 @@ import dask
 import distributed
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.delayed import Delayed
 
 from sparsewise._progress import progress_bar
 
@@ -16,13 +17,14 @@ FAN_IN = 4
 class Reduction(NamedTuple):
     """A delayed result, and the task for each partition that leads to it."""
 
-    result: Any
-    leaves: Sequence[Any]
+    result: Delayed
+    leaves: Sequence[Delayed]
 
 
-def reduction(combine: Callable[..., Any], leaves: Sequence[Any]) -> Reduction:
+def reduction(combine: Callable[..., object], leaves: Sequence[Delayed]) -> Reduction:
     """Combine in a tree of fixed shape, so that no bit depends on which worker did what."""
-    level, merge = leaves, dask.delayed(combine)
+    level = leaves
+    merge = dask.delayed(combine)
     while len(level) > 1:
         level = [merge(*level[k : k + FAN_IN]) for k in range(0, len(level), FAN_IN)]
     return Reduction(level[0], leaves)
@@ -30,7 +32,8 @@ def reduction(combine: Callable[..., Any], leaves: Sequence[Any]) -> Reduction:
 
 def run(reductions: Sequence[Reduction], label: str) -> Sequence[Any]:
     """Compute the results together, so that each partition is read once for all of them."""
-    results, leaves = [each.result for each in reductions], reductions[0].leaves
+    results = [each.result for each in reductions]
+    leaves = reductions[0].leaves
     client = getattr(get_scheduler(), "__self__", None)
     with progress_bar(None, label, total=len(leaves), unit=" partitions") as bar:
         if bar.disable:
@@ -42,7 +45,12 @@ def run(reductions: Sequence[Reduction], label: str) -> Sequence[Any]:
             return dask.compute(*results)
 
 
-def _watch(client: Any, results: list, leaves: Sequence[Any], tick: Callable[[], Any]) -> list:
+def _watch(
+    client: distributed.Client,
+    results: list[Delayed],
+    leaves: Sequence[Delayed],
+    tick: Callable[[], object],
+) -> list[Any]:
     # Waiting on the leaves themselves would keep every partition's moments in memory.
     futures = client.compute(results + [dask.delayed(id)(leaf) for leaf in leaves])
     try:

@@ -1,161 +1,137 @@
 """Which value of y, or of another argument, belongs to which row of a Dask X.
 
-Position decides, unless Dask has moved the rows of one and not of the other. Then the index does,
-and where there is none to tell, the data is refused.
+Dask may give the rows of one table in another order each time it computes them. No list of the
+steps that do so could be complete, so two arguments are paired only where that is safe by
+construction:
+
+- both are in the order in which they were stored;
+- both are taken, partition by partition, from one frame or array, which is computed once for both;
+- both have an index that names each row, and it is checked.
 """
 
-import warnings
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from dask.base import tokenize
+from dask.dataframe.dask_expr import expr
+from dask.highlevelgraph import Layer
 from dask.utils import key_split
 
-from sparsewise.distributed.row_order import ONE_STEP, RowOrder, counts_rows
+from sparsewise.data.checks import is_dask
+from sparsewise.data.lazy import DaskArray, DaskFrame, is_dask_frame
 
-TOGETHER = "Take both as columns of one Dask data frame, as in fit(frame[columns], frame.y)"
-SORTED = (
-    "dask.dataframe.from_pandas sorts the rows by their index",
-    f"{TOGETHER}, or give from_pandas sort=False.",
+CURE = (
+    "Take both as columns of one Dask data frame, as in fit(frame[columns], frame.y), and persist "
+    "that frame whole, if at all."
 )
-SHUFFLED = (
-    "a merge, sort or shuffle on Dask may give the rows in another order each time it is computed",
-    f"{TOGETHER}, and persist that frame whole, if at all.",
+MOVED = "Dask may put rows in another order each time, as after a merge, a groupby or a sort"
+SORTED = "dask.dataframe.from_pandas sorts the rows by their index, unless it is given sort=False"
+UNLABELLED = (
+    "an array that was made from a Dask data frame, as by .values or to_dask_array, has no index "
+    "to show the order of its rows"
 )
-UNTRACED = (
-    "they were computed apart, and after from_pandas, a merge or a sort their orders can differ",
-    SHUFFLED[1],
-)
-RELABELLED = ("their indexes have the same labels in different orders", f"{TOGETHER}.")
+MISLABELLED = "their indexes do not name the same rows, each once"
 
 
 class Pairing(Enum):
     POSITION = auto()
-    PARTITION = auto()  # by position, provided that the partitions have the same lengths
     INDEX = auto()
 
 
-def unmatched(name: str, why: tuple[str, str]) -> ValueError:
-    return ValueError(f"{name} cannot be matched to the rows of X, because {why[0]}. {why[1]}")
+@dataclass(frozen=True)
+class RowOrder:
+    """What is certain of the order of an argument's rows.
 
-
-def _doubt(name: str, why: tuple[str, str]) -> None:
-    warnings.warn(
-        f"{name} is matched to the rows of X by position, which may be wrong: {why[0]}. {why[1]}",
-        stacklevel=2,
-    )
-
-
-def pair_lazy(X: RowOrder, other: RowOrder, name: str) -> Pairing:
-    """For an argument that is Dask's too."""
-    indexed = X.has_index and other.has_index
-    for order, apart in ((X, other), (other, X)):
-        for source in order.unsettled - apart.unsettled:
-            if not (indexed and (index := order.index_of(source)) is not None and index.is_unique):
-                _refuse_persisted(source, name)
-        _doubt_untraced(order, order.untraced - apart.untraced, apart.indexes, name)
-        if not (order.has_index or apart.has_index or apart.indexes) and _may_be_sorted(order):
-            _doubt(name, SORTED)
-    sorted_apart = (X.unsorted or other.unsorted) and not any(
-        ours.equals(theirs) for ours in X.indexes for theirs in other.indexes
-    )
-    if not sorted_apart and (X.shuffles, X.persisted) == (other.shuffles, other.persisted):
-        return Pairing.POSITION
-    if indexed:
-        return Pairing.INDEX
-    if sorted_apart or X.kinds_of_shuffle != other.kinds_of_shuffle:
-        raise unmatched(name, SORTED if sorted_apart else SHUFFLED)
-    return Pairing.PARTITION
-
-
-def _refuse_persisted(source: str, name: str) -> None:
-    if key_split(source) not in ONE_STEP:
-        raise unmatched(name, SHUFFLED)
-    _doubt(name, SHUFFLED)
-
-
-def _doubt_untraced(order: RowOrder, sources: set[str], others: list[pd.Index], name: str) -> None:
-    """Only an index that names each row, and that both have, shows that the orders agree."""
-    for index in map(order.index_of, sources):
-        if index is None or not (index.is_unique and any(map(index.equals, others))):
-            _doubt(name, UNTRACED)
-
-
-def pair_in_memory(X: RowOrder, values: Any, name: str) -> Pairing:
-    """For an argument that is not. `INDEX` asks for `places_of_rows`."""
-    if X.unsettled and not X.shuffles and all(_holds(X.held[s], values) for s in X.unsettled):
-        return Pairing.POSITION
-    moved = X.unsorted or X.shuffles or X.unsettled
-    labels = [values.index] if isinstance(values, pd.Series | pd.DataFrame) else []
-    _doubt_untraced(X, {s for s in X.untraced if not _holds(X.held[s], values)}, labels, name)
-    if labels:
-        if X.has_index or (len(X.indexes) == 1 and not moved):
-            in_doubt = not (X.as_given or values.index.is_monotonic_increasing)
-            return Pairing.INDEX if moved or in_doubt else Pairing.POSITION
-    elif not (X.as_given or moved) and _may_be_sorted(X):
-        _doubt(name, SORTED)
-    if X.unsorted or X.shuffles:
-        raise unmatched(name, SHUFFLED if X.shuffles else SORTED)
-    for source in X.unsettled:
-        _refuse_persisted(source, name)
-    return Pairing.POSITION
-
-
-def _holds(parts: list[Any], values: Any) -> bool:
-    """Whether the values are a column of this persisted frame, in its order."""
-    if not isinstance(parts[0], pd.DataFrame):
-        return False
-    columns = zip(*([column for _, column in part.items()] for part in parts), strict=True)
-    return any(np.array_equal(np.concatenate(column), np.ravel(values)) for column in columns)
-
-
-def _may_be_sorted(X: RowOrder) -> bool:
-    """An array, or a persisted frame, no longer shows what `from_pandas` was given.
-
-    Rows that were never moved have a RangeIndex, which sorting does not give back.
+    Attributes
+    ----------
+    doubt : why they may not be in the order in which they were stored, or None if they are.
+    sources : tokens of the last steps that may have moved them.
+    has_index : whether the rows have labels.
+    keeps_labels : whether a row has the same label however it is computed. A merge numbers its
+        rows afresh, so equal labels can come with other rows.
     """
-    indexes = (X.index_of(name) for name in X.held if not key_split(name).startswith("read"))
-    return any(
-        index is not None and index.is_monotonic_increasing and not isinstance(index, pd.RangeIndex)
-        for index in indexes
-    )
+
+    doubt: str | None = None
+    sources: frozenset[str] = frozenset()
+    has_index: bool = False
+    keeps_labels: bool = True
+
+    @classmethod
+    def of(cls, values: object) -> "RowOrder":
+        if not is_dask(values):
+            return cls(has_index=isinstance(values, pd.Series | pd.DataFrame))
+        return _of_frame(values) if is_dask_frame(values) else _of_array(values)
 
 
-def places_of_rows(X: RowOrder, rows: pd.Index, labels: pd.Index, name: str) -> np.ndarray | slice:
-    """Where each row of X, whose index is `rows`, stands among an argument's `labels`."""
-    if len(rows) != len(labels):
-        return slice(None)  # which is reported as for an array
-    # A merge numbers the rows afresh, so the same index may come with other rows.
-    names_rows = rows.is_unique and (X.is_sorted or not counts_rows(rows))
-    if (X.on_disk or X.unsettled) and not names_rows:
-        raise unmatched(name, SHUFFLED)
-    if rows.equals(labels):
+def _of_frame(frame: DaskFrame) -> RowOrder:
+    source = frame.expr
+    while isinstance(source, expr.Blockwise) and source.dependencies():
+        source = source.dependencies()[0]
+    if not isinstance(source, expr.BlockwiseIO):
+        doubt = MOVED
+    elif isinstance(source, expr.FromPandas) and _sorts(source):
+        doubt = SORTED
+    else:
+        return RowOrder(has_index=True)
+    keeps_labels = frame.known_divisions or frame.index.name is not None
+    return RowOrder(doubt, frozenset([tokenize(source)]), has_index=True, keeps_labels=keeps_labels)
+
+
+def _sorts(source: expr.FromPandas) -> bool:
+    return source.operand("sort") and not source.operand("frame").index.is_monotonic_increasing
+
+
+def _of_array(array: DaskArray) -> RowOrder:
+    graph = array.__dask_graph__()
+    first = [name for name, needed in graph.dependencies.items() if not needed]
+    frames = frozenset(name for name in first if not _starts_an_array(name, graph.layers[name]))
+    return RowOrder(UNLABELLED if frames else None, frames)
+
+
+def _starts_an_array(name: str, layer: Layer) -> bool:
+    """Whether a first layer is an array of its own, or a single value such as a delayed call.
+
+    A frame arrives as one layer of unknown length. Once that is measured and persisted, only the
+    name of `.values` is left of it.
+    """
+    shape = (layer.collection_annotations or {}).get("shape")
+    if shape is None:
+        return not any(isinstance(key, tuple) for key in layer)
+    return not (np.isnan(shape).any() or key_split(name).endswith("values"))
+
+
+def pair(X: RowOrder, other: RowOrder, name: str) -> Pairing:
+    """How the argument called `name` is matched to the rows of X, if it can be."""
+    if X.sources == other.sources:
+        return Pairing.POSITION
+    if all(order.has_index and order.keeps_labels for order in (X, other)):
+        return Pairing.INDEX
+    raise _unmatched(name, X.doubt or other.doubt)
+
+
+def places(rows: pd.Index, labels: pd.Index, how: Pairing, name: str) -> np.ndarray | slice:
+    """Where each of these rows of X stands among an argument's `labels`.
+
+    Position gives way to the index if both have the same labels in different orders.
+    """
+    if len(rows) != len(labels) or not len(rows):
+        return slice(None)  # unequal lengths are reported as they are for arrays
+    if how is Pairing.POSITION and rows.equals(labels):
         return slice(None)
-    if not X.shuffles and any(map(labels.equals, X.unsorted)):
-        places = pd.Series(np.arange(len(labels)), labels).sort_index()  # as Dask did
-        if places.index.equals(rows):
-            return places.to_numpy()
-    found = _places(rows, labels)
-    if X.unsorted or X.shuffles or X.unsettled:
-        if found is None:
-            raise unmatched(name, SORTED if X.unsorted and not X.shuffles else SHUFFLED)
-    elif found is not None and counts_rows(rows):  # which sorting gives, and so does reset_index
-        raise unmatched(name, RELABELLED)
-    return slice(None) if found is None else found
+    same_labels = rows.isin(labels).all() and labels.isin(rows).all()
+    if how is Pairing.POSITION and not same_labels:
+        return slice(None)
+    # The numbers that pandas gives by default say nothing of rows that were labelled otherwise.
+    if not (same_labels and rows.is_unique and _is_default(rows) == _is_default(labels)):
+        raise _unmatched(name, MISLABELLED)
+    return labels.get_indexer(rows)
 
 
-def _places(rows: pd.Index, labels: pd.Index) -> np.ndarray | None:
-    if not (len(rows) == len(labels) and rows.is_unique and labels.is_unique):
-        return None
-    found = labels.get_indexer(rows)
-    return found if found.min(initial=0) >= 0 else None
+def _is_default(index: pd.Index) -> bool:
+    return isinstance(index, pd.RangeIndex) and index.name is None
 
 
-def by_index(name: str, why: tuple[str, str], X: Any, values: np.ndarray, labels: Any) -> Any:
-    """On a worker: a partition's values, in the order of its rows."""
-    if X.index.equals(labels := pd.Index(labels)):
-        return values
-    if (found := _places(X.index, labels)) is None:
-        raise unmatched(name, why)
-    return values[found]
+def _unmatched(name: str, why: str | None) -> ValueError:
+    return ValueError(f"{name} cannot be matched to the rows of X, because {why}. {CURE}")

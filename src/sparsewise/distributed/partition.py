@@ -1,33 +1,56 @@
 """What a worker does with one partition: check it, read it in slabs, and find its moments."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from sparsewise._checks import describe_column
 from sparsewise.data.checks import as_floats, as_matrix
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.lazy import Block
 from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.base import Loss
 
 # A partition is converted to float64 a slab at a time. Thin slabs would be slow to pool.
-SLAB_NUMBERS, FEWEST_SLAB_ROWS = 2**19, 4096
+SLAB_NUMBERS = 2**19
+FEWEST_SLAB_ROWS = 4096
+
+# A task holds a covariance matrix for each fold: at these limits 200 MB each, and 2 GB in all.
+MOST_COLUMNS = 5_000
+MOST_NUMBERS = 250_000_000
 
 CHANGED = "X changed between two passes over it. Save it, and fit from the files."
 
 ByFold = dict[int, Moments]
-FoldAssigner = Callable[
-    [int, Any], np.ndarray
-]  # each row's fold, from the row count and the groups
-Encoder = Callable[[Any], np.ndarray]  # from some rows of X to finite numbers
+# Each row's fold, from the number of rows and any groups.
+FoldAssigner = Callable[[int, np.ndarray | None], np.ndarray]
+Encoder = Callable[[Block], np.ndarray]  # from some rows of X to finite numbers
 
 
-def as_numbers(rows: Any) -> np.ndarray:
+def check_width(columns: int, folds: int = 1) -> None:
+    """Refuse a table whose moments would not fit in memory."""
+    if not columns:
+        raise ValueError("X has no columns; pass at least one.")
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"There are {columns:,} columns, and partitioned data may have {MOST_COLUMNS:,}. "
+            "Drop some, or fit in memory, where there is no such limit."
+        )
+    if folds * columns**2 > MOST_NUMBERS:
+        raise ValueError(
+            f"With {columns:,} columns, partitioned data may have {MOST_NUMBERS // columns**2} "
+            f"folds, not {folds}. Use fewer."
+        )
+
+
+def as_numbers(rows: Block) -> np.ndarray:
     """Some rows of X as a dense and finite array."""
     names = getattr(rows, "columns", None)
     if names is not None and all(dtype.kind in "biuf" for dtype in set(rows.dtypes)):
@@ -40,7 +63,7 @@ def as_numbers(rows: Any) -> np.ndarray:
     return values
 
 
-def as_column(values: Any, name: str, labels: bool = False) -> np.ndarray:
+def as_column(values: ArrayLike, name: str, labels: bool = False) -> np.ndarray:
     """A part of y or of another argument: floats, or `labels` as they are."""
     if labels:  # left to NumPy, pandas' nullable integers and booleans could become floats
         column = values.to_numpy() if isinstance(values, pd.Series) else np.asarray(values)
@@ -56,9 +79,9 @@ class Reader:
     """How a partition becomes numbers."""
 
     encode: Encoder = as_numbers
-    constants: dict[str, Any] = field(default_factory=dict)  # an offset or exposure for all rows
+    constants: dict[str, float] = field(default_factory=dict)  # one offset or exposure for all
     loss: Loss | None = None  # which checks y
-    classes: dict[Any, tuple[float, float]] | None = None  # each label's sign, and its weight
+    classes: dict[Hashable, tuple[float, float]] | None = None  # each label's sign and weight
 
 
 class Slab(NamedTuple):
@@ -70,11 +93,17 @@ class Slab(NamedTuple):
     offset: np.ndarray
 
 
+class Outcomes(NamedTuple):
+    y: np.ndarray  # for classes, -1 or 1
+    weights: np.ndarray
+    offset: np.ndarray
+
+
 @dataclass(frozen=True)
 class Partition:
     reader: Reader
     assign: FoldAssigner | None
-    X: Any  # None in a pass that has no use for it
+    X: Block  # None in a pass that has no use for it
     vectors: dict[str, np.ndarray]
     number: int
 
@@ -117,62 +146,77 @@ class Partition:
 
     def _numbers(self, name: str, usual: float) -> np.ndarray:
         if name not in self.vectors:
-            return np.full(len(self), float(self.reader.constants.get(name, usual)))
+            return np.full(len(self), self.reader.constants.get(name, usual))
         _check_finite(self.vectors[name], name)
         return self.vectors[name].astype(np.float64)
 
     @cached_property
-    def outcomes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """y, which for classes is -1 or 1, the weights and the offset."""
-        weights, inputs = self.given_weights, self.inputs
+    def outcomes(self) -> Outcomes:
+        weights = self.given_weights
+        inputs = self.inputs
         offset = inputs.get("offset", np.zeros(len(self))) + np.log(inputs.get("exposure", 1.0))
-        if (classes := self.reader.classes) is not None:
-            codes, labels = pd.factorize(self.vectors["y"])
-            if codes.min(initial=0) < 0 or not classes.keys() >= set(labels := labels.tolist()):
+        classes = self.reader.classes
+        if classes is not None:
+            codes, found = pd.factorize(self.vectors["y"])
+            labels = found.tolist()
+            if codes.min(initial=0) < 0 or not classes.keys() >= set(labels):
                 raise ValueError(CHANGED)
             y, factors = np.reshape([classes[label] for label in labels], (-1, 2))[codes].T
-            return y, weights * factors, offset
+            return Outcomes(y, weights * factors, offset)
         y = self._numbers("y", 0.0)
         try:
             if self.reader.loss is not None and len(y):
                 self.reader.loss.check_response(y)
         except ValueError as error:  # whose row would be that of this partition
             raise ValueError(re.sub(r" at row \d+", " in some row", str(error))) from None
-        return y, weights, offset
+        return Outcomes(y, weights, offset)
 
     def take(self, rows: slice | np.ndarray) -> Slab:
         outcomes = [values[rows] for values in self.outcomes]
         return Slab(self.reader.encode(self._rows[rows]), *outcomes)
 
     @cached_property
-    def _rows(self) -> Any:
+    def _rows(self) -> Block:
         return self.X.tocsr() if issparse(self.X) else getattr(self.X, "iloc", self.X)
 
     def slabs(self) -> Iterator[tuple[int, Slab]]:
         """The rows of positive weight, some of one fold at a time, and that fold."""
         count = len(self)
-        dealt = (
-            self.assign(count, self.vectors.get("groups")) if self.assign else np.zeros(count, int)
-        )
-        start, step = 0, FEWEST_SLAB_ROWS
+        dealt = np.zeros(count, int)
+        if self.assign:
+            dealt = self.assign(count, self.vectors.get("groups"))
+        start = 0
+        step = FEWEST_SLAB_ROWS
         while start < count:
-            slab, folds = self.take(rows := slice(start, start + step)), dealt[rows]
+            rows = slice(start, start + step)
+            slab = self.take(rows)
+            folds = dealt[rows]
             for fold in np.unique(folds[slab.weights > 0]).tolist():
                 chosen = (folds == fold) & (slab.weights > 0)
                 yield fold, slab if chosen.all() else Slab(*(values[chosen] for values in slab))
-            start, step = rows.stop, max(SLAB_NUMBERS // slab.X.shape[1], step)
+            start = rows.stop
+            step = max(SLAB_NUMBERS // slab.X.shape[1], step)
 
 
-def work_on(work: Callable[[Partition], Any], *fields: Any) -> Any:
-    return work(Partition(*fields))
-
-
-def gather(part: Partition, rows: slice | np.ndarray = slice(None)) -> list[tuple[Any, ...]]:
-    """The fields of a slab of these rows, and any groups; or nothing, if there are no such rows."""
+def gather(part: Partition, rows: slice | np.ndarray = slice(None)) -> list[Dataset]:
+    """These rows with their groups, to send home; or nothing, if there are no such rows."""
     if not len(part.vectors["y"][rows]):
         return []
-    slab, groups = part.take(rows), part.vectors.get("groups")
-    return [(slab.X.astype(np.float64), *slab[1:], *([] if groups is None else [groups[rows]]))]
+    X, y, weights, offset = part.take(rows)
+    groups = part.vectors["groups"][rows] if "groups" in part.vectors else None
+    return [Dataset(X.astype(np.float64), y, weights, offset=offset, groups=groups)]
+
+
+def stacked(parts: list[Dataset]) -> Dataset:
+    """What `gather` sent, as one table, with the weights as they were given."""
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    groups = None if parts[0].groups is None else column("groups")
+    return Dataset(
+        column("X"), column("y"), column("weights"), offset=column("offset"), groups=groups
+    )
 
 
 def joined(*lists: list[Any]) -> list[Any]:
@@ -189,7 +233,8 @@ def summarize(part: Partition) -> ByFold:
 
 def of_slab(slab: Slab) -> Moments:
     values = np.empty((len(slab.X), slab.X.shape[1] + 1))
-    values[:, :-1], values[:, -1] = slab.X, slab.y
+    values[:, :-1] = slab.X
+    values[:, -1] = slab.y
     with np.errstate(over="ignore", invalid="ignore"):  # extreme columns are named afterwards
         return Moments.of(values, slab.weights)
 

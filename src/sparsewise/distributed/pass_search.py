@@ -10,9 +10,10 @@ from sparsewise._checks import ScoringLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.distributed.from_passes import Passes, PassPaths
+from sparsewise.distributed.iterate import Training
 from sparsewise.distributed.partition import Partition, Slab
 from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Logistic, Poisson
+from sparsewise.losses.catalogue import Logistic, LossLike, Poisson, implementation
 from sparsewise.path.fits import Fits
 from sparsewise.path.pilot import robust_scale
 from sparsewise.selection.path_search import PathSearch
@@ -20,11 +21,13 @@ from sparsewise.selection.scores import MOMENT_SCORES, NEGATED_LOSS, READABLE, S
 from sparsewise.selection.search import Search
 
 
-def check_scoring(scoring: Any, named_loss: Any, loss: Loss) -> None:
+def check_scoring(scoring: ScoringLike, loss: LossLike) -> None:
     """A score must follow from sums over rows."""
-    names: list[Any] = [None, "accuracy"] if loss.for_classes else list(MOMENT_SCORES)
-    names += ["neg_log_loss"] * (named_loss == Logistic())
-    names += ["neg_mean_poisson_deviance"] * (named_loss == Poisson())
+    names = [None, "accuracy"] if implementation(loss).for_classes else list(MOMENT_SCORES)
+    if loss == Logistic():
+        names.append("neg_log_loss")
+    if loss == Poisson():
+        names.append("neg_mean_poisson_deviance")
     if not (isinstance(scoring, str | None) and scoring in names):
         raise ValueError(
             f"scoring={scoring!r} needs the data in memory. On Dask data use one of "
@@ -42,7 +45,8 @@ class PassFolds:
 
     @classmethod
     def of(cls, passes: Passes) -> "PassFolds":
-        by_fold, loss = passes.data.by_fold, passes.family
+        by_fold = passes.data.by_fold
+        loss = passes.family
         if len(by_fold) < 2:
             raise ValueError("Only one fold has rows of positive weight; use other folds.")
 
@@ -51,7 +55,8 @@ class PassFolds:
                 return bool(training.deviation[-1])
             return bool(training.mean[-1]) or not loss.has_log_link
 
-        if not (numbers := [k for k in sorted(by_fold) if is_usable(passes.data.pooled(k))]):
+        numbers = [k for k in sorted(by_fold) if is_usable(passes.data.pooled(k))]
+        if not numbers:
             raise ValueError("cv gave no fold that trains on two classes; use other folds.")
         return cls(numbers, np.array([by_fold[k].weight for k in numbers]))
 
@@ -67,14 +72,20 @@ class PassScoring:
     def loss(self) -> Loss:
         return self.by_rows.loss
 
-    def held_out(self, passes: Passes, trainings: list[Any], fits: list[Fits]) -> np.ndarray:
+    def held_out(self, passes: Passes, trainings: list[Training], fits: list[Fits]) -> np.ndarray:
         """(folds, 3, models)."""
-        models = {t.left_out: _of_columns(t, each) for t, each in zip(trainings, fits, strict=True)}
+        models = {
+            training.left_out: _of_columns(training, each)
+            for training, each in zip(trainings, fits, strict=True)
+            if training.left_out is not None
+        }
         work = partial(score, self.by_rows, models, False)
-        sums, found = passes.data.rows.reduce(work, _add, "Scoring"), []
+        sums = passes.data.rows.reduce(work, _add, "Scoring")
+        found = []
         for fold in models:
             test = passes.data.by_fold[fold]
-            found.append(measures := sums[fold] / test.weight)
+            measures = sums[fold] / test.weight
+            found.append(measures)
             if self.scoring == "accuracy":
                 measures[SCORE] = measures[READABLE]
             elif self.scoring == "neg_mean_poisson_deviance":
@@ -93,7 +104,7 @@ class PassScoring:
         return passes.data.whole.n_rows, passes.data.whole.n_columns
 
 
-def _of_columns(training: Any, fits: Fits) -> Fits:
+def _of_columns(training: Training, fits: Fits) -> Fits:
     return fits._replace(coefs=[(fits.coefs[0] @ training.expansion.T).tocsr()])
 
 
@@ -103,7 +114,8 @@ def score(
     """For each fold, its rows' weight times their measures, or if `trained` on them their loss."""
     sums: dict[int, np.ndarray] = {}
     for fold, slab in part.slabs():
-        if (fits := models.get(fold)) is not None:
+        fits = models.get(fold)
+        if fits is not None:
             rows = _as_dataset(slab, scoring.loss)
             found = scoring.training_loss(fits, rows) if trained else scoring(fits, rows, rows)
             sums = _add(sums, {fold: slab.weights.sum() * found})
@@ -120,9 +132,9 @@ def with_codes(signed: Dataset, labels: np.ndarray) -> Dataset:
     return replace(signed, y=(signed.y > 0).astype(int), labels=labels)
 
 
-def _add(*parts: dict[int, np.ndarray]) -> dict[int, Any]:
+def _add(*parts: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     folds = sorted(set().union(*parts))
-    return {fold: sum(part[fold] for part in parts if fold in part) for fold in folds}
+    return {fold: np.sum([part[fold] for part in parts if fold in part], axis=0) for fold in folds}
 
 
 def row_scoring(loss: Loss, sample: Dataset) -> RowScoring:
@@ -140,7 +152,8 @@ class PassSearch(PathSearch):
     """`data` is `Passes`, and `search` comes from `pass_search`."""
 
     def _measure(self, fits: Fits) -> np.ndarray:
-        if not isinstance(folds := self.search.folds, PassFolds):
+        folds = self.search.folds
+        if not isinstance(folds, PassFolds):
             return super()._measure(fits)
         trainings = list(map(self.data.training, folds.numbers))
         models = self.data.at(trainings, fits.alphas)

@@ -33,7 +33,7 @@ from sparsewise.data.survival import as_strata
 from sparsewise.inference.reporting import Question, has_test, infer_rows
 from sparsewise.inference.result import Inference
 from sparsewise.losses.catalogue import NamedLoss, as_loss, implementation
-from sparsewise.path.api import as_response
+from sparsewise.path.response import as_response
 from sparsewise.selection.runner import check_jobs
 from sparsewise.terms.encoder import TableEncoder
 from sparsewise.terms.encoding import Encoding

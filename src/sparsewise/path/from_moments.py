@@ -27,7 +27,8 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "Scaling":
-        mean, deviation = moments.mean[:-1], moments.deviation[:-1]
+        mean = moments.mean[:-1]
+        deviation = moments.deviation[:-1]
         deviation[deviation <= 4 * EPS * np.abs(mean)] = 0.0
         scale = np.where(options.standardize & (deviation > 0), deviation, 1.0)
         if options.fit_intercept:
@@ -39,13 +40,15 @@ class _FromMoments(squared.LeastSquares):
     """The normal equations are those of the rows themselves, so the certificate is theirs too."""
 
     def __init__(self, moments: Moments, options: Options) -> None:
-        scaling, products = Scaling.of(moments, options), moments.covariance
+        scaling = Scaling.of(moments, options)
+        products = moments.covariance
         if not options.fit_intercept:
             products = products + np.outer(moments.mean, moments.mean)
         multiplier = (scaling.norms > 0) / scaling.scale
         gram = products[:-1, :-1] * multiplier
         gram *= multiplier[:, None]
-        self.design, self.l2 = cast(Design, scaling), options.l2
+        self.design = cast(Design, scaling)
+        self.l2 = options.l2
         self.baseline = float(moments.mean[-1]) if options.fit_intercept else 0.0
         self.response_norm = float(np.sqrt(products[-1, -1]))
         self.norms = np.sqrt(scaling.norms**2 + options.l2)
@@ -86,7 +89,8 @@ class MomentPaths(Paths):
         return Fits.along(self._trace(rows, alpha=alphas[-1]), alphas)
 
     def _refit(self, rows: Any, support: np.ndarray, alpha: float) -> tuple[Any, np.ndarray]:
-        columns, coef = np.flatnonzero(support), np.zeros(support.shape)
+        columns = np.flatnonzero(support)
+        coef = np.zeros(support.shape)
         path = trace_moments(rows.select(columns), self._on(columns))
         coef[0, columns], intercept = path.at(path.alphas[-1])
         return sparse.csr_array(coef), np.array([intercept])

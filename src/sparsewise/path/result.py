@@ -1,19 +1,22 @@
 """The result of `l1_path`."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import Names, as_number, check_finite
+from sparsewise._checks import Names, TableLike, as_number, check_finite
 from sparsewise._interpolation import interpolation
 from sparsewise.data.annotated import aligned, genes_of, is_annotated
 from sparsewise.data.checks import as_matrix, is_dask
 from sparsewise.data.frames import as_pandas, is_frame
+from sparsewise.data.lazy import Block, DaskData, header_of, map_rows
 from sparsewise.data.names import names_or_positions
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import NamedLoss
 from sparsewise.path.refiner import Refiner
 
 if TYPE_CHECKING:
@@ -41,16 +44,18 @@ class Path:
 
     Attributes
     ----------
-    alphas : ndarray (k,)
-        Non-increasing. A repeated alpha is a segment along which the solution moves at fixed alpha.
-    coefs : sparse array (k, p)
+    alphas : ndarray of shape (k,)
+        The penalty's strength at each vertex, which never rises. A repeated alpha is a segment
+        along which the solution moves at fixed alpha.
+    coefs : sparse array of shape (k, p)
         The coefficients, in the units of X.
-    intercepts : ndarray (k,)
-    l1_norms : ndarray (k,)
+    intercepts : ndarray of shape (k,)
+        The intercept at each vertex.
+    l1_norms : ndarray of shape (k,)
         The penalty that alpha multiplies, which never falls along the path. For the lasso it is the
         sum of |coef|, each times its penalty factor and, when standardizing, its column's
         standard deviation.
-    gaps : ndarray (k,)
+    gaps : ndarray of shape (k,)
         The duality gap over the null model's objective.
     exact : bool
         Whether this is the exact path and every vertex passed the certificate. Otherwise the
@@ -63,6 +68,23 @@ class Path:
         With any parameter that was worked out from the data.
     feature_names : tuple or None
         The column names, when X had them.
+    events : tuple of k tuples
+        What happens at each vertex. An event has a `kind` and a `position`: the column there
+        "enter"s or "leave"s the model, or the row there "cross"es a knot of the loss.
+
+    Examples
+    --------
+    Here y is 3 times the first column, plus the second.
+
+    >>> import sparsewise as sw
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+    >>> path.alphas.round(6).tolist()
+    [3.0, 1.0, 0.0]
+    >>> path.coefs.toarray().round(6).tolist()
+    [[0.0, 0.0], [2.0, 0.0], [3.0, 1.0]]
+    >>> path.events[1]
+    (Event(kind='enter', position=1),)
     """
 
     alphas: np.ndarray
@@ -72,7 +94,7 @@ class Path:
     gaps: np.ndarray
     exact: bool
     stop_reason: str
-    loss: Any
+    loss: NamedLoss | Loss
     feature_names: Names
     _crossings: np.ndarray  # rows of (vertex, sample)
     _refine: Refiner | None
@@ -90,7 +112,7 @@ class Path:
     def __copy__(self) -> "Path":
         return self  # which cannot be changed
 
-    def __deepcopy__(self, memo: Any) -> "Path":
+    def __deepcopy__(self, memo: object) -> "Path":
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -117,7 +139,34 @@ class Path:
         return tuple(map(tuple, events))
 
     def at(self, alpha: float) -> tuple[np.ndarray, float]:
-        """The `(coef, intercept)` that is optimal at `alpha`; for a large one, the null model."""
+        """The model that is optimal at one alpha.
+
+        Parameters
+        ----------
+        alpha : float
+            The penalty's strength. One above the first of `alphas` gives the null model.
+
+        Returns
+        -------
+        coef : ndarray of shape (p,)
+            The coefficients, in the units of X.
+        intercept : float
+            The intercept.
+
+        Raises
+        ------
+        ValueError
+            If that lies beyond the end of the path.
+
+        Examples
+        --------
+        >>> import sparsewise as sw
+        >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+        >>> coef, intercept = path.at(0.5)
+        >>> coef.round(6).tolist()
+        [2.5, 0.5]
+        """
         if self._whole is not None:
             return self._whole.at(alpha)
         alpha = as_number(alpha, "alpha")
@@ -131,7 +180,34 @@ class Path:
         return coef, intercept
 
     def at_norm(self, s: float) -> tuple[np.ndarray, float]:
-        """The `(coef, intercept)` that fits best among those whose `l1_norms` is at most `s`."""
+        """The model that fits best among those whose penalty is at most `s`.
+
+        Parameters
+        ----------
+        s : float
+            A bound on what `l1_norms` measures: for the plain lasso, the sum of |coef|.
+
+        Returns
+        -------
+        coef : ndarray of shape (p,)
+            The coefficients, in the units of X.
+        intercept : float
+            The intercept.
+
+        Raises
+        ------
+        ValueError
+            If that lies beyond the end of the path.
+
+        Examples
+        --------
+        >>> import sparsewise as sw
+        >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+        >>> coef, intercept = path.at_norm(3)
+        >>> coef.round(6).tolist()
+        [2.5, 0.5]
+        """
         if self._whole is not None:
             return self._whole.at_norm(s)
         s = as_number(s, "s")
@@ -141,7 +217,8 @@ class Path:
             )
         if s > self.l1_norms[-1] * (1 + END_ROUNDING) and self.stop_reason != "complete":
             raise self._beyond_the_end("s", s, self.l1_norms[-1])
-        norms, refine = np.maximum.accumulate(self.l1_norms), self._refine
+        norms = np.maximum.accumulate(self.l1_norms)
+        refine = self._refine
         if refine is None or s in norms or s > norms[-1]:
             return self._solution(norms, s)
         from scipy.optimize import brentq
@@ -158,7 +235,8 @@ class Path:
         high, low = self.alphas[np.searchsorted(norms, s) + np.array([-1, 0])]
         brentq(excess, low, high, xtol=1e-9 * high)
         # Under a loss with a kink the norm jumps, and all between the two sides is optimal there.
-        (coef, intercept, norm), beyond = sides[False], sides[True]
+        coef, intercept, norm = sides[False]
+        beyond = sides[True]
         share = (s - norm) / (beyond[2] - norm)
         return coef + share * (beyond[0] - coef), float(intercept + share * (beyond[1] - intercept))
 
@@ -177,45 +255,71 @@ class Path:
         mixture = interpolation(positions, np.array([position]))
         return (mixture @ self.coefs).toarray()[0], float((mixture @ self.intercepts)[0])
 
-    def predict(self, X: Any, alpha: float) -> Any:
-        """`X @ coef + intercept` at `alpha`. A data frame's columns are matched by name.
+    def predict(self, X: TableLike, alpha: float) -> np.ndarray | DaskData:
+        """The linear predictor, `X @ coef + intercept`, of the model at one alpha.
 
-        This is the linear predictor: no offset is added, and no link undone.
-        The result is an array, or for Dask data a Dask array or series.
+        No offset is added, and no link is undone.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (m, p)
+            New rows, which may be Dask data. A data frame's columns are matched by name.
+        alpha : float
+            The penalty's strength.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            For Dask data it is a Dask array or series, and nothing is computed yet.
+
+        Examples
+        --------
+        >>> import sparsewise as sw
+        >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+        >>> path.predict([[2, 0], [0, 2]], alpha=0.5).round(6).tolist()
+        [5.0, 1.0]
         """
-        X, (coef, intercept) = self._align(X), self.at(alpha)
+        X = self._align(X)
+        coef, intercept = self.at(alpha)
         if is_dask(X):
-            from sparsewise.distributed.columns import header_of, predict_on_dask
+            _check_width(header_of(X), coef)
+            return map_rows(X, partial(_linear_predictor, coef, intercept), np.empty(0))
+        return _linear_predictor(coef, intercept, X)
 
-            self._check_width(header_of(X))
-            return predict_on_dask(X, coef, intercept)
-        X, names = as_matrix(X, new_rows=True)
-        self._check_width(X)
-        check_finite(X, names)
-        return X @ coef + intercept
-
-    def _check_width(self, X: Any) -> None:
-        if X.shape[1] != (fitted := self.coefs.shape[1]):
-            raise ValueError(f"X has {X.shape[1]} columns, but the path was fitted on {fitted}.")
-
-    def _align(self, X: Any) -> Any:
+    def _align(self, X: TableLike) -> TableLike:
         if self.feature_names is not None and is_annotated(X):
             needed = abs(self.coefs).sum(axis=0) > 0
             return aligned(*genes_of(X), list(map(str, self.feature_names)), needed)
         if self.feature_names is None or not is_frame(X):
             return X
-        X = as_pandas(X)
-        wanted, present = list(self.feature_names), set(X.columns)
+        frame = as_pandas(X)
+        wanted = list(self.feature_names)
+        present = set(frame.columns)
         for name in wanted:
             if name not in present:
-                cure = " For an estimator's path_, pass its encoder_.transform(X)." * (
-                    "=" in str(name)
-                )
-                raise ValueError(f"X lacks column {name!r}, on which the path was fitted.{cure}")
-        return X if list(X.columns) == wanted else X[wanted]
+                message = f"X lacks column {name!r}, on which the path was fitted."
+                if "=" in str(name):
+                    message += " For an estimator's path_, pass its encoder_.transform(X)."
+                raise ValueError(message)
+        return frame if list(frame.columns) == wanted else frame[wanted]
 
     def to_frame(self) -> "pd.DataFrame":
-        """The coefficients, dense: a row for each vertex, indexed by alpha."""
+        """The coefficients as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each vertex, indexed by alpha, and a column for each variable. It is dense.
+
+        Examples
+        --------
+        >>> import sparsewise as sw
+        >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+        >>> path.to_frame()["x0"].round(6).tolist()
+        [0.0, 2.0, 3.0]
+        """
         import pandas as pd
 
         index = pd.Index(self.alphas, name="alpha")
@@ -223,7 +327,40 @@ class Path:
         return pd.DataFrame(self.coefs.toarray(), index=index, columns=names)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the coefficients against alpha, naming the largest, and return the axes."""
+        """Draw the coefficients against alpha, and name the largest.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import sparsewise as sw
+        >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> path = sw.l1_path(X, [4, 2, -2, -4], alpha_min_ratio=0)
+        >>> from matplotlib.figure import Figure
+        >>> ax = Figure().subplots()
+        >>> path.plot(ax) is ax
+        True
+        """
         from sparsewise.plot.paths import path
 
         return path(self, ax)
+
+
+def _linear_predictor(coef: np.ndarray, intercept: float, X: TableLike) -> np.ndarray:
+    matrix, names = as_matrix(X, new_rows=True)
+    _check_width(matrix, coef)
+    check_finite(matrix, names)
+    return matrix @ coef + intercept
+
+
+def _check_width(X: Block, coef: np.ndarray) -> None:
+    if X.shape[1] != len(coef):
+        raise ValueError(f"X has {X.shape[1]} columns, but the path was fitted on {len(coef)}.")

@@ -5,7 +5,6 @@ other fill adds a multiple of the mark to the column, which can be done to the m
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,11 +36,9 @@ class MarkedEncoding(Gaps):
         for name, levels in self.spellings.items():
             frame[name] = frame[name].map(levels)
         X, gaps, *_ = self.encoding.encode(frame)
-        marks = (
-            np.zeros((len(rows), len(self.with_gaps)))
-            if gaps is None
-            else gaps[:, self.with_gaps].toarray()
-        )
+        marks = np.zeros((len(rows), len(self.with_gaps)))
+        if gaps is not None:
+            marks = gaps[:, self.with_gaps].toarray()
         return np.hstack([X.toarray() if sparse.issparse(X) else X, marks])
 
     def names_of_columns(self, names: Names) -> Names:
@@ -49,21 +46,24 @@ class MarkedEncoding(Gaps):
 
     def _shift(self, training: Moments) -> np.ndarray:
         """From each provisional fill to the mean of the training rows' known values."""
-        places, known = self.with_gaps, 1 - training.mean[len(self.fills) : -1]
+        places = self.with_gaps
+        known = 1 - training.mean[len(self.fills) : -1]
         excess = training.origin[places] - self.fills[places] + training.offset[places]
         return np.divide(excess, known, out=np.zeros(len(places)), where=known > 0)
 
-    def expansion(self, training: Moments) -> Any:
+    def expansion(self, training: Moments) -> sparse.csr_array:
         identity = sparse.eye_array(len(self.fills), format="csr")
         marks = identity[self.with_gaps] * self._shift(training)[:, None]
         return sparse.vstack([identity, marks], format="csr")
 
     def fill(self, moments: Moments, training: Moments) -> Moments:
         """The moments of the variables and y, had gaps been filled with the training means."""
-        count, places = len(self.fills), self.with_gaps
+        count = len(self.fills)
+        places = self.with_gaps
         marks = np.arange(count, self.width)
         shift = self._shift(training)
-        offset, covariance = moments.offset.copy(), moments.covariance.copy()
+        offset = moments.offset.copy()
+        covariance = moments.covariance.copy()
         offset[places] += shift * moments.mean[marks]
         covariance[places] += shift[:, None] * covariance[marks]
         covariance[:, places] += shift * covariance[:, marks]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -33,7 +33,8 @@ def list_table(folder: Path) -> Listing:
         listing = Listing([file for file in files if file[0].is_relative_to(folder)], schema, [])
     else:
         found = dataset.dataset(folder, schema=pa.schema([]), format="parquet").files
-        paths, notes = list(map(Path, found)), list[str]()
+        paths = list(map(Path, found))
+        notes = list[str]()
         places = {root, *(parent for path in paths for parent in path.parents)}
         for place in sorted(place for place in places if place.is_relative_to(root)):
             _refuse_lakehouses(place, folder)
@@ -44,7 +45,7 @@ def list_table(folder: Path) -> Listing:
     return listing
 
 
-def _in_counting_order(path: Path) -> list[Any]:
+def _in_counting_order(path: Path) -> list[int | str]:
     """part.2 comes before part.10, as in Dask."""
     return [int(text) if k % 2 else text for k, text in enumerate(re.split(r"(\d+)", str(path)))]
 
@@ -73,7 +74,8 @@ def _of_delta(root: Path) -> tuple[list[tuple[Path, Keys]], pa.Schema]:
             f"vectors or renamed columns cannot ({str(error).split(' Read the')[0].strip('.')}). "
             "Write a copy of it as plain Parquet."
         ) from None
-    names, files = table.metadata().partition_columns, []
+    names = table.metadata().partition_columns
+    files = []
     for file in live.get_fragments():
         values = dataset.get_partition_keys(file.partition_expression)
         keys = {n: None if values.get(n) is None else str(values[n]) for n in names}
@@ -96,7 +98,9 @@ def _refuse_lakehouses(place: Path, folder: Path) -> None:
 
 def _without_stale(paths: list[Path], place: Path, folder: Path, notes: list[str]) -> list[Path]:
     """`_metadata` lists the row groups that its writer wrote."""
-    summary, sizes = parquet.read_metadata(index := place / "_metadata"), Counter[Path]()
+    index = place / "_metadata"
+    summary = parquet.read_metadata(index)
+    sizes = Counter[Path]()
     for group in map(summary.row_group, range(summary.num_row_groups)):
         sizes[place / group.column(0).file_path] += group.num_rows
     if not sizes or place in sizes:  # it has only the schema, or names no files

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from sparsewise.data.lazy import DaskFrame
 from sparsewise.distributed.folders.listing import Keys, list_table
 from sparsewise.distributed.folders.schema import Schema
 from sparsewise.tables.reading import values
@@ -38,7 +39,8 @@ class Folder:
 
     def __init__(self, folder: Path) -> None:
         self.categories: set[str] = set()
-        self._schema, self._files = Schema(), list[tuple[Piece, np.ndarray]]()
+        self._schema = Schema()
+        self._files = list[tuple[Piece, np.ndarray]]()
         where = ""
         try:
             files, declared, self.notes = list_table(folder)
@@ -58,14 +60,15 @@ class Folder:
         if not self.n_rows:
             raise ValueError(f"{folder.name} has no Parquet file with any rows.")
         self._schema.settle()
-        self.kinds, self.conflicts = self._schema.kinds, self._schema.conflicts
+        self.kinds = self._schema.kinds
+        self.conflicts = self._schema.conflicts
 
     def _types(self, names: Sequence[str], cure: str) -> Types:
         for name in filter(self.conflicts.__contains__, names):
             raise ValueError(f"{self.conflicts[name]}{cure}.")
         return {name: self._schema.types[name] for name in names}
 
-    def frame(self, names: Sequence[str], as_text: Collection[str], target: str) -> Any:
+    def frame(self, names: Sequence[str], as_text: Collection[str], target: str) -> DaskFrame:
         """These columns of the rows that have a target, as Dask floats and categories."""
         import dask.dataframe as dd
 

@@ -2,27 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from dask import delayed
 
+from sparsewise._checks import CVLike
 from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
-from sparsewise.distributed import on_dask
-from sparsewise.distributed.classes import Classes, find_classes
-from sparsewise.distributed.columns import MOST_COLUMNS, check_width
-from sparsewise.distributed.dask_folds import assigners, deal
 from sparsewise.distributed.folders import sample, survey
 from sparsewise.distributed.folders.encoding import MarkedEncoding
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.schema import NUMBERS, TEXT
+from sparsewise.distributed.folds import assigners, deal
 from sparsewise.distributed.graphs import reduction
-from sparsewise.distributed.partition import gather, joined
+from sparsewise.distributed.partition import MOST_COLUMNS, check_width, gather, joined, stacked
 from sparsewise.distributed.rows import DaskRows
-from sparsewise.distributed.surveyed import Surveyed
+from sparsewise.distributed.surveyed import Classes, Surveyed, find_classes
+from sparsewise.distributed.surveyed import survey as survey_rows
+from sparsewise.losses.catalogue import LossLike
 from sparsewise.path.options import Options
 from sparsewise.selection.folds import MomentFolds
 from sparsewise.tables.triage import IDENTIFIER_NAME, IDENTIFIERS
@@ -67,8 +67,10 @@ class PartitionedTable:
     ) -> None:
         """`inputs` has the columns of any offset and exposure."""
         _check_roles(folder, target, {"weights": weights, **inputs})
-        self._inputs, self.notes = inputs, list(folder.notes)
-        self._keep, self._categorical = keep, categorical
+        self._inputs = inputs
+        self.notes = list(folder.notes)
+        self._keep = keep
+        self._categorical = categorical
         self._codes = {name for name in folder.categories if folder.kinds.get(name) == NUMBERS}
         taken = {*drop, target, weights, group, *inputs.values()}
         names = [name for name in folder.kinds if name not in taken]
@@ -100,12 +102,19 @@ class PartitionedTable:
         if len(read) > MOST_COLUMNS:
             check_width(len(read))
         read += filter(None, [target, weights, group, *self._inputs.values()])
-        as_text |= {group or "", target if folder.kinds[target] == TEXT else ""}
+        if group:
+            as_text.add(group)
+        if folder.kinds[target] == TEXT:
+            as_text.add(target)
         frame = folder.frame(read, as_text, target)
-        given = target, weights, group, *map(self._inputs.get, ("offset", "exposure"))
-        y, *others = (name and frame[name] for name in given)
-        named = dict(zip(("sample_weight", "groups", "offset", "exposure"), others, strict=True))
-        self._rows = DaskRows(frame, y, **named, labelled=target in as_text)
+        self._rows = DaskRows(
+            frame,
+            frame[target],
+            sample_weight=frame[weights] if weights else None,
+            groups=frame[group] if group else None,
+            labelled=target in as_text,
+            **{role: frame[name] for role, name in self._inputs.items()},
+        )
         parts = frame.to_delayed(optimize_graph=False)
         surveys = [delayed(survey.survey)(part) for part in parts]
         samples = [delayed(partial(sample.take, target))(part) for part in parts]
@@ -125,10 +134,13 @@ class PartitionedTable:
 
     def _describe_target(self, name: str, found: survey.Numbers | survey.Labels) -> None:
         if isinstance(found, survey.Numbers):
-            self.n_rows, self.target_values = found.present, np.sort(found.sample)
-            self.lowest_target, self._classes = found.low, None
+            self.n_rows = found.present
+            self.target_values = np.sort(found.sample)
+            self.lowest_target = found.low
+            self._classes = None
         else:
-            self._classes, self.lowest_target = found.levels(name, self.notes), np.nan
+            self._classes = found.levels(name, self.notes)
+            self.lowest_target = np.nan
             self.target_values = np.array(sorted(set(self._classes.values())), object)
             self.n_rows = sum(self._rows.lengths)
         if len(self.target_values) < 2:
@@ -137,7 +149,8 @@ class PartitionedTable:
 
     def _admit(self, name: str, found: survey.Survey, folder: Folder) -> bool:
         """Whether the column is usable. If not, it is set aside."""
-        column, insisted = found.get(name), name in self._categorical
+        column = found.get(name)
+        insisted = name in self._categorical
         first = name == next(iter(folder.kinds))
         reason = folder.kinds[name] if column is None else column.unusable_because(name, first)
         if isinstance(column, survey.Labels):
@@ -182,7 +195,7 @@ class PartitionedTable:
     def check_width(self, n_folds: int) -> None:
         check_width(self._encoding.width, n_folds)
 
-    def folds(self, splitter: Any) -> MomentFolds:
+    def folds(self, splitter: CVLike) -> MomentFolds:
         """The second pass. Each fold's gaps are filled with the means of its training rows."""
         self._rows.assigners = assigners(self._rows, splitter)
         names = self._encoding.names_of_columns(tuple(map(str, self.variables)))
@@ -195,25 +208,24 @@ class PartitionedTable:
             spelt = found if self._classes is None else [self._classes[text] for text in found]
             return np.searchsorted(self.target_values, spelt)
 
-        return find_classes(self._rows, names=codes)
+        return find_classes(self._rows, label_of=codes)
 
     def surveyed(
-        self, splitter: Any, seed: int, loss: Any, options: Options
+        self, splitter: CVLike, seed: int, loss: LossLike, options: Options
     ) -> tuple[Surveyed, Options]:
         """What `folds` is to squared loss, for those that take more passes."""
         deal(self._rows, splitter, seed)
         names = tuple(map(str, self.variables))
-        return on_dask.survey(self._rows, loss, options, names, self._encoding)
+        return survey_rows(self._rows, loss, options, names, self._encoding)
 
     def in_memory(self, fills: np.ndarray) -> Dataset:
         """All the rows, by a pass."""
-        parts = self._rows.reduce(gather, joined)
-        marked, y, weights, offset, *groups = map(np.concatenate, zip(*parts, strict=True))
-        count, places = len(self.variables), self._encoding.with_gaps
-        X = marked[:, :count]
-        X[:, places] = np.where(marked[:, count:], fills[places], X[:, places])
-        others: dict[str, Any] = {"offset": offset, "groups": groups[0] if groups else None}
-        return Dataset(X, y, as_weights(weights, len(X)), **others)
+        rows = stacked(self._rows.reduce(gather, joined))
+        count = len(self.variables)
+        places = self._encoding.with_gaps
+        X = rows.X[:, :count]
+        X[:, places] = np.where(rows.X[:, count:], fills[places], X[:, places])
+        return replace(rows, X=X, weights=as_weights(rows.weights, len(X)))
 
 
 def _check_roles(folder: Folder, target: str, numeric: Mapping[str, str | None]) -> None:

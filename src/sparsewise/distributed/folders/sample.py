@@ -37,7 +37,8 @@ def take(target: str, frame: pd.DataFrame) -> Sample:
 
 def combine(target: str, *samples: Sample) -> Sample:
     """The sample of consecutive partitions."""
-    spaced, extreme = [], []
+    spaced = []
+    extreme = []
     start = 0
     for sample in samples:
         spaced.append(sample.spaced.set_axis(sample.spaced.index + start))
