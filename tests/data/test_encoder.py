@@ -89,6 +89,7 @@ def test_numbers_held_as_text_are_amounts_unless_they_look_like_codes():
 
     assert names("1.5", "2", "-3") == names(Decimal("1.5"), Decimal(2)) == ["x"]
     assert names("007", "12") == ["x=12"]
+    assert len(names("038.9", "041.01", "486")) == 3
     assert names("10027", "19104") == ["x=19104"]
     with pytest.warns(UserWarning, match="as amounts.*category"):
         assert names("1", "2", "30") == ["x"]
@@ -145,6 +146,7 @@ def test_many_levels_are_sparse():
         ([[1]] * 30, {}, "'x' holds neither numbers nor text"),
         ([f"patient {k}" for k in range(30)], {}, "identifiers or free text"),
         ([*np.arange(29) / 7, "lost"], {}, "holds numbers, but has 'lost'"),
+        ([f"${k}" for k in range(15)] * 2, {}, r"holds numbers, but has '\$0'"),
         ([1.0, np.nan, np.inf], {}, "infinity in column 'x', row 2"),
         ([1, 2], {"categorical": ["xx"]}, "Did you mean 'x'"),
         ([1, 2], {"reference": {"x": 1}}, "holds numbers"),

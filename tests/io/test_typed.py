@@ -31,7 +31,7 @@ def outcome(source, roles=Y, reading=PLAIN):
 
 @pytest.fixture
 def both_ways(tmp_path, monkeypatch):
-    """What `read` gives for a file that is streamed in small blocks, and line by line."""
+    """What `read` gives for a file that is streamed in small blocks, and read whole."""
     monkeypatch.setattr(files, "LEAST_STARTS", 1)
     monkeypatch.setattr(streaming, "LEAST_BLOCK", 700)
     monkeypatch.setattr(streaming, "MOST_BLOCK", 700)
@@ -110,7 +110,7 @@ def some_flags(rng):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_streaming_agrees_with_reading_by_line(both_ways, seed):
+def test_streaming_agrees_with_reading_whole(both_ways, seed):
     rng = np.random.default_rng(seed)
     for _ in range(20):
         content, (roles, reading) = awkward_csv(rng), some_flags(rng)
@@ -118,8 +118,8 @@ def test_streaming_agrees_with_reading_by_line(both_ways, seed):
         def read(file, roles=roles, reading=reading):
             return outcome(file, roles, reading), for_a_model(file, reading)
 
-        by_line, streamed = both_ways(content, read)
-        assert streamed == by_line, content
+        whole, streamed = both_ways(content, read)
+        assert streamed == whole, content
 
 
 def for_a_model(file, reading):
@@ -165,8 +165,8 @@ def test_ordinary_files_are_streamed_without_text_for_numbers(both_ways, monkeyp
 
 @pytest.mark.parametrize("last", [b"1,2,caf\xe9,3,4\n", b"1,2,\x81\x8d,3,4\n", b"1,2,a,\xa03,4\n"])
 def test_a_late_byte_that_is_not_utf_8(both_ways, last):
-    by_line, streamed = both_ways(CSV.replace("é".encode(), b"e") + last, outcome)
-    assert streamed == by_line
+    whole, streamed = both_ways(CSV.replace("é".encode(), b"e") + last, outcome)
+    assert streamed == whole
 
 
 @pytest.mark.parametrize(

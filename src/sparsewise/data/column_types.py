@@ -1,20 +1,102 @@
-"""Whether a frame's column holds numbers or categories, and its values as either."""
+"""Whether a column holds numbers, codes or labels, and its values as either.
+
+Files, folders and the estimators' frames all ask `judge_text`, and differ in what they then do.
+"""
 
 import warnings
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionDtype
 
 from sparsewise.data.checks import as_floats, is_category
+from sparsewise.data.spellings import EITHER_NUMBER, are_codes, are_ticks, having_units
 
 NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 TEXT = {"mixed", "mixed-integer", "string"}
-FEW_LEVELS = 10  # up to this many different values, numbers among words are labels
-FEWEST_IDENTIFIERS, FEWEST_DIGITS_IN_A_CODE = 20, 4
+FEW_LEVELS = 10  # up to this many different values, as on a scale, numbers among words are labels
+FEWEST_IDENTIFIERS = 20  # in fewer rows, true levels may well occur only once
+FEWEST_DIGITS_IN_A_CODE = 4  # shorter amounts, such as ages and heights, often have one width
 
 
-def is_numeric(dtype: Any) -> bool:
+class Kind(Enum):
+    """What a column of text holds."""
+
+    NUMBERS = auto()
+    NUMBERS_OR_CODES = auto()  # whole numbers with one sign of being codes, but not both
+    CODES = auto()  # digits that name something, as 02139
+    TICKS = auto()  # lists of ticked boxes, as 1,3
+    LABELS = auto()
+    FEW_NUMBERS = auto()  # mostly amounts, and some strays; few enough to serve as labels
+    SPOILT_NUMBERS = auto()  # the same, but too many
+
+
+class Verdict(NamedTuple):
+    kind: Kind
+    strays: list[str]  # the values that cannot be read as numbers
+    with_units: list[str]  # those that are amounts all the same, as 61 mg
+
+
+def judge_text(
+    counts: Mapping[str, int],
+    *,
+    readable: Collection[str] | None = None,
+    chosen_for_rows: int | None = None,
+    among_points: bool = False,
+    alone_with_commas: bool = False,
+) -> Verdict:
+    """What a column holds, from how often it has each value other than a gap.
+
+    Parameters
+    ----------
+    readable
+        The values that the caller can turn into numbers. By default, any spelling of one.
+    chosen_for_rows
+        The number of rows, if the column's author chose text where numbers were to be had. That
+        is itself a sign of codes.
+    among_points, alone_with_commas
+        Whether other columns have decimal points, and whether only this one has commas in a file
+        that commas separate. Either makes 1,3 likelier to be a list.
+    """
+    amounts = [text for text in counts if not text[0].isalpha()]  # spares most identifiers
+    if readable is None:
+        readable = set(filter(EITHER_NUMBER.match, amounts))
+    strays = [text for text in counts if text not in readable]
+    unread = [text for text in amounts if text not in readable]
+    with_units = having_units(unread)
+    words = len(strays) - len(with_units) - sum(bool(EITHER_NUMBER.match(t)) for t in unread)
+    if not counts:
+        kind = Kind.NUMBERS
+    elif chosen_for_rows is not None and not strays and all(map(str.isdecimal, counts)):
+        kind = _kind_of_digits(counts, chosen_for_rows)
+    elif are_codes(counts):
+        kind = Kind.CODES
+    elif are_ticks(counts, among_points, alone_with_commas):
+        kind = Kind.TICKS
+    elif not strays:
+        kind = Kind.NUMBERS
+    elif 2 * words >= len(counts):
+        kind = Kind.LABELS
+    else:
+        kind = Kind.SPOILT_NUMBERS if len(counts) > FEW_LEVELS else Kind.FEW_NUMBERS
+    return Verdict(kind, strays, with_units)
+
+
+def _kind_of_digits(values: Collection[str], n_rows: int) -> Kind:
+    widths = set(map(len, values))
+    one_width = len(widths) == 1 and min(widths) >= FEWEST_DIGITS_IN_A_CODE
+    like_codes = one_width or any(len(text) > 1 and text[0] == "0" for text in values)
+    repeated = len(values) <= n_rows / 2
+    if like_codes and repeated:
+        return Kind.CODES
+    return Kind.NUMBERS_OR_CODES if like_codes or repeated else Kind.NUMBERS
+
+
+def is_numeric(dtype: np.dtype | ExtensionDtype) -> bool:
     return dtype.kind in "biuf" and not is_category(dtype)
 
 
@@ -30,34 +112,33 @@ def holds_categories(column: pd.Series, name: str) -> bool:
             f"Column {name!r} holds neither numbers nor text (its type is {column.dtype}). Drop "
             "it, or turn it into numbers, such as the days since a start."
         )
-    return _text_is_categories(pd.Series([t for t in labels_of(column)[1] if t]), len(column), name)
+    return _text_is_categories(column, name)
 
 
-def _text_is_categories(values: pd.Series, n_rows: int, name: str) -> bool:
-    if values.empty:
-        return False
-    numeric, repeated = pd.to_numeric(values, errors="coerce").notna(), len(values) <= n_rows / 2
+def _text_is_categories(column: pd.Series, name: str) -> bool:
+    codes, labels = labels_of(column)
+    counts: Counter[str] = Counter()
+    for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
+        counts[label] += count
+    del counts[""]
+    values = pd.Series(list(counts), dtype=object)
+    readable = set(values[pd.to_numeric(values, errors="coerce").notna()])
+    verdict = judge_text(counts, readable=readable, chosen_for_rows=len(column))
     cure = "For categories, use astype('category')."
-    if values.str.fullmatch(r"\d+").all():
-        widths = values.str.len()
-        fixed_width = widths.min() == widths.max() >= FEWEST_DIGITS_IN_A_CODE
-        like_codes = fixed_width or values.str.match(r"0\d").any()
-        if repeated and like_codes:
-            return True
-        if repeated or like_codes:
-            warnings.warn(f"Took the text in column {name!r} as amounts. {cure}", stacklevel=2)
-    if numeric.all():
+    if verdict.kind is Kind.NUMBERS_OR_CODES:
+        warnings.warn(f"Took the text in column {name!r} as amounts. {cure}", stacklevel=2)
+    if verdict.kind in (Kind.NUMBERS, Kind.NUMBERS_OR_CODES):
         return False
-    if len(values) > FEW_LEVELS and numeric.mean() > 0.5:
+    if verdict.kind is Kind.SPOILT_NUMBERS:
         raise ValueError(
-            f"Column {name!r} holds numbers, but has {values[~numeric].iloc[0]!r}. Make that a "
+            f"Column {name!r} holds numbers, but has {verdict.strays[0]!r}. Make that a plain "
             f"number, or missing. {cure}"
         )
     # Its levels would put the training rows' names in the model, and explain nothing.
-    if len(values) > max(0.9 * n_rows, FEWEST_IDENTIFIERS):
+    if len(counts) > max(0.9 * len(column), FEWEST_IDENTIFIERS):
         raise ValueError(
-            f"Column {name!r} has {len(values)} different values in {n_rows} rows, so it seems to "
-            f"hold identifiers or free text. Drop it. {cure}"
+            f"Column {name!r} has {len(counts)} different values in {len(column)} rows, so it "
+            f"seems to hold identifiers or free text. Drop it. {cure}"
         )
     return True
 
@@ -71,15 +152,16 @@ def labels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
             f"Column {column.name!r} must hold one label in each row ({error})."
         ) from None
     labels = list(map(as_label, values.tolist()))
-    return (
-        (codes, labels) if codes.min(initial=0) >= 0 else (codes % (len(labels) + 1), [*labels, ""])
-    )
+    if codes.min(initial=0) >= 0:
+        return codes, labels
+    return np.where(codes < 0, len(labels), codes), [*labels, ""]
 
 
-def as_label(value: Any) -> str:
+def as_label(value: object) -> str:
     """A gap turns a column's 3 into 3.0, which is still the same level."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value) if whole else value)
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
 
 
 def numbers_of(frame: pd.DataFrame, names: list[str]) -> np.ndarray:

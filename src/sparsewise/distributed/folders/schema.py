@@ -5,10 +5,14 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from sparsewise.tables.reading import values
+from sparsewise.data.column_types import Kind, judge_text
+from sparsewise.data.spellings import MISSING
 from sparsewise.tables.triage import IDENTIFIER_NAME
 
-NUMBERS, TEXT, DATES, OTHER = "numbers", "text", "dates", "neither numbers nor text"
+NUMBERS = "numbers"
+TEXT = "text"
+DATES = "dates"
+OTHER = "neither numbers nor text"
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 # As programs write a number in a folder's name. A leading zero, as in 007, makes a code.
@@ -77,5 +81,7 @@ class Schema:
 
 
 def _are_numbers(texts: Collection[str | None]) -> bool:
-    present = [text for text in texts if text is not None and text.lower() not in values.MISSING]
-    return bool(present) and all(map(KEY_NUMBER.fullmatch, present))
+    present = [text for text in texts if text is not None and text.lower() not in MISSING]
+    readable = set(filter(KEY_NUMBER.fullmatch, present))
+    verdict = judge_text(dict.fromkeys(present, 1), readable=readable)
+    return bool(present) and verdict.kind is Kind.NUMBERS

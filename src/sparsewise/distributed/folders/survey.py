@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from sparsewise.data.column_types import Kind, judge_text
+from sparsewise.data.spellings import EITHER_NUMBER, MISSING_NUMBER
 from sparsewise.tables import triage
-from sparsewise.tables.reading import spellings, values
+from sparsewise.tables.reading.values import with_gaps
 
-MOST_LEVELS, SAMPLE = 1000, 100
+MOST_LEVELS = 1000  # each is a row and a column of the Gram matrix
+SAMPLE = 100  # values; enough to tell an identifier or a few classes by
 CROWDED = f"having more than {MOST_LEVELS:,} different values"
 
 
@@ -51,7 +54,7 @@ class Labels(NamedTuple):
         """The level that each spelling stands for, "" being missing."""
         spelt = [text for text, _ in self.counts.most_common()]
         labels = np.array([unicodedata.normalize("NFC", text) for text in spelt], object)
-        levels = triage.respell(name, values.with_gaps(labels), notes)
+        levels = triage.respell(name, with_gaps(labels), notes)
         return dict(zip(spelt, levels, strict=True))
 
     def unusable_because(self, name: str, first: bool) -> str | None:
@@ -62,13 +65,11 @@ class Labels(NamedTuple):
 
     def refuse_numbers(self, name: str) -> None:
         """A column of amounts must not become hundreds of categories."""
-        texts = [text for text in self.counts if text.lower() not in values.MISSING_NUMBER]
-        counts = {text: self.counts[text] for text in texts}
-        if spellings.are_codes(counts) or spellings.are_ticks(counts, False, False):
-            return
-        dressed = set(spellings.having_units(texts))
-        words = [t for t in texts if not (t in dressed or values.EITHER_NUMBER.match(t))]
-        if len(texts) > max(values.FEW_LEVELS, 2 * len(words)):
+        counts = {t: n for t, n in self.counts.items() if t.lower() not in MISSING_NUMBER}
+        verdict = judge_text(counts, readable=())  # the passes read no text as numbers
+        if verdict.kind is Kind.SPOILT_NUMBERS:
+            amounts = {*verdict.with_units, *filter(EITHER_NUMBER.match, counts)}
+            words = [text for text in counts if text not in amounts]
             stray = f", and has {words[0]!r} among them" if words else ""
             raise ValueError(
                 f"Column {name!r} holds numbers stored as text{stray}. Store it as numbers, or "
@@ -91,11 +92,18 @@ def _numbers(name: str, column: np.ndarray) -> Numbers:
     if np.isinf(present).any():
         raise ValueError(f"Column {name!r} holds infinity. Make that a number, or missing.")
     sample = pd.unique(present[: 10 * SAMPLE])
-    sample = sample if len(sample) >= SAMPLE else pd.unique(present)
-    ends = present.min(initial=np.inf), present.max(initial=-np.inf)
+    if len(sample) < SAMPLE:
+        sample = pd.unique(present)
     with np.errstate(over="ignore"):  # extreme columns are named later
         sums = np.array([present.sum(), present @ present])
-    return Numbers(len(present), *ends, present[:SAMPLE].copy(), sample[:SAMPLE].copy(), sums)
+    return Numbers(
+        present=len(present),
+        low=present.min(initial=np.inf),
+        high=present.max(initial=-np.inf),
+        head=present[:SAMPLE].copy(),
+        sample=sample[:SAMPLE].copy(),
+        sums=sums,
+    )
 
 
 def _labels(column: pd.Series) -> Labels:
@@ -109,11 +117,17 @@ def combine(*surveys: Survey) -> Survey:
     return {name: _combine([each[name] for each in surveys]) for name in surveys[0]}
 
 
-def _combine(parts: list[Any]) -> Numbers | Labels:
-    if isinstance(parts[0], Labels):
-        counts: Counter[str] = sum((part.counts for part in parts), Counter())
+def _combine(parts: list[Numbers | Labels]) -> Numbers | Labels:
+    if labels := [part for part in parts if isinstance(part, Labels)]:
+        counts: Counter[str] = sum((part.counts for part in labels), Counter())
         first = Counter(dict(islice(counts.items(), MOST_LEVELS + 1)))
-        return Labels(first, sum(part.blanks for part in parts))
-    present, low, high, heads, samples, sums = zip(*parts, strict=True)
-    head, sample = np.concatenate(heads)[:SAMPLE], pd.unique(np.concatenate(samples))[:SAMPLE]
-    return Numbers(sum(present), min(low), max(high), head, sample, np.sum(sums, axis=0))
+        return Labels(first, blanks=sum(part.blanks for part in labels))
+    numbers = [part for part in parts if isinstance(part, Numbers)]
+    return Numbers(
+        present=sum(part.present for part in numbers),
+        low=min(part.low for part in numbers),
+        high=max(part.high for part in numbers),
+        head=np.concatenate([part.head for part in numbers])[:SAMPLE],
+        sample=pd.unique(np.concatenate([part.sample for part in numbers]))[:SAMPLE],
+        sums=np.sum([part.sums for part in numbers], axis=0),
+    )

@@ -8,33 +8,36 @@ from itertools import pairwise
 import numpy as np
 
 from sparsewise.data.names import key
-from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, Row
+from sparsewise.tables.reading.grid import Row
+from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER
 from sparsewise.tables.reading.margins import NOTE, is_rule
 
 SPACE = " "
-LINES_TO_TRY, MOST_TRIES = 200, 8
+LINES_TO_TRY = 200  # below each line that may be the header
+MOST_TRIES = 8
 TWO_NUMBERS = re.compile(r"[-+]?[\d.,]+ +[-+]?(\d*[.,]\d+|\d\d?|\d{4,})( .*)?")
 
 
 def spaced_rows(text: str, wanted: Collection[str]) -> list[Row]:
     """The rows from the likeliest header on, or none if spaces make no table."""
-    lines = [
-        (n, line.rstrip().expandtabs()) for n, line in enumerate(re.split("\r\n?|\n", text), 1)
-    ]
-    lines, keys = [(n, line) for n, line in lines if line], set(map(key, wanted))
+    numbered = enumerate(re.split("\r\n?|\n", text), start=1)
+    lines = [(n, line.rstrip().expandtabs()) for n, line in numbered if line.strip()]
+    keys = set(map(key, wanted))
     padded = [f" {key(line.replace(chr(34), ' '))} " for _, line in lines[:ROWS_TO_FIND_HEADER]]
     named = [sum(f" {name} " in line for name in keys) for line in padded]
     tries = [i for i, count in enumerate(named) if count == max(named)][:MOST_TRIES]
 
-    def merit(start: int) -> tuple[int, int, int]:
+    def merit(start: int) -> tuple[bool, int, int]:
         header, *rows = _split(lines[start : start + LINES_TO_TRY])
         rows = [row for row in rows if row.filled > 1]
         fitting = sum(len(row.cells) - len(header.cells) in (0, 1) for row in rows)
         return (2 * fitting > len(rows), header.matches(keys), header.filled)
 
-    if not tries or min((best := merit(start := max(tries, key=merit)))[0], best[2] - 1) < 1:
+    if not tries:
         return []
-    return _split(lines[start:])
+    start = max(tries, key=merit)
+    most_rows_fit, _, n_names = merit(start)
+    return _split(lines[start:]) if most_rows_fit and n_names > 1 else []
 
 
 def _split(lines: list[tuple[int, str]]) -> list[Row]:
@@ -56,7 +59,8 @@ def _split(lines: list[tuple[int, str]]) -> list[Row]:
 def _end_of_table(lines: list[tuple[int, str]]) -> int:
     """Where notes begin, whose words would otherwise run across the columns."""
     for i in range(max(len(lines) - ROWS_TO_FIND_HEADER, 2), len(lines)):
-        line, apart = lines[i][1], lines[i][0] > lines[i - 1][0] + 1
+        place, line = lines[i]
+        apart = place > lines[i - 1][0] + 1
         if NOTE.match(line.strip()) or (apart and not re.search(r"\d(\s|$)", line)):
             return i
     return len(lines)
@@ -72,7 +76,8 @@ def _cuts(lines: list[str]) -> list[int]:
     firsts = [line[slice(*fields[0])].strip() for line in lines[1:]]
     has_row_names = all(firsts) and len(set(firsts)) == len(firsts)  # which have no heading
     for k, (start, stop) in enumerate(fields):
-        named, filled = used[0, start:stop].any(), used[1, start:stop].any()
+        named = used[0, start:stop].any()
+        filled = used[1, start:stop].any()
         if not (named and filled) and (k or named or not has_row_names):  # one word of several
             if k + 1 < len(fields) and fields[k + 1][0] == stop + 1:
                 cuts.discard(stop + 1)

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from sparsewise._checks import Matrix
@@ -16,6 +17,9 @@ from sparsewise.data.annotated import as_in_training, genes_of, is_annotated
 from sparsewise.data.names import distinct
 from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.reading.frames import DeferredColumn, cells_of_columns
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 IDENTIFIER = "obs_names"
 
@@ -36,11 +40,13 @@ class GeneCells(Cells):
     stored_names: Sequence[str] = ()
 
 
-def is_annotated_source(source: Any) -> bool:
+def is_annotated_source(source: object) -> bool:
     return source.suffix.lower() == ".h5ad" if isinstance(source, Path) else is_annotated(source)
 
 
-def open_annotated(source: Any, reading: Reading, fitted_layer: str | None = None) -> Annotated:
+def open_annotated(
+    source: "Path | AnnData", reading: Reading, fitted_layer: str | None = None
+) -> Annotated:
     for option in ("transpose", "sheet", "separator", "encoding", "decimal"):
         if getattr(reading, option):
             raise ValueError(f"--{option} is not for AnnData, whose layout is known. Leave it out.")
@@ -65,7 +71,7 @@ def open_annotated(source: Any, reading: Reading, fitted_layer: str | None = Non
             stored.file.close()
 
 
-def _parts(cells: Any, layer: str | None, fitted_layer: str | None) -> Annotated:
+def _parts(cells: "AnnData", layer: str | None, fitted_layer: str | None) -> Annotated:
     if not hasattr(cells, "obs"):
         raise ValueError("An AnnData's raw has no obs. Give the AnnData itself, with --layer raw.")
     names = distinct([IDENTIFIER, *map(str, cells.obs.columns)])
@@ -76,7 +82,10 @@ def _parts(cells: Any, layer: str | None, fitted_layer: str | None) -> Annotated
 
 
 def read_annotated(
-    source: Any, wanted: Collection[str], reading: Reading, fitted_layer: str | None = None
+    source: "Path | AnnData",
+    wanted: Collection[str],
+    reading: Reading,
+    fitted_layer: str | None = None,
 ) -> GeneCells:
     """All of it as a table. A gene keeps a name that `obs` has too only if it is `wanted`."""
     X, genes, obs, stored_names, notes = open_annotated(source, reading, fitted_layer)
@@ -93,7 +102,7 @@ class _Gene(DeferredColumn):
     X: Matrix
     index: int
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         column = self.X[:, [self.index]]
         return np.asarray(column.toarray() if sparse.issparse(column) else column, float)[:, 0]
 

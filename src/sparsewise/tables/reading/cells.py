@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 MOST_CELLS = 250_000_000
 CELLS_AT_ONCE = 2**20
@@ -31,7 +31,7 @@ class Reading:
 class Numbers:
     """The columns that are held as numbers, and the way back to their text."""
 
-    columns: Sequence[Any]  # whatever `np.asarray` makes a column of
+    columns: Sequence[ArrayLike | None]  # None for a column of text
     spell: Callable[[np.ndarray, np.ndarray], pa.Array]  # these columns' text, on these rows
     decimal: str = "."  # the mark that they were read with
     unambiguous: frozenset[int] = frozenset()  # those that the other mark would not fit
@@ -64,37 +64,27 @@ class Cells:
     notes: Sequence[str] = ()  # on what the reader left out or added
 
     @classmethod
-    def of_grid(
-        cls,
-        chunks: Iterable[pa.Array],
-        rows: np.ndarray,
-        columns: np.ndarray,
-        places: Sequence[int],
-        *,
-        transpose: bool,
-        unit: str,
-        **details: Any,
-    ) -> "Cells":
-        """From a grid whose first row, or with `transpose` first column, holds the names."""
-        text = joined(chunks)
-        if transpose:
-            rows, columns, places, unit = columns, rows, range(1, len(columns) + 1), "column"
-        names = text.take(rows[0] + columns).to_pylist()
-        return cls(names, text, rows[1:], columns, np.array(places[1:]), unit, **details)
-
-    @classmethod
     def of_columns(
         cls,
         names: list[str],
         texts: Iterable[pa.Array],
+        *,
         numeric: np.ndarray,
+        numbers: Numbers,
         places: np.ndarray,
         unit: str,
-        **details: Any,
     ) -> "Cells":
         """From the text of the columns that are not `numeric`, one after another."""
-        columns = np.where(numeric, ~np.arange(len(names)), len(places) * (np.cumsum(~numeric) - 1))
-        return cls(names, joined(texts), np.arange(len(places)), columns, places, unit, **details)
+        starts = len(places) * (np.cumsum(~numeric) - 1)
+        return cls(
+            names=names,
+            text=joined(texts),
+            rows=np.arange(len(places)),
+            columns=np.where(numeric, ~np.arange(len(names)), starts),
+            places=places,
+            unit=unit,
+            numbers=numbers,
+        )
 
     @property
     def numeric(self) -> np.ndarray:
@@ -106,10 +96,11 @@ class Cells:
         column = np.asarray(self.numbers.columns[~self.columns[index]])
         return column if len(column) == len(self.rows) else column[self.rows]
 
-    def block(self, columns: Any) -> pa.Array:
+    def block(self, columns: Sequence[int] | np.ndarray) -> pa.Array:
         """The text of these columns, one after another."""
         starts = self.columns[columns]
-        numeric, length = starts < 0, len(self.rows)
+        numeric = starts < 0
+        length = len(self.rows)
         text = self.text.take(np.add.outer(starts[~numeric], self.rows).ravel())
         if not numeric.any():
             return text
@@ -129,7 +120,8 @@ class Cells:
         """The same cells, with the numeric columns spelt as in the source."""
         if not self.numeric.any():
             return self
-        rows, columns = np.arange(len(self.rows)), np.arange(len(self.names))
+        rows = np.arange(len(self.rows))
+        columns = np.arange(len(self.names))
         text = self.block(columns)
         return replace(self, text=text, rows=rows, columns=len(rows) * columns, twins=())
 
@@ -137,12 +129,15 @@ class Cells:
         """With these columns as their value labels or as their codes, where they have both."""
         if not self.twins:
             return self
-        labels, codes = dict(self.twins), {labels: codes for codes, labels in self.twins}
-        columns = [
-            (labels if name in as_labels else codes if name in as_codes else {}).get(place, place)
-            for name, place in zip(self.names, self.columns.tolist(), strict=True)
-        ]
-        return replace(self, columns=np.array(columns, int))
+        labels_of = dict(self.twins)
+        codes_of = {labels: codes for codes, labels in self.twins}
+        columns = self.columns.copy()
+        for j, name in enumerate(self.names):
+            if name in as_labels:
+                columns[j] = labels_of.get(columns[j], columns[j])
+            elif name in as_codes:
+                columns[j] = codes_of.get(columns[j], columns[j])
+        return replace(self, columns=columns)
 
     def with_rows(self, kept: np.ndarray) -> "Cells":
         return replace(self, rows=self.rows[kept], places=self.places[kept])

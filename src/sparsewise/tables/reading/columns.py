@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
+from sparsewise.data.spellings import NUMBER
 from sparsewise.tables.reading.cells import Cells, Reading, count_threads
-from sparsewise.tables.reading.values import NUMBER, Parser, whole_codes
+from sparsewise.tables.reading.values import Parser, whole_codes
 
 FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)")
 SAMPLE = 200  # rows, and columns
@@ -29,7 +30,8 @@ def parse_columns(
     """
     cells = cells.recoded(as_labels, as_numbers)
     matrix = np.empty((len(cells.names), len(cells.rows)))  # a row that is not used takes no memory
-    columns, codes = list(matrix), _missing_codes(cells, reading)
+    columns = list(matrix)
+    codes = _missing_codes(cells, reading)
     copied = cells.numeric & np.array([name not in as_labels for name in cells.names], bool)
 
     def copy(share: np.ndarray) -> None:
@@ -37,7 +39,14 @@ def parse_columns(
 
     def parser_of(rest: np.ndarray) -> Parser:
         text = cells.with_columns(np.flatnonzero(rest).tolist()).all_text()
-        return Parser(text, reading, notes, as_labels, as_numbers, never_codes)
+        return Parser(
+            text,
+            reading,
+            notes,
+            as_labels=as_labels,
+            as_numbers=as_numbers,
+            never_codes=never_codes,
+        )
 
     with ThreadPoolExecutor(count_threads()) as pool:
         list(pool.map(copy, np.array_split(np.flatnonzero(copied), count_threads())))
@@ -57,7 +66,8 @@ def parse_columns(
 
 def gaps_in(cells: Cells, column: int, reading: Reading) -> np.ndarray:
     """Where a column is missing."""
-    numbers, codes = np.empty(len(cells.rows)), _missing_codes(cells, reading)
+    numbers = np.empty(len(cells.rows))
+    codes = _missing_codes(cells, reading)
     if cells.numeric[column] and _copy_numbers(cells, column, *codes, out=numbers):
         return np.isnan(numbers)
     return Parser(cells.with_columns([column]).all_text(), reading, []).gaps(0)
@@ -65,11 +75,13 @@ def gaps_in(cells: Cells, column: int, reading: Reading) -> np.ndarray:
 
 def shown_decimal(cells: Cells, columns: Iterable[int], reading: Reading) -> str | None:
     """The mark that the start of these columns of numbers shows, if they agree on one."""
-    if cells.typed or cells.numbers.unambiguous:
-        return None if cells.typed else cells.numbers.decimal
+    if cells.typed:
+        return None
+    if cells.numbers.unambiguous:
+        return cells.numbers.decimal
     start = cells.with_columns([j for j in columns if cells.columns[j] >= 0][:SAMPLE])
     start = start.with_rows(np.arange(min(len(cells.rows), SAMPLE)))
-    point, comma = Parser(start, reading, [], as_numbers=set(start.names)).survey[1]
+    point, comma = Parser(start, reading, [], as_numbers=set(start.names)).survey.fits
     marks = set(np.where(point, ".", ",")[point != comma].tolist())
     return marks.pop() if len(marks) == 1 else None
 
@@ -103,10 +115,10 @@ def _mark_in_doubt(parser: Parser, shown: bool) -> bool:
     cells = parser.cells
     if cells.typed or parser.reading.decimal:
         return False
-    fits = dict(zip(NUMBER, parser.survey[1], strict=True))
+    fits = dict(zip(NUMBER, parser.survey.fits, strict=True))
     same = fits.pop(cells.numbers.decimal)
     (other,) = fits.values()
     if shown:
         return bool((other & ~same).any())
-    filled = ~parser.survey[0].all(axis=1)
+    filled = ~parser.survey.gaps.all(axis=1)
     return cells.likely_decimal != cells.numbers.decimal or bool((other & filled).any())

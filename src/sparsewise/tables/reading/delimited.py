@@ -2,20 +2,22 @@
 
 import csv
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from io import BytesIO, TextIOWrapper
+from dataclasses import replace
+from io import BytesIO, StringIO, TextIOWrapper
 from itertools import islice
-from typing import Any
 
 import chardet
 
-from sparsewise._progress import progress_bar
 from sparsewise.data.names import key
+from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.tables.reading.aligned import SPACE, spaced_rows
 from sparsewise.tables.reading.cells import Cells, Reading, check_cells
-from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, Row, header_of, table_under
+from sparsewise.tables.reading.grid import Grid, Row
+from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, header_of, table_under
 from sparsewise.tables.reading.series_matrix import BEGIN, is_series_matrix, read_series_matrix
-from sparsewise.tables.reading.values import EITHER_NUMBER
+from sparsewise.tables.reading.splitting import split_rows, without_spaces_before_quotes
 
 SEPARATORS = "\t;,|"
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -25,9 +27,11 @@ BYTES_TO_FIND_HEADER = 2**19  # and the rest of the line that this ends in
 
 def as_text(content: bytes, encoding: str | None = None) -> str | None:
     """The text in a file's bytes, or None if they hold something else."""
-    choices: Any = {"include_encodings": ENCODINGS, "max_bytes": len(content) + 1}
+    if not encoding:
+        found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)
+        encoding = found["encoding"] or "utf-8"
     try:
-        text = content.decode(encoding or chardet.detect(content, **choices)["encoding"] or "utf-8")
+        text = content.decode(encoding)
     except UnicodeError:
         return None
     return None if "\0" in text else unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
@@ -37,37 +41,46 @@ def read_delimited(
     text: str, name: str, wanted: Collection[str], reading: Reading, labels: Collection[str] = ()
 ) -> Cells:
     """The table whose header names the wanted columns, passing over titles and empty rows."""
-    csv.field_size_limit(LONGEST_CELL)
-    # A StringIO would take four bytes for each character.
-    lines = TextIOWrapper(BytesIO(text.encode()), "utf-8", newline="")
     if is_series_matrix(text) and (begin := BEGIN.search(text)):
-        rows = _rows(lines, begin[1] or "\t", strict=True)
-        return read_series_matrix(rows, name, [*wanted, *labels])
-    wanted = () if reading.transpose else wanted
-    start = lines.readlines(BYTES_TO_FIND_HEADER)
+        separator = begin[1] or "\t"
+        about = list(_first_rows(StringIO(text[: begin.end()], newline=""), separator))
+        width = max(len(row.cells) for row in about)
+        grid = split_rows(text[begin.start() :].encode(), separator, width, about[-1].place)
+        return read_series_matrix(about, grid[1:], name, [*wanted, *labels])
+    if reading.transpose:
+        wanted = ()
+    content = text.encode()
+    start = TextIOWrapper(BytesIO(content), "utf-8", newline="").readlines(BYTES_TO_FIND_HEADER)
+    sample = "".join(start)
     first_rows = [
         row
         for separator in reading.separator or SEPARATORS
-        for row in islice(_rows(start, separator), ROWS_TO_FIND_HEADER)
+        for row in islice(_first_rows(start, separator), ROWS_TO_FIND_HEADER)
     ]
-    header, sample = header_of(first_rows, wanted, reading), "".join(start)
+    header = header_of(first_rows, wanted, reading)
     if reading.separator == SPACE or _is_spaced(sample, header, wanted, reading):
         spaced = spaced_rows(text, () if reading.no_header else wanted)
         top = spaced[: ROWS_TO_FIND_HEADER if reading.no_header else 1]
         if found := header_of(top, wanted, reading):
-            return table_under(found, spaced, name, "line", wanted, reading, likely_decimal=".")
+            grid = Grid.of_rows(spaced)
+            cells = table_under(found, grid, name=name, unit="line", wanted=wanted, reading=reading)
+            return replace(cells, likely_decimal=".")
     if header is None:
         raise ValueError(
             f"{name} holds no table of two or more columns. Separate them with commas, "
             "semicolons or tabs, or give --separator."
         )
-    check_cells(sample.count(header.part) * len(text) / len(sample) / 2, name)
-    lines.seek(0)
-    with progress_bar(lines, "Reading", total=text.count("\n"), unit=" lines") as counting:
-        rows = _rows(counting, header.part, strict=True)
-        # Semicolons are chosen where commas mark decimals, but not only there.
-        details = {"likely_decimal": None if header.part == ";" else ".", "separator": header.part}
-        return table_under(header, rows, name, "line", wanted, reading, **details)
+    separator = header.part
+    check_cells(sample.count(separator) * len(text) / len(sample) / 2, name)
+    below = [row for row in first_rows if row.part == separator and row.place >= header.place]
+    width = Counter(len(row.cells) for row in below).most_common(1)[0][0]
+    titles = "".join(start[: below[0].place - 1]).encode()
+    content = without_spaces_before_quotes(content[len(titles) :], separator)
+    grid = split_rows(content, separator, width, first_line=below[0].place)
+    del content
+    cells = table_under(header, grid, name=name, unit="line", wanted=wanted, reading=reading)
+    # Semicolons are chosen where commas mark decimals, but not only there.
+    return replace(cells, likely_decimal=None if separator == ";" else ".", separator=separator)
 
 
 def _is_spaced(sample: str, header: Row | None, wanted: Collection[str], reading: Reading) -> bool:
@@ -81,15 +94,12 @@ def _is_spaced(sample: str, header: Row | None, wanted: Collection[str], reading
     return not header and any(EITHER_NUMBER.match(cell) for row in rows[:2] for cell in row.cells)
 
 
-def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
-    """Each row that is not blank, with its first line's number."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _first_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that may be titles or the header, as this separator would split them."""
+    csv.field_size_limit(LONGEST_CELL)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield Row(separator, line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if strict:
-            raise ValueError(f"Line {line} is not valid CSV ({error}); check its quotes.") from None
+    for cells in reader:
+        if any(map(str.strip, cells)):
+            yield Row(separator, line, cells)
+        line = reader.line_num + 1

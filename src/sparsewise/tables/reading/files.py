@@ -7,8 +7,9 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from sparsewise.tables.reading.annotated import is_annotated_source, read_annotated
 from sparsewise.tables.reading.cells import Cells, Reading
@@ -20,15 +21,22 @@ from sparsewise.tables.reading.streaming import stream_table
 from sparsewise.tables.reading.svmlight import SparseRows, is_svmlight, read_svmlight
 from sparsewise.tables.reading.workbook import read_workbook
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from narwhals.typing import IntoDataFrame
+
 MOST_BYTES = 2 * 10**9
-START_BYTES = 4 * BYTES_TO_FIND_HEADER  # read line by line, to see how to stream the rest
+START_BYTES = 4 * BYTES_TO_FIND_HEADER  # read as text, to see how to stream the rest
 LEAST_STARTS = 3  # a text file must be so many times as long for that to pay
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 
 
 def read_source(
-    source: Any, wanted: Collection[str], reading: Reading, labels: Collection[str] = ()
+    source: "Path | IntoDataFrame | AnnData",
+    wanted: Collection[str],
+    reading: Reading,
+    labels: Collection[str] = (),
 ) -> Cells | SparseRows:
     """The table in a file or a data frame."""
     if is_annotated_source(source):
@@ -60,9 +68,10 @@ def read_file(
         opener = partial(_blocks, file)
         start = next(opener(START_BYTES), b"")
         long = len(start) > START_BYTES and next(opener(1, LEAST_STARTS * START_BYTES), b"")
-        streams = long and not is_svmlight(start)
-        if streams and (cells := stream_table(start, opener, file.name, wanted, reading, labels)):
-            return cells
+        if long and not is_svmlight(start):
+            cells = stream_table(start, opener, file.name, wanted, reading, labels)
+            if cells is not None:
+                return cells
     content = read_bytes(file)
     if suffix in WORKBOOKS:
         return read_workbook(content, file.name, () if reading.transpose else wanted, reading)
@@ -70,7 +79,8 @@ def read_file(
         if reading != Reading():
             raise ValueError(f"{file.name} is svmlight, which takes no flag on how to read it.")
         return read_svmlight(content, file.name)
-    if (text := as_text(content, reading.encoding)) is None:
+    text = as_text(content, reading.encoding)
+    if text is None:
         raise ValueError(
             f"{file.name} is not a text file that can be read: it holds NUL bytes, or letters in "
             "another encoding. Give its --encoding, or save it as UTF-8 CSV, .xlsx or .parquet."
@@ -87,7 +97,7 @@ def _only_member(file: Path, mode: str) -> IO[bytes]:
         return archive.open(members[0])
 
 
-OPENERS: dict[str, Callable[[Path, str], Any]] = {
+OPENERS: dict[str, Callable[..., IO[bytes] | BufferedIOBase]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -110,7 +120,8 @@ def _blocks(file: Path, size: int, skip: int = 0) -> Iterator[bytes]:
                 block += stream.readline(max(room + 1 - len(block), 0))
                 if not block:
                     return
-                if (room := room - len(block)) < 0:
+                room -= len(block)
+                if room < 0:
                     break
                 yield block
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:

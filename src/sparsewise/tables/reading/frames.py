@@ -1,13 +1,16 @@
 """Read a data frame as the CSV of it would be read, but keep its numbers."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import TypeAlias
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from narwhals.typing import IntoDataFrame
+from numpy.typing import DTypeLike
 
 from sparsewise.data.checks import is_category
 from sparsewise.data.frames import as_pandas
@@ -20,20 +23,23 @@ class DeferredColumn(ABC):
     """A column of numbers that is read only when it is needed."""
 
     @abstractmethod
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray: ...
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray: ...
 
     @abstractmethod
     def series(self) -> pd.Series: ...
 
 
-def read_frame(frame: Any, reading: Reading) -> Cells:
+Column: TypeAlias = pd.Series | DeferredColumn
+
+
+def read_frame(source: IntoDataFrame, reading: Reading) -> Cells:
     """The cells of a pandas, Polars or Arrow frame."""
     for option in ("sheet", "separator", "encoding"):
         if getattr(reading, option) is not None:
             raise ValueError(f"--{option} is for a file, and this is a data frame. Leave it out.")
     if reading.no_header:
         raise ValueError("--no-header is for a file, and this is a data frame. Leave it out.")
-    frame = _as_frame(frame)
+    frame = _as_frame(source)
     if frame.empty:
         raise ValueError("The data frame has no rows or no columns.")
     check_cells(frame.size, "The data frame")
@@ -46,21 +52,21 @@ def exact_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper=LONG_INTEGERS.get if rounded else None)
 
 
-def _as_frame(given: Any) -> pd.DataFrame:
+def _as_frame(given: IntoDataFrame) -> pd.DataFrame:
     if isinstance(given, pa.Table | pa.RecordBatch):
         return exact_frame(given)
     frame = as_pandas(given, "data", keep_dates=True)
     return frame if frame is given else exact_frame(nw.from_native(given).to_arrow())
 
 
-def cells_of(frame: Any, transpose: bool = False) -> Cells:
-    frame = _as_frame(frame)
+def cells_of(source: IntoDataFrame, transpose: bool = False) -> Cells:
+    frame = _as_frame(source)
     columns = [column for _, column in frame.items()]
     return cells_of_columns(frame.index, frame.columns, columns, transpose)
 
 
 def cells_of_columns(
-    index: pd.Index, labels: pd.Index, columns: list[Any], transpose: bool = False
+    index: pd.Index, labels: pd.Index, columns: list[Column], transpose: bool = False
 ) -> Cells:
     """From the parts of a frame. An index that has a name, or is text, becomes a column."""
     headings = list(labels)
@@ -72,7 +78,7 @@ def cells_of_columns(
     return _transposed(names, columns) if transpose else _upright(names, columns, len(index))
 
 
-def _upright(names: list[str], columns: list[Any], length: int) -> Cells:
+def _upright(names: list[str], columns: list[Column], length: int) -> Cells:
     def spell(which: np.ndarray, rows: np.ndarray) -> pa.Array:
         chosen = (columns[j] for j in which)
         loaded = (c.series() if isinstance(c, DeferredColumn) else c for c in chosen)
@@ -80,23 +86,23 @@ def _upright(names: list[str], columns: list[Any], length: int) -> Cells:
 
     numbers = [c if isinstance(c, DeferredColumn) else _as_numbers(c) for c in columns]
     numeric = np.array([column is not None for column in numbers], bool)
-    coded = (names[j] for j in np.flatnonzero(~numeric) if is_category(columns[j].dtype))
-    return Cells.of_columns(
+    others: dict[int, pd.Series] = {j: columns[j] for j in np.flatnonzero(~numeric).tolist()}
+    cells = Cells.of_columns(
         names,
-        (_as_text(columns[j]) for j in np.flatnonzero(~numeric)),
-        numeric,
-        np.arange(1, length + 1),
-        "row",
-        typed=True,
+        map(_as_text, others.values()),
+        numeric=numeric,
         numbers=Numbers(numbers, spell),
-        categories=frozenset(coded),
+        places=np.arange(1, length + 1),
+        unit="row",
     )
+    categories = frozenset(names[j] for j, column in others.items() if is_category(column.dtype))
+    return replace(cells, typed=True, categories=categories)
 
 
 def _transposed(headings: list[str], columns: list[pd.Series]) -> Cells:
     """The first column holds the names of the variables, and each of the others is a sample."""
     names = [headings[0], *joined([_as_text(columns[0])]).to_pylist()]
-    samples, places = columns[1:], np.arange(2, len(columns) + 1)
+    samples = columns[1:]
 
     def spell(variables: np.ndarray, rows: np.ndarray) -> pa.Array:
         text = joined(_as_text(samples[i].iloc[variables - 1]) for i in rows)
@@ -106,13 +112,21 @@ def _transposed(headings: list[str], columns: list[pd.Series]) -> Cells:
     numeric = np.arange(len(names)) > 0
     texts = [pa.array(headings[1:], pa.large_string())]
     for i, sample in enumerate(samples):
-        if (numbers := _as_numbers(sample)) is None:  # then every variable has some text
+        numbers = _as_numbers(sample)
+        if numbers is None:  # then every variable has some text
             texts.append(spell(np.flatnonzero(numeric), np.arange(len(samples))))
             numeric[:] = False
             break
         matrix[1:, i] = numbers
-    stored = Numbers(list(matrix), spell)
-    return Cells.of_columns(names, texts, numeric, places, "column", typed=True, numbers=stored)
+    cells = Cells.of_columns(
+        names,
+        texts,
+        numeric=numeric,
+        numbers=Numbers(list(matrix), spell),
+        places=np.arange(2, len(columns) + 1),
+        unit="column",
+    )
+    return replace(cells, typed=True)
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray | None:
@@ -123,7 +137,7 @@ def _as_numbers(column: pd.Series) -> np.ndarray | None:
     return column.to_numpy(float, na_value=np.nan)
 
 
-def _as_text(column: Any) -> pa.Array:
+def _as_text(column: pd.Series) -> pa.Array:
     if column.dtype.kind == "f":  # the shortest digits of a float32 are another float64
         numbers = column.to_numpy(float, na_value=np.nan)
         values = pa.array(numbers, from_pandas=True).cast(pa.string())

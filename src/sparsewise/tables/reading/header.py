@@ -1,40 +1,19 @@
 """Find the table among a file's rows: its header, below any title, and the rows that fit it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sparsewise.data.names import counted, key, names_or_positions
-from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading, check_cells
-from sparsewise.tables.reading.margins import is_note, is_rule, is_word, left_out, without_headers
-from sparsewise.tables.reading.values import EITHER_NUMBER
+from sparsewise.data.spellings import EITHER_NUMBER
+from sparsewise.tables.reading.cells import Cells, Reading, check_cells
+from sparsewise.tables.reading.grid import Grid, Row
+from sparsewise.tables.reading.margins import is_rule, is_word, without_headers, without_notes
 
 ROWS_TO_FIND_HEADER = 50
-
-
-class Row(NamedTuple):
-    part: str  # the separator that split it, or the sheet that it is on
-    place: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, map(str.strip, self.cells)))
-
-    @property
-    def variety(self) -> int:
-        """Fewer than are filled, where one heading is merged over several names."""
-        return len(set(map(str.strip, self.cells)) - {""})
-
-    def matches(self, keys: set[str]) -> int:
-        # One search of the whole row spares a wide one's thousands of cells.
-        if len(keys) == 1 and min(keys) not in key(" ".join(self.cells)):
-            return 0
-        return len(keys.intersection(map(key, self.cells)))
 
 
 def header_of(first_rows: Sequence[Row], wanted: Collection[str], reading: Reading) -> Row | None:
@@ -82,31 +61,25 @@ def _has_a_number_only(row: Row) -> bool:
 
 def _lies_across(row: Row, rows: Sequence[Row], keys: set[str]) -> bool:
     """Whether the row is a variable's name and its values, below the header of the samples."""
-    name, *values = map(key, row.cells)
-    above = [other for other in rows if other.part == row.part and other.place < row.place]
-    if name not in keys or not any(other.filled >= max(row.filled - 1, 3) for other in above):
+    if key(row.cells[0]) not in keys:
         return False
+    above = [other for other in rows if other.part == row.part and other.place < row.place]
+    if not any(other.filled >= max(row.filled - 1, 3) for other in above):
+        return False
+    values = list(map(key, row.cells[1:]))
     return 2 * len(set(values)) <= len(values) or all(
         map(EITHER_NUMBER.match, filter(None, values))
     )
 
 
 def table_under(
-    header: Row,
-    rows: Iterable[Row],
-    name: str,
-    unit: str,
-    wanted: Collection[str],
-    reading: Reading,
-    **details: Any,
+    header: Row, grid: Grid, *, name: str, unit: str, wanted: Collection[str], reading: Reading
 ) -> Cells:
-    """The data that belong to this header."""
-    if reading.transpose and reading.no_header:  # the names that are lacking are the rows'
-        below = (row for row in rows if row.place > header.place)
-        rows = (row._replace(cells=[f"x{i}", *row.cells]) for i, row in enumerate(below))
-        header = next(rows)
-    cells = gather(rows, header, name, unit, reading.transpose, **details)
-    if reading.transpose or not wanted:
+    """The data that belong to this header. `name` is the file's, and `unit` its word for a row."""
+    cells = gather(header, grid, name=name, unit=unit)
+    if reading.transpose:
+        return _transposed(cells) if reading.no_header else named_by_first_column(cells)
+    if not wanted:
         return cells
     if header.matches(set(map(key, wanted))):
         return without_headers(cells, reading)
@@ -132,70 +105,67 @@ def _is_data(cells: Cells, wanted: Collection[str]) -> bool:
     return 2 * alike >= len(columns)
 
 
-def gather(
-    rows: Iterable[Row], header: Row, name: str, unit: str, transpose: bool, **details: Any
-) -> Cells:
-    """The rows below the header, as a table."""
-    chunks, places, waiting, footnotes = [], [], list[str](), list[Row]()
-    for row in _fitted(_above_notes(rows, header, footnotes), header, unit):
-        places.append(row.place)
-        waiting += row.cells
-        if len(waiting) >= CELLS_AT_ONCE:
-            check_cells(len(places) * len(row.cells), f"The start of {name}")
-            chunks.append(pa.array(waiting, pa.large_string()))
-            waiting = []
-    if not places:
+def gather(header: Row, grid: Grid, *, name: str, unit: str) -> Cells:
+    """The rows below the header as a table, without blank ones, repeats of it, and notes."""
+    names = [cell.strip() for cell in header.cells]
+    grid = grid.trimmed()[grid.places > header.place]
+    grid = grid[grid.holds_text() & ~grid.repeats(names)]  # joined exports repeat the header
+    while len(grid) and is_rule(grid.cells(0)):
+        grid = grid[1:]
+    if not len(grid):
         raise ValueError(f"{name} has a header but no rows below it.")
-    chunks.append(pa.array(waiting, pa.large_string()))
-    width = len(row.cells)
-    grid = width * np.arange(len(places)), np.arange(width)
-    cells = Cells.of_grid(chunks, *grid, places, transpose=transpose, unit=unit, **details)
-    if not footnotes:
-        return cells
-    text = next(filter(None, map(str.strip, footnotes[0].cells)))[:40]
-    note = left_out(unit, [row.place for row in footnotes], f"notes under the table ({text!r})")
-    return replace(cells, notes=(note,))
+    grid, notes = without_notes(grid, unit)
+    if _has_row_names(grid.cells(0), names):
+        names = ["", *names]
+    _check_widths(grid, names, unit)
+    check_cells(len(grid) * len(names), name)
+    grid = grid.padded(len(names))
+    return Cells(
+        names=names,
+        text=grid.text,
+        rows=grid.starts,
+        columns=np.arange(len(names)),
+        places=grid.places,
+        unit=unit,
+        notes=notes,
+    )
 
 
-def _above_notes(rows: Iterable[Row], header: Row, held: list[Row]) -> Iterator[Row]:
-    """The rows below the header. What may be a note is `held` until data prove to follow it."""
-    last = None
-    for row in rows:
-        if row.place <= header.place or row.cells == header.cells:  # joined exports repeat it
-            continue
-        if last is None:
-            if is_rule(row.cells):
-                continue
-        else:
-            apart = bool(held) or row.place > last.place + 1
-            odd = apart or len(row.cells) != len(last.cells) or not row.cells[-1].strip()
-            if odd and is_note(row.cells, last.cells, apart):
-                held.append(row)
-                continue
-        if held:
-            yield from held
-            held.clear()
-        yield (last := row)
+def named_by_first_column(cells: Cells) -> Cells:
+    """The table turned over: each row is a variable, and the header a column of samples' names."""
+    turned = _transposed(cells)
+    headings = pa.array(cells.names, cells.text.type)
+    return replace(
+        turned,
+        names=[cells.names[0], *cells.column(0)],
+        text=pa.concat_arrays([cells.text, headings]),
+        columns=np.r_[len(cells.text), turned.columns],
+    ).with_rows(np.arange(1, len(cells.names)))
 
 
-def _fitted(rows: Iterable[Row], header: Row, unit: str) -> Iterator[Row]:
-    """The header, and then each row below it at the same width."""
-    names = None
-    for row in rows:
-        if names is None:
-            names = [""] * _has_row_names(row.cells, header.cells) + header.cells
-            yield header._replace(cells=names)
-        width = len(names)
-        if len(row.cells) == width:
-            yield row
-        elif any(map(str.strip, row.cells[width:] or names[len(row.cells) :])):
-            raise ValueError(
-                f"{unit.capitalize()} {row.place} has {counted(len(row.cells), 'cell')}, but the "
-                f"header has {width}. Give each row one cell for each column, or delete it if it "
-                "is not data."
-            )
-        else:
-            yield row._replace(cells=(row.cells + [""] * width)[:width])
+def _transposed(cells: Cells) -> Cells:
+    return replace(
+        cells,
+        names=names_or_positions(None, len(cells.rows)),
+        rows=cells.columns,
+        columns=cells.rows,
+        places=np.arange(1, len(cells.names) + 1),
+        unit="column",
+    )
+
+
+def _check_widths(grid: Grid, names: list[str], unit: str) -> None:
+    """A row may be short only of columns that have no name, and long only by empty cells."""
+    if (grid.widths == len(names)).all():
+        return
+    named = max((j + 1 for j, name in enumerate(names) if name), default=0)
+    wrong = grid[(grid.widths < named) | grid.holds_text(skip=len(names))]
+    if len(wrong):
+        raise ValueError(
+            f"{unit.capitalize()} {wrong.places[0]} has {counted(wrong.widths[0], 'cell')}, but "
+            f"the header has {len(names)}. Give each row one cell for each column, or delete it if "
+            "it is not data."
+        )
 
 
 def _has_row_names(first: list[str], names: list[str]) -> bool:

@@ -1,7 +1,8 @@
 """Check the options on how to read a file, as a user gives them."""
 
 import codecs
-from typing import Any
+from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 
@@ -14,35 +15,55 @@ DECIMALS = {"point": ".", "comma": ","}
 
 
 def as_reading(
-    transpose: Any = False,
-    sheet: Any = None,
-    separator: Any = None,
-    encoding: Any = None,
-    decimal: Any = None,
-    missing: Any = (),
-    no_header: Any = False,
-    layer: Any = None,
+    transpose: object = False,
+    sheet: object = None,
+    separator: object = None,
+    encoding: object = None,
+    decimal: object = None,
+    missing: object = (),
+    no_header: object = False,
+    layer: object = None,
 ) -> Reading:
-    if separator is not None:
-        separator = SEPARATORS.get(str(separator), str(separator))
-        if len(separator) != 1 or separator in '"\r\n':
-            raise ValueError(f"--separator is {separator!r}; give one character, or tab or space.")
-    try:
-        encoding = codecs.lookup(str(encoding)).name if encoding else None
-    except LookupError:
-        raise ValueError(
-            f"--encoding {encoding!r} is unknown; give a name such as cp1250."
-        ) from None
-    if decimal is not None and decimal not in DECIMALS.values():
-        decimal = DECIMALS[as_choice(decimal, "--decimal", DECIMALS)]
-    sheet, layer = (None if name is None else str(name) for name in (sheet, layer))
-    transpose, no_header = as_flag(transpose, "--transpose"), as_flag(no_header, "--no-header")
-    given = sheet, separator, encoding, decimal, as_texts(missing)
-    return Reading(transpose, *given, no_header, layer)
+    return Reading(
+        transpose=as_flag(transpose, "--transpose"),
+        sheet=None if sheet is None else str(sheet),
+        separator=_as_separator(separator),
+        encoding=_as_encoding(encoding),
+        decimal=_as_decimal(decimal),
+        missing=as_texts(missing),
+        no_header=as_flag(no_header, "--no-header"),
+        layer=None if layer is None else str(layer),
+    )
 
 
-def as_texts(given: Any) -> tuple[str, ...]:
+def as_texts(given: object) -> tuple[str, ...]:
     """The values of a repeatable flag, from one or several."""
     if given is None:
         return ()
-    return tuple(map(as_label, [given] if np.isscalar(given) else given))
+    if np.isscalar(given):
+        return (as_label(given),)
+    return tuple(map(as_label, cast(Iterable[object], given)))
+
+
+def _as_separator(given: object) -> str | None:
+    if given is None:
+        return None
+    separator = SEPARATORS.get(str(given), str(given))
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"--separator is {separator!r}; give one character, or tab or space.")
+    return separator
+
+
+def _as_encoding(given: object) -> str | None:
+    try:
+        return codecs.lookup(str(given)).name if given else None
+    except LookupError:
+        raise ValueError(f"--encoding {given!r} is unknown; give a name such as cp1250.") from None
+
+
+def _as_decimal(given: object) -> str | None:
+    if given is None:
+        return None
+    if given in DECIMALS.values():
+        return str(given)
+    return DECIMALS[as_choice(given, "--decimal", DECIMALS)]

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from sparsewise.tables.reading.cells import Cells, check_cells
 from sparsewise.tables.reading.frames import DeferredColumn, cells_of, cells_of_columns, exact_frame
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData, ParquetFile
 
 LONG_COLUMN = 50_000  # rows; a shorter column is not worth a read of its own
 
@@ -25,15 +29,16 @@ def read_parquet(file: Path, transpose: bool) -> Cells:
         names = source.schema_arrow.names
         if metadata.num_rows >= LONG_COLUMN and len(set(names)) == len(names) and not transpose:
             cells = _with_deferred_numbers(file, source)
-        elif (frame := exact_frame(source.read())).empty:
-            raise ValueError(f"{file.name} has no rows or no columns.")
         else:
+            frame = exact_frame(source.read())
+            if frame.empty:
+                raise ValueError(f"{file.name} has no rows or no columns.")
             cells = cells_of(frame, transpose)
     return cells if transpose else replace(cells, categories=cells.categories | categories)
 
 
 @contextmanager
-def _opened(file: Path, metadata: Any = None) -> Iterator[Any]:
+def _opened(file: Path, metadata: "FileMetaData | None" = None) -> Iterator["ParquetFile"]:
     from pyarrow import parquet
 
     try:
@@ -46,10 +51,10 @@ def _opened(file: Path, metadata: Any = None) -> Iterator[Any]:
 @dataclass(frozen=True)
 class _Column(DeferredColumn):
     file: Path
-    metadata: Any
+    metadata: "FileMetaData"
     name: str
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._read().column(0), dtype)
 
     def series(self) -> pd.Series:
@@ -60,7 +65,7 @@ class _Column(DeferredColumn):
             return source.read([self.name], use_threads=False).select([self.name])
 
 
-def _with_deferred_numbers(file: Path, source: Any) -> Cells:
+def _with_deferred_numbers(file: Path, source: "ParquetFile") -> Cells:
     """Numbers stay in the file until they have a place to go, so they are never held twice."""
     schema = source.schema_arrow
     index = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -81,7 +86,8 @@ def _with_deferred_numbers(file: Path, source: Any) -> Cells:
 
 def written_as_categories(metadata: dict[bytes, bytes]) -> set[str]:
     """Categories of numbers come back from Parquet as numbers; only the writer's schema tells."""
-    if not (written := metadata.get(b"ARROW:schema")):
+    written = metadata.get(b"ARROW:schema")
+    if not written:
         return set()
     schema = pa.ipc.read_schema(pa.py_buffer(b64decode(written)))
     return {field.name.strip() for field in schema if pa.types.is_dictionary(field.type)}

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -33,20 +32,25 @@ def read_statistical(file: Path, reading: Reading) -> Cells:
     frame, value_labels = _load(file, reading.encoding, notes)
     if frame.empty:
         raise ValueError(f"{file.name} has no rows or no columns.")
-    worded, whole, undeclared = {}, set(), []
+    worded = {}  # each labelled column, with its labels in place of its codes
+    whole = set()  # those that have a label for every value
+    undeclared = []
     for name in filter(value_labels.get, frame.columns):
         labels = {as_label(code): text for code, text in value_labels[name].items()}
         codes = frame[name].map(as_label, na_action="ignore").astype(object)
         unknown = [c for c in labels if USUAL_CODE.fullmatch(c) and NO_ANSWER.search(labels[c])]
-        undeclared += [name] * bool(codes.isin(unknown).any())
+        if codes.isin(unknown).any():
+            undeclared.append(name)
         gaps = codes.isna() | codes.isin([*unknown, "", *reading.missing])
-        frame[name], codes = frame[name].mask(gaps), codes.mask(gaps)
+        frame[name] = frame[name].mask(gaps)
+        codes = codes.mask(gaps)
         worded[name] = codes.map(labels).where(codes.isin(list(labels)), codes)
         # A scale may label each point with little more than its number.
         echoes = sum(text.strip() == code for code, text in labels.items())
         if codes[~gaps].isin(list(labels)).all() and not echoes:
             whole.add(name)
-    cells, width = cells_of(pd.concat([frame, pd.DataFrame(worded)], axis=1)), frame.shape[1]
+    cells = cells_of(pd.concat([frame, pd.DataFrame(worded)], axis=1))
+    width = frame.shape[1]
     places = [frame.columns.get_loc(name) for name in worded]
     twins = list(zip(cells.columns[places].tolist(), cells.columns[width:].tolist(), strict=True))
     if undeclared:
@@ -59,7 +63,7 @@ def read_statistical(file: Path, reading: Reading) -> Cells:
 
 def _load(
     file: Path, encoding: str | None, notes: list[str]
-) -> tuple[pd.DataFrame, dict[str, dict[Any, str]]]:
+) -> tuple[pd.DataFrame, dict[str, dict[float | str, str]]]:
     """The codes, with a gap for each that is declared missing, and each column's labels."""
     if find_spec("pyreadstat") is None:
         raise ValueError(
@@ -68,7 +72,7 @@ def _load(
     import pyreadstat
 
     read = getattr(pyreadstat, f"read_{READERS[file.suffix.lower()]}")
-    options: Any = {"encoding": encoding} if encoding and file.suffix.lower() != ".por" else {}
+    options = {"encoding": encoding} if encoding and file.suffix.lower() != ".por" else {}
     try:
         about = read(str(file), metadataonly=True, **options)[1]
         check_cells((about.number_rows or 0) * about.number_columns, file.name)
@@ -83,7 +87,8 @@ def _load(
         ) from None
     formats = {_format_name(own): labels for own, labels in formats.items()}
     used = {name: _format_name(own) for name, own in about.variable_to_label.items()}
-    if lacking := [n for n, own in used.items() if own not in formats and not BUILT_IN.match(own)]:
+    lacking = [n for n, own in used.items() if own not in formats and not BUILT_IN.match(own)]
+    if lacking:
         notes.append(
             f"{listed(lacking)} may have value labels, but no catalog beside the file holds them. "
             "Add formats.sas7bcat, or name any columns of codes in --categorical."

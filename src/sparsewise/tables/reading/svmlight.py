@@ -2,7 +2,7 @@
 
 import re
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ START = re.compile(rb"(\s*#.*\n|\s*[-+.\d]+ *\r?\n)*\s*[-+.\deE]+([ \t]+qid:\d+)
 
 class SparseRows(NamedTuple):
     names: list[str]  # x and the index in the file, for each column that is not empty
-    X: Any
+    X: sparse.csr_array
     y: np.ndarray
     queries: np.ndarray  # empty if the file has none
 

@@ -1,6 +1,5 @@
 """Read documents: the files of a folder, a column of a table, or the lines of a file."""
 
-import csv
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -12,8 +11,9 @@ from typing import NamedTuple
 from sparsewise.data.names import find_column
 from sparsewise.data.words import split_words
 from sparsewise.tables.reading.cells import Cells, Reading
-from sparsewise.tables.reading.delimited import LONGEST_CELL, SEPARATORS, as_text, read_delimited
+from sparsewise.tables.reading.delimited import SEPARATORS, as_text, read_delimited
 from sparsewise.tables.reading.files import PARQUET, WORKBOOKS, read_bytes, read_file
+from sparsewise.tables.reading.splitting import split_rows
 
 TABLE_SUFFIXES = {".csv", ".tsv"}
 MOST_TITLES = 20  # lines above the header of a single column
@@ -64,14 +64,16 @@ def read_stop_words(sources: Sequence[str]) -> tuple[list[str], list[Path]]:
             )
         else:
             text = source
-        if not (found := split_words(text)):
+        found = split_words(text)
+        if not found:
             raise ValueError(f"--stop-words {source!r} holds no word of two or more letters.")
         words += found
     return list(dict.fromkeys(words)), files
 
 
 def _read_text(path: Path) -> str:
-    if (text := as_text(read_bytes(path))) is None:
+    text = as_text(read_bytes(path))
+    if text is None:
         raise ValueError(f"{path.name} is not a text file that can be read; save it as UTF-8.")
     return text
 
@@ -92,8 +94,8 @@ def _read_folder(folder: Path, skipped: Sequence[Path], notes: list[str]) -> Doc
 
 
 def _read_column(file: Path, text: str, column: str | None, notes: list[str]) -> Documents:
-    csv.field_size_limit(LONGEST_CELL)
-    if not (lone := _lone_column(text, column)):
+    lone = _lone_column(text, column)
+    if not lone:
         cells = read_delimited(text, file.name, [column] if column else [], Reading())
         return _pick(cells, column, notes)
     header, *texts = lone.values()
@@ -140,13 +142,11 @@ def _lone_column(text: str, column: str | None) -> dict[int, str]:
 
 def _rows(text: str, separator: str) -> dict[int, list[str]]:
     """The rows by the line that each starts on, or none if the quotes do not fit the separator."""
-    reader = csv.reader(StringIO(text, newline=""), delimiter=separator, strict=True)
-    rows, line = {}, 1
     try:
-        for row in reader:
-            if row:
-                rows[line] = row
-            line = reader.line_num + 1
-    except csv.Error:
+        grid = split_rows(text.encode(), separator, usual_width=1)
+    except ValueError:
         return {}
-    return rows
+    # An empty line is no row, but "" is a document without words.
+    lines = StringIO(text, newline=None).readlines()
+    places = enumerate(grid.places.tolist())
+    return {place: grid.cells(row) for row, place in places if lines[place - 1] != "\n"}

@@ -1,50 +1,37 @@
-"""Decide what a column of text holds: numbers, however they are spelt, or labels."""
+"""Turn columns of text into numbers, however they are spelt, or into labels.
+
+Arrow's patterns settle the plain columns many at a time. `judge_text` decides on the rest.
+"""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparsewise.data.column_types import FEW_LEVELS, Kind, judge_text
 from sparsewise.data.names import listed
-from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading
-from sparsewise.tables.reading.spellings import (
+from sparsewise.data.spellings import (
+    EITHER_NUMBER,
+    GROUPING,
     MAY_BE_LABEL,
     MAY_BE_SHOWN,
+    MAY_BE_ZERO,
+    MISSING,
+    MISSING_NUMBER,
     NO_LABEL,
+    NUMBER,
     WITH_UNIT,
     WITH_WORD,
-    are_codes,
-    are_ticks,
-    having_units,
     plain_amounts,
 )
-
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#na", "?", ".", "-", "--", "—"}
-MISSING |= {"nat", "\\n", "–", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-# These can be labels in a text column.
-MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "n.d.", "not available"}
-MAY_BE_ZERO = {"none", "nil", "-", "--", "–", "—"}
-
-# Up to this many different values, a column that mixes numbers and words is a set of labels.
-FEW_LEVELS = 10
-GROUPING = " '’\xa0\u202f\u2009"
-
-
-def _number_pattern(point: str, thousands: str) -> str:
-    whole = rf"[1-9][0-9]{{0,2}}(?:[{thousands}{GROUPING}][0-9]{{3}})+|[0-9]+"
-    if thousands == ",":
-        whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # as in India: 12,34,567
-    return rf"^[-+−]?(?:(?:{whole})(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
-
-
-NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-EITHER_NUMBER = re.compile("|".join(NUMBER.values()))
+from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading
 
 # What was decided for some columns: their names, and one of their values, go in the braces.
 SHOWN = "Took {} as plain numbers, without the sign in {}; brackets mean below zero."
@@ -62,6 +49,11 @@ def is_missing(column: np.ndarray) -> np.ndarray:
 def whole_codes(reading: Reading) -> list[float]:
     """The whole numbers that mean missing, however they are spelt: -999 may be saved as -999.0."""
     return [float(word) for word in reading.missing if re.fullmatch(r"-?\d+", word)]
+
+
+class Survey(NamedTuple):
+    gaps: np.ndarray  # (columns, rows)
+    fits: np.ndarray  # (decimal marks, columns): whether that mark makes numbers of the column
 
 
 @dataclass
@@ -110,7 +102,8 @@ class Parser:
         return (columns[start : start + step].tolist() for start in range(0, len(columns), step))
 
     def _text(self, columns: list[int]) -> pa.Array:
-        text, length = self.cells.block(columns), len(self.cells.rows)
+        text = self.cells.block(columns)
+        length = len(self.cells.rows)
         if not self._plain.keys().isdisjoint(columns):
             own = (text.slice(k * length, length) for k in range(len(columns)))
             text = pa.concat_arrays(list(map(self._plain.get, columns, own)))
@@ -119,10 +112,10 @@ class Parser:
         return text
 
     @cached_property
-    def survey(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (columns, rows) gaps, and for each decimal mark the columns that it makes numbers."""
+    def survey(self) -> Survey:
         shape = len(self.cells.names), len(self.cells.rows)
-        gaps, fits = np.zeros(shape, bool), np.zeros((len(NUMBER), shape[0]), bool)
+        gaps = np.zeros(shape, bool)
+        fits = np.zeros((len(NUMBER), shape[0]), bool)
         unknown = np.flatnonzero([name not in self.as_labels for name in self.cells.names])
         self._fit(unknown, gaps, fits)
         for j, counts in self._having(MAY_BE_SHOWN, unknown[~fits[:, unknown].any(axis=0)]):
@@ -132,13 +125,14 @@ class Parser:
         held = self.cells.numbers.unambiguous and self.cells.numbers.decimal == "."
         points = bool(held or (fits[0] & ~fits[1]).any()) and not self.cells.typed
         alone = self.cells.separator == "," and np.count_nonzero(fits[1] & ~fits[0]) == 1
-        for j, counts in self._having(
-            MAY_BE_LABEL, np.setdiff1d(free, list(self._plain)), NO_LABEL
-        ):
-            fits[:, j] &= not self._holds_labels(j, counts, points, alone)
+        undecided = np.setdiff1d(free, list(self._plain))
+        for j, counts in self._having(MAY_BE_LABEL, undecided, unless=NO_LABEL):
+            kind = judge_text(counts, among_points=points, alone_with_commas=alone).kind
+            if self._takes_as_labels(j, kind, counts):
+                fits[:, j] = False
         for j in np.flatnonzero(gaps.all(axis=1)).tolist():  # "none" and "unknown" alone are labels
             fits[:, j] &= _among(self._text([j]), MISSING).all()
-        return gaps, fits
+        return Survey(gaps, fits)
 
     def _fit(self, columns: np.ndarray, gaps: np.ndarray, fits: np.ndarray) -> None:
         for part in self._parts(columns):
@@ -154,7 +148,8 @@ class Parser:
     ) -> Iterator[tuple[int, dict[str, int]]]:
         """Each column that has the pattern and not `unless`, and how often it has each value."""
         for part in self._parts(columns.astype(int)):
-            text, length = self._text(part), len(self.cells.rows)
+            text = self._text(part)
+            length = len(self.cells.rows)
             found = _occurs(text, pattern, len(part))
             if unless and found.any():
                 found &= ~_occurs(text, unless, len(part))
@@ -170,16 +165,17 @@ class Parser:
             cells = self._text([column]).to_pylist()
             if len(plain) == len(counts) or len(counts) > FEW_LEVELS:  # or else they are labels
                 self._plain[column] = pa.array(map(plain.get, cells, cells), pa.large_string())
-                self._dollars |= {column} if sign[-1:] in ("$", "£", "¥") else set()
+                if sign.endswith(("$", "£", "¥")):
+                    self._dollars.add(column)
                 if not expected:
                     self._decide(SHOWN, column, next(t for t in plain if plain[t] != t))
 
-    def _holds_labels(self, column: int, counts: dict[str, int], *evidence: bool) -> bool:
-        if are_codes(counts):
+    def _takes_as_labels(self, column: int, kind: Kind, counts: dict[str, int]) -> bool:
+        if kind is Kind.CODES:
             note = PADDED if self.cells.names[column] in self.never_codes else CODES
             self._decide(note, column, next(t for t in counts if re.match(r"0\d", t)))
             return note == CODES
-        if self.reading.decimal != "," and are_ticks(counts, *evidence):
+        if kind is Kind.TICKS and self.reading.decimal != ",":
             self._decide(TICKED, column, next(t for t in counts if "," in t))
             return True
         return False
@@ -194,11 +190,11 @@ class Parser:
         unambiguous = {*marks[point != comma], *known} or set(self.cells.shown_decimal or "")
         if len(unambiguous) == 1 and not self.cells.typed:
             return np.where(point & comma, unambiguous.pop(), marks)
-        if (
-            "," in unambiguous and self.cells.typed
-        ):  # a stored 1.234 is no thousand, but text may be
+        if "," in unambiguous and self.cells.typed:
+            # A stored 1.234 is no thousand, but text may be.
             doubtful = point & comma & np.isin(self.cells.names, list(self.cells.no_fractions))
-            marks, point = np.where(doubtful, ",", marks), point & ~doubtful
+            marks = np.where(doubtful, ",", marks)
+            point = point & ~doubtful
         trusted = self.cells.typed or (self.cells.likely_decimal == "." and not unambiguous)
         for part in self._parts(np.flatnonzero(point & comma)):
             text = self._text(part)
@@ -209,7 +205,8 @@ class Parser:
                 if self.reading.decimal is None and (
                     j in self._dollars or (trusted and self.cells.separator == ",")
                 ):
-                    if "," in (example := self.cells.column(j)[rows.argmax()]):
+                    example = self.cells.column(j)[rows.argmax()]
+                    if "," in example:
                         self._decide(THOUSANDS, j, example)
                 else:
                     marks[j] = self.reading.decimal or self._refuse_ambiguous(j, int(rows.argmax()))
@@ -239,11 +236,13 @@ class Parser:
 
     def _look_for_zeros(self, columns: list[int], numbers: np.ndarray, gaps: np.ndarray) -> None:
         """Note a word that may be 0, among amounts that come near 0 but never to it."""
-        low, high = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+        low = np.fmin.reduce(numbers, axis=1)
+        high = np.fmax.reduce(numbers, axis=1)
         for k in np.flatnonzero(gaps.any(axis=1) & (low > 0) & (2 * low <= high + 1)).tolist():
             words = self._text([columns[k]]).filter(pa.array(gaps[k])).unique().to_pylist()
-            for word in [word for word in words if word.lower() in MAY_BE_ZERO][:1]:
-                self._decide(ZEROS, columns[k], word)
+            zeros = [word for word in words if word.lower() in MAY_BE_ZERO]
+            if zeros:
+                self._decide(ZEROS, columns[k], zeros[0])
 
     def _labels(self, columns: list[int]) -> np.ndarray:
         encoded = self._text(columns).dictionary_encode()
@@ -251,21 +250,27 @@ class Parser:
         return np.array(levels, object)[np.asarray(encoded.indices)].reshape(len(columns), -1)
 
     def _look_for_strays(self, column: int, labels: np.ndarray, must_be_numbers: bool) -> None:
-        values = [text for text in dict.fromkeys(labels) if text.lower() not in MISSING_NUMBER]
-        amounts = [text for text in values if not text[0].isalpha()]  # spares most identifiers
-        numbers = list(filter(EITHER_NUMBER.match, amounts))
-        with_units = having_units(amounts)
-        if not (values and (must_be_numbers or 2 * len(numbers + with_units) > len(values))):
-            return
+        """Refuse, or note, a column that is not numbers as it stands but mostly holds them."""
+        counts = {
+            t: n for t, n in Counter(labels.tolist()).items() if t.lower() not in MISSING_NUMBER
+        }
+        numbers = [text for text in counts if not text[0].isalpha() and EITHER_NUMBER.match(text)]
         patterns = [NUMBER[mark] for mark in self.reading.decimal or NUMBER]
-        fitting = max(({n for n in numbers if re.match(p, n)} for p in patterns), key=len)
-        strays = [text for text in values if text not in fitting]
-        if must_be_numbers or len(values) > FEW_LEVELS:
-            raise self._stray(column, labels.tolist().index(strays[0]), must_be_numbers)
-        cure = "If that means missing, give it as --missing; if zero, write 0."
+        readable = max(({n for n in numbers if re.match(p, n)} for p in patterns), key=len)
+        verdict = judge_text(counts, readable=readable)
+        if not verdict.strays or (
+            verdict.kind in (Kind.LABELS, Kind.TICKS) and not must_be_numbers
+        ):
+            return
+        if must_be_numbers or verdict.kind is not Kind.FEW_NUMBERS:
+            raise self._stray(column, labels.tolist().index(verdict.strays[0]), must_be_numbers)
+        if verdict.with_units:
+            cure = "For amounts, remove the unit."
+        else:
+            cure = "If that means missing, give it as --missing; if zero, write 0."
         self.notes.append(
             f"Took {self.cells.names[column]!r} as categories, because among its numbers it has "
-            f"{listed(strays)}. {'For amounts, remove the unit.' if with_units else cure}"
+            f"{listed(verdict.strays)}. {cure}"
         )
 
     def _stray(self, column: int, row: int, must_be_numbers: bool = True) -> ValueError:

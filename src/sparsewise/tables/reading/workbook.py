@@ -9,7 +9,8 @@ from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSuppo
 
 from sparsewise.data.names import key, listed
 from sparsewise.tables.reading.cells import Cells, Reading
-from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, Row, header_of, table_under
+from sparsewise.tables.reading.grid import Grid, Row
+from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, header_of, table_under
 
 Sheet = list[list[object]]  # its rows of values
 
@@ -28,8 +29,9 @@ def read_workbook(content: bytes, name: str, wanted: Collection[str], reading: R
     if reading.sheet is not None and not sheets:
         raise ValueError(f"--sheet {reading.sheet!r} is not among {listed(titles, 12)}.")
     header = _choose(sheets, name, wanted, reading)
-    rows = _rows(header.part, sheets[header.part])
-    cells = table_under(header, rows, name, "row", wanted, reading, typed=True)
+    grid = Grid.of_rows(_rows(header.part, sheets[header.part]))
+    cells = table_under(header, grid, name=name, unit="row", wanted=wanted, reading=reading)
+    cells = replace(cells, typed=True)
     if reading.transpose:
         return cells
     columns = zip(cells.names, zip(*sheets[header.part], strict=True), strict=True)

@@ -1,8 +1,27 @@
-"""Digits that are not the number that they seem, and numbers that are dressed as something else."""
+"""How people spell gaps, numbers, amounts and codes."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+
+MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#na", "?", ".", "-", "--", "—"}
+MISSING |= {"nat", "\\n", "–", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+# These can be labels in a text column.
+MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "n.d.", "not available"}
+MAY_BE_ZERO = {"none", "nil", "-", "--", "–", "—"}
+
+GROUPING = " '’\xa0\u202f\u2009"
+
+
+def _number_pattern(point: str, thousands: str) -> str:
+    whole = rf"[1-9][0-9]{{0,2}}(?:[{thousands}{GROUPING}][0-9]{{3}})+|[0-9]+"
+    if thousands == ",":
+        whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # as in India: 12,34,567
+    return rf"^[-+−]?(?:(?:{whole})(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+EITHER_NUMBER = re.compile("|".join(NUMBER.values()))
 
 SYMBOL = "[¢-¥฿₠-₿＄￠￡￥￦]"  # as ranges, since `re` has no class of currency signs
 CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|HKD|SGD|INR|KRW|IDR|MYR|THB|SEK|NOK|DKK|PLN|CZK"
@@ -23,7 +42,8 @@ WITH_UNIT = re.compile(
     rf"[-+(]?(\$|{SYMBOL})\s?[-+]?[\d.,\s]+(?i:k|mn?|bn?)?\)?|[-+]?\d[\d.,\s]*([$%]|{SYMBOL})"
 )
 WITH_WORD = re.compile(r"[-+]?\d[\d.,]*\s?((?:[^\W\d_]|°)[^\s\d]*\d?)")  # 61 mg, 5ng/ml, 2 m2
-FEWEST_PADDED, FEWEST_DIGITS = 3, 3
+FEWEST_PADDED = 3  # one or two leading zeros may be slips,
+FEWEST_DIGITS = 3  # but not where all values have one width, of this or more
 
 
 def plain_amounts(values: Collection[str], expected: bool) -> tuple[dict[str, str], str] | None:
@@ -31,15 +51,20 @@ def plain_amounts(values: Collection[str], expected: bool) -> tuple[dict[str, st
 
     None unless they all agree. `expected` says that the column is known to hold amounts.
     """
-    plain, signs, bare, minuses = {}, set(), False, set()
+    plain = {}
+    signs = set()
+    minuses = set()  # what stands before the digits
+    bare = False  # whether an amount other than 0 has no sign
     for text in values:
-        if not (found := SHOWN.fullmatch(text)):
+        found = SHOWN.fullmatch(text)
+        if not found:
             continue  # a stray, which is then named
-        lead, closing = found["before"] + found["inside"], found["closed"] + found["end"]
-        if len(lead) > 1 or closing != ")" * (lead == "("):
+        lead = found["before"] + found["inside"]
+        closing = found["closed"] + found["end"]
+        if len(lead) > 1 or closing != (")" if lead == "(" else ""):
             continue
         digits = "0" if found["digits"] in "-–" else found["digits"]  # as accountants write it
-        plain[text] = "-" * (lead not in "+") + digits
+        plain[text] = digits if lead in ("", "+") else f"-{digits}"
         own = set(filter(None, found.group("sign", "after")))
         signs |= own
         bare |= not own and bool(digits.strip("0.,"))
