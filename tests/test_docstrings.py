@@ -27,3 +27,9 @@ def test_the_examples_print_what_is_shown(value, tmp_path, monkeypatch):
         runner.run(examples, out=report.append)
     plt.close("all")
     assert not runner.failures, "".join(report)
+
+
+def test_every_public_class_and_function_has_an_example():
+    parser = doctest.DocTestParser()
+    lacking = [case.id for case in PUBLIC if not parser.get_examples(case.values[0].__doc__ or "")]
+    assert lacking == []
