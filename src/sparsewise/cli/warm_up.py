@@ -25,6 +25,7 @@ def _samples() -> Iterator[tuple[Any, Any]]:
 def _lasso() -> None:
     for X, y in _samples():
         sw.l1_path(X, y)
+    sw.L1RegressorCV(prune=True, cv=2, random_state=0).fit(*next(_samples()))
 
 
 def _piecewise() -> None:

@@ -110,6 +110,8 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
     if not (isinstance(record.get("model"), str) and "fields" in record):
         return record
     fields = OPTIONAL_IN_VERSION_2.get(record["model"], {}) | record["fields"]
+    if record["model"] in ("L1RegressorCV", "L1ClassifierCV", "L1SurvivalCV"):
+        fields["pruned"] = False
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
     return record | {"fields": fields}

@@ -230,6 +230,7 @@ L1_TUNING: Fields = {
     "cv_results": ("cv_results_", _results()),
     "best_index": ("best_index_", index("candidates")),
     "l1_ratio": ("l1_ratio_", SHARE),
+    "pruned": ("pruned_", FLAG),
     "path": ("path_", optional(ONE_PATH)),
 }
 PATH_BY_CLASS: Fields = {

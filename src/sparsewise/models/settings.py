@@ -43,6 +43,7 @@ SETTINGS: dict[str, Check] = {
     **dict.fromkeys(["min_per_class", "size"], COUNT),
     **dict.fromkeys(["include", "exclude"], instance(None, str, Integral, *LIST)),
     "normalize": optional(FLAG),
+    "prune": FLAG,
     "reassign": FLAG,
     "alphas": instance(None, Integral, *LIST),
     "categorical": instance(None, str, Integral, *LIST),

@@ -1,11 +1,14 @@
 """The L1 models' search: candidates from the path on all rows, scored by one path for each fold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.catalogue import Squared
 from sparsewise.path.chosen_alphas import Alphas
@@ -16,9 +19,10 @@ from sparsewise.path.result import Path
 from sparsewise.path.tasks import Task, thinned
 from sparsewise.selection.alphas import unit_ratio
 from sparsewise.selection.folds import IndexFolds, MomentFolds, RowFolds, Split
+from sparsewise.selection.pruning import Pruning
 from sparsewise.selection.runner import Runner, run_folds
-from sparsewise.selection.scores import READABLE, MomentScoring, extended_bic, most_for_bic
-from sparsewise.selection.search import Results, Search, choose
+from sparsewise.selection.scores import READABLE, SCORE, MomentScoring, extended_bic, most_for_bic
+from sparsewise.selection.search import Results, Search, average, choose
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
 WIDE_RANKING_RATIO = 0.05  # below it a loss that compares rows is nearly saturated, and slow
@@ -40,38 +44,100 @@ class PathChoice(NamedTuple):
     results: Results
     best_index: int
 
+    @property
+    def is_pruned(self) -> bool:
+        thresholds = self.results.get("threshold")
+        return thresholds is not None and not np.isnan(thresholds[self.best_index])
+
+
+class _Trial(NamedTuple):
+    """The path down to one depth."""
+
+    fits: Fits
+    paths: list[Path]
+    measures: np.ndarray  # of the fits, and then of any pruned refits
+    results: Results  # of the fits alone
+
 
 @dataclass(frozen=True)
 class PathSearch:
+    """With `prune`, variables that share a code in `units` are pruned as a whole."""
+
     task: Task
-    data: Any  # a `Dataset`, or `Moments`
+    data: Any  # what `task` takes: a `Dataset`, `Moments`, or passes over Dask data
     search: Search
     relax: bool = False
+    prune: bool = False
+    units: np.ndarray | None = None
+    max_features: int | None = None
 
-    def run(
-        self, ratio: float | None = None, most: int | None = None, alphas: Alphas = None
-    ) -> PathChoice:
+    def run(self, ratio: float | None = None, alphas: Alphas = None) -> PathChoice:
+        trial = self._deep_enough(ratio, alphas)
+        if self._pruning:
+            return self._choose_with_refits(trial, self._pruning)
+        results = trial.results
+        index = choose(results["mean_test_score"], results["sem_test_score"], self.search.rule)
+        return PathChoice(trial.fits.pick(np.array([index])), trial.paths, results, index)
+
+    def _deep_enough(self, ratio: float | None, alphas: Alphas) -> _Trial:
         ratio = 0.0 if isinstance(alphas, np.ndarray) else ratio
         depths = self._depths() if ratio is None else [ratio]
         if ratio is None and alphas is None and self._is_large_and_wide():
-            choice = self._search(depths[0] * WIDE_RATIO / DEFAULT_RATIOS[0], most, None)
-            if choice.paths[0].stop_reason == "max_features" or _has_turned(choice.results):
-                return choice
+            trial = self._try(depths[0] * WIDE_RATIO / DEFAULT_RATIOS[0], None)
+            if trial.paths[0].stop_reason == "max_features" or _has_turned(trial.results):
+                return trial
         for depth in depths:
-            choice = self._search(depth, most, alphas)
-            first, last = choice.results["alpha"][[0, -1]]
-            if not (0 < last <= 1.001 * depth * first and _still_improving(choice.results)):
+            trial = self._try(depth, alphas)
+            first, last = trial.results["alpha"][[0, -1]]
+            if not (0 < last <= 1.001 * depth * first and _still_improving(trial.results)):
                 break
-        return choice
+        return trial
 
-    def _search(self, depth: float, most: int | None, alphas: Alphas) -> PathChoice:
-        fits, paths = self.task.sweep(self.data, depth, most, alphas)
+    def _try(self, depth: float, alphas: Alphas) -> _Trial:
+        fits, paths = self.task.sweep(self.data, depth, self.max_features, alphas)
         if self.relax:
             fits = fits.pick(_last_of_each_size(fits.sizes))
-        results = {"alpha": fits.alphas, "n_selected": fits.sizes}
-        results |= self.search.tabulate(self._measure(fits), self.task.options.factors)
-        index = choose(results["mean_test_score"], results["sem_test_score"], self.search.rule)
-        return PathChoice(fits.pick(np.array([index])), paths, results, index)
+        measures = self._measure(fits)
+        return _Trial(
+            fits, paths, measures, self._tabulate(fits, measures[..., : len(fits.alphas)])
+        )
+
+    def _tabulate(self, fits: Fits, measures: np.ndarray) -> Results:
+        scores = self.search.tabulate(measures, self.task.options.factors)
+        return {"alpha": fits.alphas, "n_selected": fits.sizes} | scores
+
+    @cached_property
+    def _pruning(self) -> Pruning | None:
+        if not self.prune:
+            return None
+        return Pruning.of(self.task.options, self._norms, self.units, self.max_features)
+
+    def _choose_with_refits(self, trial: _Trial, pruning: Pruning) -> PathChoice:
+        count = len(trial.fits.alphas)
+        fits = _joined(trial.fits, pruning.refits(self._whole, trial.fits))
+        measures = trial.measures
+        if self.search.folds is None:
+            measures = -self._criterion(fits)[None, None]
+        results = self._tabulate(fits, measures)
+        results["threshold"] = np.append(np.full(count, np.nan), pruning.thresholds)
+        index = choose(results["mean_test_score"], results["sem_test_score"], "min")
+        if self.search.folds is not None and self.search.rule == "1se":
+            index = _shortest_near(index, results, measures[:, SCORE], self.search.folds.weights)
+        return PathChoice(fits.pick(np.array([index])), trial.paths, results, index)
+
+    @property
+    def _whole(self) -> Dataset | Moments:
+        """All rows: as the folds' moments, if those have been taken and leave none out."""
+        quick = self._on_moments
+        if quick is not None and isinstance(quick.folds, MomentFolds):
+            whole = quick.folds.whole
+            if whole.n_rows == np.count_nonzero(self.data.weights):
+                return whole
+        return self.data
+
+    @cached_property
+    def _norms(self) -> np.ndarray:
+        return self.task.norms(self.data)
 
     def _is_large_and_wide(self) -> bool:
         folds = self.search.folds
@@ -88,7 +154,7 @@ class PathSearch:
         ratios = np.array(DEFAULT_RATIOS[:2] if loss.can_separate else DEFAULT_RATIOS)
         if loss.compares_rows and self.data.X.shape[1] > self.data.X.shape[0]:
             ratios = np.append(WIDE_RANKING_RATIO, ratios)
-        return ratios * unit_ratio(self.task.norms(self.data), self.task.options.factors)
+        return ratios * unit_ratio(self._norms, self.task.options.factors)
 
     def _measure(self, fits: Fits) -> np.ndarray:
         if self.search.folds is None:
@@ -106,7 +172,7 @@ class PathSearch:
 
     def _score_folds(self, task: Task, search: Search, fits: Fits) -> np.ndarray:
         assert search.folds is not None
-        work = partial(_score_fold, task, search.scoring, self.relax, fits.alphas)
+        work = partial(_score_fold, task, search.scoring, self.relax, self._pruning, fits.alphas)
         return np.array(run_folds(work, search.folds, search.n_jobs))
 
     def _criterion(self, fits: Fits) -> np.ndarray:
@@ -136,10 +202,39 @@ def best_of(choices: list[PathChoice], l1_ratios: list[float]) -> tuple[PathChoi
 
 
 def _score_fold(
-    task: Task, scoring: Any, relax: bool, alphas: np.ndarray, train: Any, test: Any
+    task: Task,
+    scoring: Callable[..., np.ndarray],
+    relax: bool,
+    pruning: Pruning | None,
+    alphas: np.ndarray,
+    train: Any,
+    test: Any,
 ) -> np.ndarray:
-    fits = task.at(train, alphas)
-    return scoring(task.relax(train, fits) if relax else fits, test, train)
+    lasso = task.at(train, alphas)
+    fits = task.relax(train, lasso) if relax else lasso
+    if pruning:
+        fits = _joined(fits, pruning.refits(train, lasso))
+    return scoring(fits, test, train)
+
+
+def _joined(first: Fits, second: Fits) -> Fits:
+    coefs = sparse.vstack([first.coefs[0], second.coefs[0]], format="csr")
+    intercepts = np.hstack([first.intercepts, second.intercepts])
+    return Fits(np.append(first.alphas, second.alphas), [coefs], intercepts)
+
+
+def _shortest_near(best: int, results: Results, scores: np.ndarray, weights: np.ndarray) -> int:
+    """Of the candidates within one paired standard error of the best, that with fewest variables.
+
+    That is the error of the difference from the best in each fold. It leaves out how hard each
+    fold is, which is most of a score's own error.
+    """
+    with np.errstate(invalid="ignore"):  # a score may be infinite
+        gains, errors = average(scores - scores[:, [best]], weights)
+        near = np.union1d(np.flatnonzero(gains >= -errors), [best])
+    # Of two lists of one length, the refit is the better calibrated.
+    is_shrunk = np.isnan(results["threshold"][near])
+    return int(near[np.lexsort((-gains[near], is_shrunk, results["n_selected"][near]))[0]])
 
 
 def _last_of_each_size(sizes: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from sparsewise._checks import FeatureGroupsLike, TableLike, TargetLike, as_flag, as_number
 from sparsewise.data.checks import as_offset
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.tuning import TunedModel
 from sparsewise.losses.base import Loss
@@ -25,6 +27,7 @@ from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.path.tracing import with_own_rows
 from sparsewise.selection.path_search import PathSearch, best_of
+from sparsewise.selection.pruning import check_prunable
 from sparsewise.selection.runner import sharing_cores
 from sparsewise.selection.search import Search, search_on
 
@@ -143,14 +146,15 @@ class L1Model(SparseLinearModel):
         if occupied:
             data, options = occupied.narrow()
             task = replace(task, options=options)
-        self._set_fit(task, data, task.fit(data, alpha, ratio, self.max_features))
+        fit = task.fit(data, alpha, ratio, self.max_features)
+        self._set_fit(task, data, fit, relax=self.relax)
         if occupied:
             self.coef_ = occupied.widen_coef(self.coef_)
 
-    def _set_fit(self, task: Task, data: Any, fit: Fits) -> None:
+    def _set_fit(self, task: Task, data: Any, fit: Fits, *, relax: bool) -> None:
         self.loss_ = task.options.loss
         self.alpha_ = float(fit.alphas[0])
-        if self.relax:
+        if relax:
             fit = task.relax(data, fit)
         self._set_coefficients(*fit.model(0))
 
@@ -169,6 +173,17 @@ def names_given(offset: object, exposure: object) -> tuple[str, ...]:
 
 class TunedL1Model(TunedModel, L1Model):
     alphas: int | ArrayLike | None
+    prune: bool
+
+    # Set it before `fit`, to a code for each variable. Those of one code are then pruned as a
+    # whole, though the penalty stays the plain lasso's.
+    _units: np.ndarray
+
+    def _check_options(self) -> Options:
+        options = super()._check_options()
+        if as_flag(self.prune, "prune"):
+            check_prunable(self.loss)
+        return options
 
     def _l1_ratios(self) -> list[float]:
         if not np.ndim(self.l1_ratio):
@@ -180,6 +195,11 @@ class TunedL1Model(TunedModel, L1Model):
 
     def _tune(self, data: Dataset, seed: int | None, sample_weight: ArrayLike | None) -> list[Path]:
         task = self._task(data)
+        if self.prune and len(data.labels) > 2:
+            raise ValueError(
+                f"prune=True needs two classes, but y has {len(data.labels)}. Leave it out, or fit "
+                "each class against the rest."
+            )
         search = self._search(data, task.loss, task.options.loss, seed, sample_weight)
         # A user's own scorer may read any column.
         occupied = None if callable(self.scoring) else Occupied.of(data, task.options)
@@ -187,28 +207,49 @@ class TunedL1Model(TunedModel, L1Model):
             return self._run(task, data, search)
         rows, options = occupied.narrow()
         search = search_on(search, occupied.columns, data.X.shape[1])
-        paths = self._run(replace(task, options=options), rows, search)
+        paths = self._run(replace(task, options=options), rows, search, columns=occupied.columns)
         self.coef_ = occupied.widen_coef(self.coef_)
         return [with_own_rows(occupied.widen_path(path)) for path in paths]
 
     def _run(
-        self, task: Task, data: Any, search: Search, strategy: type[PathSearch] = PathSearch
+        self,
+        task: Task,
+        data: Any,
+        search: Search,
+        strategy: type[PathSearch] = PathSearch,
+        columns: np.ndarray | slice = slice(None),
     ) -> list[Path]:
-        """Take the model that the search chooses, and return the paths on all rows."""
+        """Take the model that the search chooses, and return the paths on all rows.
+
+        `columns` says which of the variables `data` has.
+        """
+        if self.prune and not isinstance(data, Dataset | Moments):
+            raise ValueError(
+                "prune=True needs the squared loss on Dask data. Leave it out, or compute X and y."
+            )
+        units = self._units[columns] if hasattr(self, "_units") else None
         depth = self._check_ratio()
         alphas = as_alphas(self.alphas)
         ratios = self._l1_ratios()
         tasks = [replace(task, options=replace(task.options, l1_ratio=ratio)) for ratio in ratios]
+        make_search = partial(
+            strategy,
+            relax=self.relax,
+            prune=self.prune,
+            units=units,
+            max_features=self.max_features,
+        )
         with sharing_cores(search.n_jobs):
-            searches = (strategy(each, data, search, relax=self.relax) for each in tasks)
-            choices = [each.run(depth, most=self.max_features, alphas=alphas) for each in searches]
+            choices = [make_search(each, data, search).run(depth, alphas) for each in tasks]
         found, best = best_of(choices, ratios) if np.ndim(self.l1_ratio) else (choices[0], 0)
         self.cv_results_ = found.results
         self.best_index_ = found.best_index
         self.l1_ratio_ = ratios[best]
-        self._set_fit(tasks[best], data, found.fit)
+        self.pruned_ = found.is_pruned
+        self._set_fit(tasks[best], data, found.fit, relax=self.relax and not self.pruned_)
         return list(map(with_own_rows, found.paths))
 
     def _best_params(self) -> dict[str, Any]:
         chosen = {"alpha": self.alpha_, "l1_ratio": self.l1_ratio_, "alpha_min_ratio": None}
-        return chosen | self._fixed_loss()
+        # The nearest that one fit comes to a pruned refit is a relaxed lasso of the same size.
+        return chosen | {"relax": self.relax or self.pruned_} | self._fixed_loss()

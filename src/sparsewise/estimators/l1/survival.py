@@ -226,7 +226,7 @@ class L1Survival(_Survival):
     --------
     >>> import numpy as np
     >>> import sparsewise as sw
-    >>> rng = np.random.default_rng(0)
+    >>> rng = np.random.default_rng(1)
     >>> X = rng.normal(size=(200, 10))
     >>> times = rng.exponential(np.exp(X[:, 3] - X[:, 0]))
     >>> y = np.column_stack([np.minimum(times, 3), times < 3])  # (time, event)
@@ -350,7 +350,12 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         gets y as a structured array.
     rule : {"min", "1se", "ebic"}, default="min"
         Take the best score, or the largest alpha within one standard error of it. "ebic" needs no
-        folds: its score is the negated extended BIC, among models of at most n / 2 variables.
+        folds: its score is the negated extended BIC, among models of at most n / 2 variables. With
+        `prune`, "1se" takes the fewest variables within one paired standard error.
+    prune : bool, default=False
+        Also try pruned refits: the lasso's variables, refitted without its penalty and then dropped
+        or added by the size of their z statistic. They give a shorter list where effects are clear.
+        Groups are pruned whole, and a penalty factor of 0 protects a variable.
     n_jobs : int, optional
         How many folds to run at once; -1 for one on each core.
     random_state : int, RandomState or Generator, optional
@@ -370,19 +375,23 @@ class L1SurvivalCV(_Survival, TunedL1Model):
     selected_ : list of str
         The columns of X that have a variable in the model.
     alpha_ : float
-        The alpha at which the variables were selected.
+        The alpha at which the variables were selected. For a pruned refit, the largest at which the
+        lasso has as many variables.
     loss_ : object from `sparsewise.losses`
         The loss, with any parameter that was worked out from the data.
     encoder_ : TableEncoder or None
         What made the variables, if X was a data frame. Its `get_feature_names_out` names them.
     l1_ratio_ : float
         The chosen `l1_ratio`.
+    pruned_ : bool
+        Whether the model is a pruned refit.
     path_ : Path
         The path on all rows.
     cv_results_ : dict of ndarray
         For each candidate: `alpha`, `n_selected`, `mean_test_score`, its standard error
         `sem_test_score`, `mean_test_concordance`, `split0_test_score` and so on, and `l1_ratio` if
-        that is a list.
+        that is a list. With `prune`, the refits follow the lasso's models, and `threshold` is the
+        |z| that each asks of a variable, or NaN for the lasso's.
     best_index_ : int
         The chosen candidate's place in `cv_results_`.
 
@@ -390,11 +399,11 @@ class L1SurvivalCV(_Survival, TunedL1Model):
     --------
     >>> import numpy as np
     >>> import sparsewise as sw
-    >>> rng = np.random.default_rng(0)
+    >>> rng = np.random.default_rng(1)
     >>> X = rng.normal(size=(200, 10))
     >>> times = rng.exponential(np.exp(X[:, 3] - X[:, 0]))
     >>> y = np.column_stack([np.minimum(times, 3), times < 3])  # (time, event)
-    >>> model = sw.L1SurvivalCV(rule="1se").fit(X, y)
+    >>> model = sw.L1SurvivalCV(prune=True, rule="1se").fit(X, y)
     >>> model.selected_
     ['x0', 'x3']
     """
@@ -419,6 +428,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         cv: CVLike = 5,
         scoring: ScoringLike = None,
         rule: str = "min",
+        prune: bool = False,
         n_jobs: int | None = None,
         random_state: RandomStateLike = None,
     ) -> None:
@@ -437,6 +447,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         self.cv = cv
         self.scoring = scoring
         self.rule = rule
+        self.prune = prune
         self.n_jobs = n_jobs
         self.random_state = random_state
 
