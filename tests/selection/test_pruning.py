@@ -261,7 +261,7 @@ def test_what_cannot_be_pruned_is_refused():
     X, y = amounts()
     with pytest.raises(ValueError, match="needs two classes, but y has 3"):
         sw.L1ClassifierCV(prune=True).fit(X, np.arange(len(y)) % 3)
-    with pytest.raises(ValueError, match="squared loss or a smooth one.*relax=True"):
+    with pytest.raises(ValueError, match=r"squared loss or a smooth one.*relax=True"):
         sw.L1RegressorCV(loss="huber", prune=True).fit(X, y)
     with pytest.raises(ValueError, match="prune must be True or False"):
         sw.L1RegressorCV(prune="yes").fit(X, y)

@@ -231,7 +231,8 @@ def _shortest_near(best: int, results: Results, scores: np.ndarray, weights: np.
     """
     with np.errstate(invalid="ignore"):  # a score may be infinite
         gains, errors = average(scores - scores[:, [best]], weights)
-        near = np.union1d(np.flatnonzero(gains >= -errors), [best])
+        is_refit = ~np.isnan(results["threshold"])
+        near = np.union1d(np.flatnonzero((gains >= -errors) & is_refit), [best])
     # Of two lists of one length, the refit is the better calibrated.
     is_shrunk = np.isnan(results["threshold"][near])
     return int(near[np.lexsort((-gains[near], is_shrunk, results["n_selected"][near]))[0]])

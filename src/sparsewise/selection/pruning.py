@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtri, erfc
+from scipy.special import chdtri, erfc, ndtri
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments, pool
@@ -24,9 +24,10 @@ from sparsewise.path.options import Options
 from sparsewise.selection.refits import CELLS_AT_ONCE, LeastSquares, Likelihood, Refit, Refits
 from sparsewise.selection.stepwise import make_moves
 
-# The thresholds, as multiples of sqrt(2 log p), which is about the largest |z| of p noise columns.
-MULTIPLES = (0.5, 0.7, 0.85, 1.0, 1.15, 1.3)
-FEWEST_UNITS = 8  # that p counts as, so that the thresholds lie on both sides of 2
+# Each threshold is the |z| that so many of the columns would pass, if all were noise. Beyond two,
+# the noise that gets in hides the error and draws in more.
+EXPECTED_NOISE = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03)
+FEWEST_UNITS = 8  # that a narrower table counts as, so that its thresholds run from 1.2 to 2.9
 
 POOL = 120  # the first variables to enter the path, which are all that a refit may use
 LARGEST_START = 60
@@ -62,8 +63,8 @@ class Pruning:
             factors = np.bincount(units, factors)[units]
         units = np.where(factors > 0, np.arange(len(norms)) if units is None else units, -1)
         count = len(np.unique(units[(units >= 0) & (norms > 0)]))
-        largest_noise = np.sqrt(2 * np.log(max(count, FEWEST_UNITS)))
-        return cls(options, units, largest_noise * np.array(MULTIPLES), max_features)
+        tails = np.array(EXPECTED_NOISE) / max(count, FEWEST_UNITS)
+        return cls(options, units, -ndtri(tails / 2), max_features)
 
     def refits(self, rows: Dataset | Moments, lasso: Fits) -> Fits:
         """A model for each threshold. Its alpha is the largest that gives as many variables."""

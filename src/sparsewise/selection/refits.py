@@ -81,7 +81,8 @@ class Refits(ABC):
         return nnls(lower.T, np.linalg.solve(lower, pull))[0]
 
     def _per_degree_of_freedom(self, coef: np.ndarray) -> float:
-        return 1 / max(self.n_rows - np.count_nonzero(coef) - self.options.fit_intercept, 1)
+        fitted = int(np.count_nonzero(coef)) + self.options.fit_intercept
+        return 1 / max(self.n_rows - fitted, 1)
 
 
 class LeastSquares(Refits):
