@@ -16,9 +16,9 @@ from sparsewise.data.moments import Moments
 from sparsewise.losses.catalogue import Squared
 from sparsewise.path.from_moments import MomentPaths
 from sparsewise.path.options import Options
+from sparsewise.selection import refits
 from sparsewise.selection.folds import MomentFolds
 from sparsewise.selection.path_search import PathSearch
-from sparsewise.selection.refits import PRIOR_DEVIATION
 from sparsewise.selection.scores import MomentScoring
 from sparsewise.selection.search import Search
 from sparsewise.selection.stepwise import make_moves
@@ -36,6 +36,11 @@ def planted(n=300, p=20, seed=0):
 def amounts(**shape):
     rng, X, signal = planted(**shape)
     return X, signal + rng.normal(size=len(X))
+
+
+@pytest.fixture
+def wide_prior(monkeypatch):
+    monkeypatch.setattr(refits, "NARROWEST_PRIOR", refits.WIDEST_PRIOR)
 
 
 def chosen(model):
@@ -60,12 +65,13 @@ def test_the_refit_is_least_squares_on_a_short_list(shape, fit_intercept):
     assert model.intercept_ == pytest.approx(exact.intercept_, abs=1e-7)
 
 
+@pytest.mark.usefixtures("wide_prior")
 def test_a_logistic_refit_has_only_its_prior():
     rng, X, signal = planted()
     y = 1.5 * signal + rng.logistic(size=len(X)) > 1
     model = sw.L1ClassifierCV(**SETTINGS).fit(X, y)
     scale = X[:, TRUE].std(axis=0)
-    exact = LogisticRegression(C=PRIOR_DEVIATION**2, tol=1e-10).fit(X[:, TRUE] / scale, y)
+    exact = LogisticRegression(C=refits.WIDEST_PRIOR**2, tol=1e-10).fit(X[:, TRUE] / scale, y)
     assert model.pruned_
     assert chosen(model) == TRUE
     assert model.coef_[0, TRUE] * scale == pytest.approx(exact.coef_[0], rel=1e-5)
@@ -73,6 +79,7 @@ def test_a_logistic_refit_has_only_its_prior():
 
 
 @pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+@pytest.mark.usefixtures("wide_prior")
 def test_log_link_refits_match_statsmodels(loss):
     sm = pytest.importorskip("statsmodels.api")
     rng, X, signal = planted()
@@ -90,6 +97,7 @@ def test_log_link_refits_match_statsmodels(loss):
     assert (np.abs(model.coef_[TRUE] - exact.params[1:]) < 0.03 * exact.bse[1:]).all()
 
 
+@pytest.mark.usefixtures("wide_prior")
 def test_a_cox_refit_with_strata_and_ties_matches_statsmodels():
     sm = pytest.importorskip("statsmodels.api")
     rng, X, signal = planted()
@@ -101,7 +109,7 @@ def test_a_cox_refit_with_strata_and_ties_matches_statsmodels():
     exact = sm.PHReg(times, X[:, TRUE], events, strata=strata, offset=offset, ties="efron").fit()
     assert model.pruned_
     assert chosen(model) == TRUE
-    assert (np.abs(model.coef_[TRUE] - exact.params) < 0.15 * exact.bse).all()
+    assert (np.abs(model.coef_[TRUE] - exact.params) < 0.03 * exact.bse).all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -19,10 +19,10 @@ from sparsewise.path.result import Path
 from sparsewise.path.tasks import Task, thinned
 from sparsewise.selection.alphas import unit_ratio
 from sparsewise.selection.folds import IndexFolds, MomentFolds, RowFolds, Split
-from sparsewise.selection.pruning import Pruning
+from sparsewise.selection.pruning import Pruning, shortest_good
 from sparsewise.selection.runner import Runner, run_folds
 from sparsewise.selection.scores import READABLE, SCORE, MomentScoring, extended_bic, most_for_bic
-from sparsewise.selection.search import Results, Search, average, choose
+from sparsewise.selection.search import Results, Search, choose
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
 WIDE_RANKING_RATIO = 0.05  # below it a loss that compares rows is nearly saturated, and slow
@@ -122,7 +122,7 @@ class PathSearch:
         results["threshold"] = np.append(np.full(count, np.nan), pruning.thresholds)
         index = choose(results["mean_test_score"], results["sem_test_score"], "min")
         if self.search.folds is not None and self.search.rule == "1se":
-            index = _shortest_near(index, results, measures[:, SCORE], self.search.folds.weights)
+            index = shortest_good(measures[:, SCORE], self.search.folds.weights, fits.sizes, count)
         return PathChoice(fits.pick(np.array([index])), trial.paths, results, index)
 
     @property
@@ -221,21 +221,6 @@ def _joined(first: Fits, second: Fits) -> Fits:
     coefs = sparse.vstack([first.coefs[0], second.coefs[0]], format="csr")
     intercepts = np.hstack([first.intercepts, second.intercepts])
     return Fits(np.append(first.alphas, second.alphas), [coefs], intercepts)
-
-
-def _shortest_near(best: int, results: Results, scores: np.ndarray, weights: np.ndarray) -> int:
-    """Of the candidates within one paired standard error of the best, that with fewest variables.
-
-    That is the error of the difference from the best in each fold. It leaves out how hard each
-    fold is, which is most of a score's own error.
-    """
-    with np.errstate(invalid="ignore"):  # a score may be infinite
-        gains, errors = average(scores - scores[:, [best]], weights)
-        is_refit = ~np.isnan(results["threshold"])
-        near = np.union1d(np.flatnonzero((gains >= -errors) & is_refit), [best])
-    # Of two lists of one length, the refit is the better calibrated.
-    is_shrunk = np.isnan(results["threshold"][near])
-    return int(near[np.lexsort((-gains[near], is_shrunk, results["n_selected"][near]))[0]])
 
 
 def _last_of_each_size(sizes: np.ndarray) -> np.ndarray:

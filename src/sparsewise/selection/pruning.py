@@ -22,6 +22,7 @@ from sparsewise.losses.smooth import Family
 from sparsewise.path.fits import Fits
 from sparsewise.path.options import Options
 from sparsewise.selection.refits import CELLS_AT_ONCE, LeastSquares, Likelihood, Refit, Refits
+from sparsewise.selection.search import average
 from sparsewise.selection.stepwise import make_moves
 
 # Each threshold is the |z| that so many of the columns would pass, if all were noise. Beyond two,
@@ -33,6 +34,9 @@ POOL = 120  # the first variables to enter the path, which are all that a refit 
 LARGEST_START = 60
 ROWS_PER_VARIABLE = 6  # with fewer, selected noise hides the error, and more noise looks real
 MOST_ROUNDS = 50  # for one threshold; two or three are usual
+
+# In standard errors. With more, the lasso would also lose where many weak effects are real.
+LARGEST_HANDICAP = 2.0
 
 
 def check_prunable(loss: str | NamedLoss | Loss) -> None:
@@ -128,7 +132,30 @@ class Pruning:
             return LeastSquares(_moments(rows), self.options)
         if family.for_classes:
             rows = replace(rows, y=signs(rows)[0])
-        return Likelihood(rows, family, self.options, start)
+        return Likelihood(rows, family, self.options, start, kept=self.units[columns] < 0)
+
+
+def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_lasso: int) -> int:
+    """The choice of rule="1se", from (folds, candidates) scores in which the lasso's come first.
+
+    It is the shortest refit within one standard error of the best refit, where the path's first
+    model counts as one. What the lasso adds is mostly noise, so its best model must beat that best
+    refit by a standard error for each doubling of the list. Its other models are shrunk too far.
+
+    The errors are paired: those of the difference in each fold. That leaves out how hard each fold
+    is, which is most of a score's own error.
+    """
+    refits = [*range(n_lasso, len(sizes)), 0]
+    with np.errstate(invalid="ignore"):  # a score may be infinite
+        means = np.nan_to_num(average(scores, weights)[0], nan=-np.inf)
+        best = max(refits, key=lambda k: means[k])
+        gains, errors = average(scores - scores[:, [best]], weights)
+    near = [k for k in refits if k == best or gains[k] >= -errors[k]]
+    refit = min(near, key=lambda k: (sizes[k], -means[k]))
+    lasso = int(means[:n_lasso].argmax())
+    doublings = np.log2(max(sizes[lasso], 1) / max(sizes[refit], 1))
+    handicap = np.clip(doublings, 0, LARGEST_HANDICAP)
+    return lasso if gains[lasso] > handicap * errors[lasso] else refit
 
 
 def _moments(data: Dataset) -> Moments:

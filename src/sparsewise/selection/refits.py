@@ -16,9 +16,12 @@ from sparsewise.losses.smooth import Derivatives, Family
 from sparsewise.path.from_moments import Scaling
 from sparsewise.path.options import Options
 
-# The ridge of a likelihood is a normal prior with this deviation, on a logarithm of odds, rates or
-# hazards per standard deviation. It bounds a fit that separates, and barely moves any other.
-PRIOR_DEVIATION = 2.5
+# A likelihood's ridge is a normal prior on the logarithm of odds, rates or hazards per standard
+# deviation. It bounds a fit that separates, and offsets the luck of effects that were just selected.
+# No one width suits both weak and strong effects, so it is a share of the largest in the lasso.
+PRIOR_SHARE = 0.5
+NARROWEST_PRIOR = 0.3
+WIDEST_PRIOR = 5.0  # also that of a kept variable, which was not selected
 # Least squares needs only enough of a ridge to tell copies of one column apart from rounding.
 JITTER = 1e-10
 LEAST_ERROR = 1e-9  # as a share of the variance of y; below it a fit is perfect but for the jitter
@@ -68,7 +71,7 @@ class Refits(ABC):
             return coef, 0.0
         return coef, model.intercept - float(coef @ self.scaling.mean)
 
-    def _ridge(self, strength: float) -> np.ndarray:
+    def _ridge(self, strength: float | np.ndarray) -> np.ndarray:
         """With the user's own. A constant column gets one too, which keeps it at zero."""
         scaling = self.scaling
         own = self.options.l2 / (1.0 if self.options.standardize else scaling.scale**2)
@@ -119,7 +122,12 @@ class Likelihood(Refits):
     """Any smooth family, by Newton's method. `start` is a fair model, in the units of X."""
 
     def __init__(
-        self, data: Dataset, family: Family, options: Options, start: tuple[np.ndarray, float]
+        self,
+        data: Dataset,
+        family: Family,
+        options: Options,
+        start: tuple[np.ndarray, float],
+        kept: np.ndarray,
     ) -> None:
         self._loss = family.on(data)
         centre = options.fit_intercept or not self._loss.has_intercept
@@ -129,9 +137,11 @@ class Likelihood(Refits):
         self._is_dispersed = not family.can_separate
         self._pool = self._design.take(np.arange(data.X.shape[1]))
         self._strengths = np.zeros(data.X.shape[1])
-        dispersion = self.at(*self.standardized(*start)).dispersion
-        jitter = JITTER * self._loss.scale
-        self._strengths = self._ridge(max(dispersion / PRIOR_DEVIATION**2, jitter))
+        lasso = self.at(*self.standardized(*start))
+        largest = np.abs(lasso.coef[~kept]).max(initial=0.0)
+        width = np.clip(PRIOR_SHARE * largest, NARROWEST_PRIOR, WIDEST_PRIOR)
+        strengths = lasso.dispersion / np.where(kept, WIDEST_PRIOR, width) ** 2
+        self._strengths = self._ridge(np.maximum(strengths, JITTER * self._loss.scale))
 
     def at(self, coef: np.ndarray, intercept: float) -> Refit:
         return self._at(self._pool.combine(coef[None])[0], coef, intercept)
