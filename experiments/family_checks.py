@@ -7,13 +7,17 @@ import numpy as np
 
 import sparsewise as sw
 from experiments.common import estimate, show
-from sparsewise.analysis import assumptions, verdict
+from sparsewise.analysis import verdict
 from sparsewise.data.dataset import Dataset
 from sparsewise.inference.model_checks import martingale_residuals, pearson_residuals
 from sparsewise.inference.permutation_test import permutation_p_value
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.tweedie import TweedieFamily
-from sparsewise.terms.base import Variable
+from sparsewise.options import Options
+from sparsewise.outcomes.base import Fit
+from sparsewise.outcomes.survival import hazard_warnings
+from sparsewise.tables.table import Table
+from sparsewise.terms.encoding import Encoding
 
 ROWS, COLUMNS = 300, 10
 COX, POISSON = CoxFamily(efron=True), TweedieFamily(1.0)
@@ -62,8 +66,19 @@ def hazards_warned_of(setting: str, seed: int) -> bool:
         data.y[:, 0] = np.ceil(4 * data.y[:, 0])
     if setting == "uneven weights":
         data = replace(data, weights=rng.dirichlet(np.full(ROWS, 2.0)))
-    variables = [Variable(f"x{j}") for j in range(COLUMNS)]
-    return bool(assumptions.hazard_warnings(COX, sw.L1Survival(0.08), data, variables, []))
+    names = [f"x{j}" for j in range(COLUMNS)]
+    model = sw.L1Survival(0.08).fit(X, data.y, data.weights)
+    fit = Fit(
+        table=Table(X, names, data.y[:, 0], ["time"], np.arange(ROWS)),
+        options=Options(),
+        encoding=Encoding.of_numbers(names),
+        data=data,
+        loss=COX,
+        coef=model.coef_[None],
+        intercept=np.zeros(1),
+        sizes=[],
+    )
+    return bool(hazard_warnings(fit, []))
 
 
 def run(options: Namespace) -> dict:

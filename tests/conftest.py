@@ -14,6 +14,21 @@ def no_outer_folds_unless_asked():
 
 
 @pytest.fixture
+def own_registries(monkeypatch):
+    """Kinds of outcome, kinds of term and losses that a test registers are gone after it."""
+    from sparsewise.losses.catalogue import BY_NAME
+    from sparsewise.outcomes import KINDS as OUTCOMES
+    from sparsewise.terms.encoding import KINDS as TERMS
+
+    monkeypatch.setattr("sparsewise.outcomes.KINDS", list(OUTCOMES))
+    monkeypatch.setattr("sparsewise.terms.encoding.KINDS", list(TERMS))
+    before = set(BY_NAME)
+    yield
+    for name in set(BY_NAME) - before:
+        del BY_NAME[name]
+
+
+@pytest.fixture
 def shared_file():
     """Find a real data set, which lies beside the checkout because it may not be redistributed."""
 

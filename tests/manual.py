@@ -1,7 +1,7 @@
 """The manual's examples: find them, run them, and compare what they print with what is shown.
 
 A `python` block is run. So is an `sh` block of sparsewise commands, if an `output` block follows.
-`python -m tests.manual PAGE...` rewrites the pages' `output` blocks and their examples' pictures.
+`python -m tests.manual PAGE...` rewrites the pages' `output` blocks, pictures and tables of flags.
 """
 
 import io
@@ -18,6 +18,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
+from sparsewise import options
 from sparsewise.cli import main
 from tests.conftest import SHARED_DATA
 
@@ -79,8 +80,36 @@ def _same_word(shown: str, printed: str) -> bool:
     return isclose(float(shown), float(printed), rel_tol=1e-3, abs_tol=1.5 * last_place)
 
 
+def with_option_tables(text: str) -> str:
+    """Under each mark such as `<!-- flags: model -->`, the table of that section's flags."""
+
+    def table(match: re.Match) -> str:
+        rows = [f"| {_usage(name)} | {_meaning(name)} |" for name in options.in_section(match[1])]
+        lines = [f"<!-- flags: {match[1]} -->", "", "| Flag | Meaning |", "| --- | --- |", *rows]
+        return "\n".join(lines) + "\n"
+
+    return re.sub(r"<!-- flags: (\w+) -->\n(?:\n(?:\|.*\n)+)?", table, text)
+
+
+def _usage(name: str) -> str:
+    flag = options.flag(name)
+    if options.DECLARED[name].form is options.Form.SWITCH:
+        return f"`{flag}`, `{flag.replace('--', '--no-')}`"
+    return f"`{flag} {options.metavar(name)}`" if options.metavar(name) else f"`{flag}`"
+
+
+def _meaning(name: str) -> str:
+    declared = options.DECLARED[name]
+    meaning = declared.help.replace("(command.md#", "(#")
+    if declared.form in (options.Form.TEXTS, options.Form.PAIRS):
+        meaning += ". Repeatable"
+    if declared.needs:
+        meaning += f". Needs `{options.needed_by(name).replace(' or ', '` or `')}`"
+    return meaning
+
+
 def refresh(page: Path) -> None:
-    text, edits = page.read_text("utf-8"), []
+    text, edits = with_option_tables(page.read_text("utf-8")), []
     with TemporaryDirectory() as folder, chdir(folder):
         provide_data(text)
         for example, printed in run(text):

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from sparsewise.analysis.held_out import SECONDS
-from tests.manual import agrees, examples, provide_data, run
+from sparsewise.options import DECLARED, flag
+from tests.manual import agrees, examples, provide_data, run, with_option_tables
 
 ROOT = Path(__file__).resolve().parents[1]
 TEXTS = {
@@ -13,6 +14,7 @@ TEXTS = {
 }
 
 
+@pytest.mark.usefixtures("own_registries")
 @pytest.mark.parametrize("page", [page for page, text in TEXTS.items() if examples(text)])
 def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, shared_file):
     found = examples(text := TEXTS[page])
@@ -30,6 +32,11 @@ def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, shared_fi
             f"{page} shows\n{example['output']}\nbut its code prints\n{printed}\n"
             "If that is right, `python -m tests.manual PAGE` updates the page."
         )
+
+
+def test_the_tables_of_flags_are_those_of_the_declarations():
+    assert all(f"`{flag(name)}" in TEXTS["command.md"] for name in DECLARED)
+    assert with_option_tables(TEXTS["command.md"]) == TEXTS["command.md"], "run tests.manual"
 
 
 @pytest.mark.parametrize(

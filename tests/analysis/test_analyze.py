@@ -12,11 +12,11 @@ from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 from sklearn.model_selection import KFold
 
 import sparsewise as sw
-from sparsewise.analysis import in_memory
+from sparsewise.analysis import fitting
 from sparsewise.cli import command, main
-from sparsewise.cli.fit import LOSSES
 from sparsewise.inference.permutation_test import NullTest
-from sparsewise.losses.catalogue import BY_NAME
+from sparsewise.options import DEFAULTS
+from sparsewise.outcomes import Amounts
 
 
 def plots(seed=0, n=150):
@@ -51,7 +51,11 @@ def file(tmp_path):
 def test_the_keywords_are_the_flags():
     flags = {parameter.name for parameter in command.commands["fit"].params} - {"file", "as_json"}
     assert flags == set(inspect.signature(sw.analyze).parameters) - {"data"}
-    assert list(BY_NAME) == LOSSES
+    assert flags == set(DEFAULTS)
+    for name, default in sw.analyze.__kwdefaults__.items():
+        assert (default or None) == (DEFAULTS[name] or None)
+        assert (default is None) == (DEFAULTS[name] is None)
+        assert f"\n{name}\n    " in sw.analyze.__doc__
 
 
 @pytest.mark.parametrize(
@@ -153,13 +157,13 @@ def test_scores_on_another_table():
 
 
 def test_the_verdict_changes_no_fitted_model(monkeypatch):
-    plans, plan = [], in_memory.plan
-    monkeypatch.setattr(in_memory, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
-    monkeypatch.setattr(in_memory, "permutation_p_value", lambda *_: NullTest(0.5, 999))
+    plans, plan = [], Amounts.plan
+    monkeypatch.setattr(Amounts, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
+    monkeypatch.setattr(fitting, "permutation_p_value", lambda *_: NullTest(0.5, 999))
     monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
     analysis = sw.analyze(FRAME[["b", "c"]].assign(y=FRAME.c + 0.5 * FRAME.d), "y")
     assert analysis.selected == []
-    assert plans[0].model.selected_ == ["x1"]
+    assert plans[0].estimator.selected_ == ["x1"]
 
 
 def test_a_pickled_analysis_still_predicts_and_reports(tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sparsewise as sw
-from sparsewise.analysis.gap_warnings import gap_warnings
+from sparsewise.analysis.checks.gaps import gap_warnings
 from tests.io.tables import read
 
 ROWS = 300

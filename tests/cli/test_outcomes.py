@@ -11,9 +11,9 @@ import pytest
 from scipy import stats
 
 import sparsewise as sw
-from sparsewise.analysis.risk_curves import kaplan_meier, risk_curves
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.catalogue import implementation
+from sparsewise.report.risk_curves import kaplan_meier, risk_curves
 from sparsewise.selection.folds import row_folds
 from tests.family_oracles import outcome
 
@@ -39,7 +39,8 @@ def saved(tmp_path):
 @pytest.fixture(scope="module", autouse=True)
 def few_folds():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparsewise.analysis.planning.REGRESSION_FOLDS", 4)
+        patch.setattr("sparsewise.outcomes.base.MANY_FOLDS", 4)
+        patch.setattr("sparsewise.outcomes.survival.MANY_FOLDS", 4)
         patch.setattr("sparsewise.selection.path_search.DEFAULT_RATIOS", (0.01,))
         yield
 
@@ -153,7 +154,7 @@ def test_matched_pairs_stay_together_and_risks_compare_within_strata():
     data = Dataset(TIMES, TIMES, np.full(200, 1 / 200), strata=pairs.pair.to_numpy())
     for train, test in row_folds(4, data, implementation("cox"), 0).splits:
         assert not set(train // 2) & set(test // 2)
-    low, high = risk_curves(found._table, found._findings, lambda: found._outer)
+    low, high = risk_curves(found._rows.table, found._findings, lambda: found._outer)
     assert high.survival[high.times <= 6][-1] < low.survival[low.times <= 6][-1] - 0.15
 
 

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import sparsewise as sw
-from sparsewise.analysis import panel_summary
+from sparsewise.report import panel_summary
 from tests.panel_cases import TYPES, make_counts, true_type
 
 X, Y = make_counts()

@@ -54,7 +54,7 @@ def test_so_do_other_losses(visits, run, monkeypatch, flags, sampled):
         assert found[key] == expected.to_dict()[key]
     for key in ("coefficients", "intercept", "p_value", *["cv_score"] * ("huber" not in flags)):
         assert found[key] == pytest.approx(expected.to_dict()[key], abs=1e-6)
-    assert sw.load(model).null_prediction == pytest.approx(expected.model.null_prediction)
+    assert sw.load(model).outcome.null == pytest.approx(expected.model.outcome.null)
     predicted = pd.read_csv(StringIO(run("predict", model, visits).out))
     pd.testing.assert_frame_equal(
         predicted.drop(columns="visit_id"),
@@ -125,7 +125,7 @@ def test_noise_in_a_folder_explains_nothing(visits, run, monkeypatch):
         ("--target site", "more than two needs the data in memory"),
         ("--target family", "seems to hold 7 classes"),
         ("--target cost --group smoker", "--group has 2 different values"),
-        ("--target cost --loss poisson", "in some row. This loss needs values of 0 or more"),
+        ("--target cost --loss poisson", ". This loss needs values of 0 or more"),
         ("--target smoker --loss huber", "Regression needs numbers"),
         ("--target family --exposure w", "--exposure 'w' is 0 or less in some row"),
         ("--target cost --offset w", "Under squared loss, --offset needs"),

@@ -13,10 +13,10 @@ from sklearn.model_selection import GroupKFold, KFold
 
 import sparsewise as sw
 from sparsewise.analysis.folder_fit import fit_by_passes, tune
-from sparsewise.analysis.request import Request
 from sparsewise.distributed.folders import parquet_folder
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.partitioned import PartitionedTable
+from sparsewise.options import Options
 from sparsewise.selection.splitters import seeded_splitter
 
 
@@ -120,8 +120,8 @@ def test_so_does_each_fold_of_a_loss_that_takes_passes(frame, tmp_path, monkeypa
     frame = frame.drop(columns=["w", "family"]).dropna(subset="y").assign(y=lambda f: f.y > 1)
     table, splitter = PartitionedTable(write(frame, tmp_path, 2), "y"), KFold(2)
     table.find_classes()
-    fit = fit_by_passes(table, splitter, np.zeros(8, bool), Request(), "logistic")
-    assert fit.choice.p_value == 0.001
+    fit = fit_by_passes(table, splitter, np.zeros(8, bool), Options(), "logistic")
+    assert fit.test.p_value == 0.001
     X, y, alpha = encoded(frame), frame.y.to_numpy(), fit.choice.results["alpha"][3]
     for k, (train, test) in enumerate(splitter.split(X)):
         filled = np.where(np.isnan(X), np.nanmean(X[train], axis=0), X)

@@ -104,7 +104,7 @@ def behaviour(model):
         methods = ["predict"] if model.classes_ is None else ["predict", "predict_proba"]
         with warnings.catch_warnings(action="ignore"):  # of the gaps and the unseen category
             extra = {name: getattr(model, name)(new) for name in methods}
-            if model.baseline:
+            if model.outcome.task == "survival":
                 extra["survival"] = model.predict_survival(TABLE, [0.5, 2])
     else:
         names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]

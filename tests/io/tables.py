@@ -6,6 +6,7 @@ import pandas as pd
 from sparsewise import TableEncoder
 from sparsewise.models.predictions import Extras, predict_file
 from sparsewise.models.table_model import TableModel
+from sparsewise.outcomes import Amounts
 from sparsewise.tables.preparation import read_table
 from sparsewise.tables.reading.options import as_reading
 from sparsewise.tables.table import Roles
@@ -54,7 +55,7 @@ def predictions(table, file, **flags):
         encoding=encoding,
         coef=coef,
         intercept=np.zeros(1),
-        targets=table.targets,
+        outcome=Amounts(targets=table.targets),
         identifier=table.identifier,
     )
     columns = dict(predict_file(model, file, as_reading(**flags), (), [], Extras.of()))

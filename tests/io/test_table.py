@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sparsewise import TableEncoder
 from sparsewise._files import replacing
-from sparsewise.analysis.findings import filling_note
+from sparsewise.analysis.pipeline import filling_note
 from sparsewise.tables.preparation import read_table
 from sparsewise.tables.reading.cells import Reading
 from sparsewise.tables.table import Roles

@@ -191,7 +191,7 @@ def test_pictures_hold_names_as_text_and_nothing_is_external(tmp_path):
 
 def test_an_emptied_model_gives_the_true_reason_and_offers_no_other(reader, monkeypatch):
     monkeypatch.setattr(
-        "sparsewise.analysis.in_memory.permutation_p_value", lambda *_: NullTest(0.5, 999)
+        "sparsewise.analysis.fitting.permutation_p_value", lambda *_: NullTest(0.5, 999)
     )
     monkeypatch.setattr("sparsewise.analysis.verdict.BEYOND_DOUBT", np.inf)
     reader.open(sw.analyze(FEW, "price", folds=3))

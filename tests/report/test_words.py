@@ -11,9 +11,9 @@ import pytest
 from sklearn.datasets import load_diabetes
 
 import sparsewise as sw
-from sparsewise.analysis.score_tables import key_score
+from sparsewise import _numbers as numbers
 from sparsewise.cli import main
-from sparsewise.report import numbers
+from sparsewise.report.score_tables import key_score
 from tests.report.cases import HOUSES, SHARES
 
 

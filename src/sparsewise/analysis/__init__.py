@@ -1,1 +1,1 @@
-"""`analyze`: plan the task, fit, judge, and say what was found."""
+"""`analyze`: the options, the sources, the checks, and the one pipeline that joins them."""

@@ -1,164 +1,171 @@
-"""The analysis of a folder of Parquet files, which need not fit in memory."""
+"""The source for a folder of Parquet files, which need not fit in memory."""
 
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import dask
 import numpy as np
 
-from sparsewise.analysis import planning
-from sparsewise.analysis.examination import _in_brackets
-from sparsewise.analysis.findings import Findings, filling_note
-from sparsewise.analysis.folder_fit import FolderFit, fit_by_moments, fit_by_passes
-from sparsewise.analysis.request import Request
+from sparsewise.analysis.folder_fit import fit_by_moments, fit_by_passes
+from sparsewise.analysis.folds import shuffled_folds
+from sparsewise.analysis.request import roles_of
+from sparsewise.analysis.source import Selection, Source, as_dataset, table_model
 from sparsewise.data.names import counted, listed
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.partitioned import PartitionedTable
 from sparsewise.distributed.on_dask import is_served
-from sparsewise.losses.catalogue import Logistic, Tweedie, implementation
-from sparsewise.losses.tweedie import TweedieFamily
-from sparsewise.models.table_model import TableModel
-from sparsewise.selection.splitters import seeded_splitter
+from sparsewise.options import Options
+from sparsewise.outcomes import Amounts, Classes, Counts, outcome_of
+from sparsewise.outcomes.base import Fit, Target
+from sparsewise.report.findings import Tuning
 from sparsewise.tables.preparation import resolve
-from sparsewise.tables.reading.cells import Reading
-from sparsewise.tables.table import Roles
+from sparsewise.tables.table import Roles, Table
 from sparsewise.terms.encoding import Encoding
 
 
-def analyze_folder(folder: Path, roles: Roles, reading: Reading, request: Request) -> Findings:
-    _check_request(roles, reading, request)
-    files = Folder(folder)
-    roles = resolve(roles, list(files.kinds))
-    (target,) = roles.targets
-    keys = "drop", "keep", "categorical", "weights", "group", "inputs"
-    threads = max(request.jobs or 0, 0) or None  # None is all cores
-    with dask.config.set(num_workers=threads):
-        table = PartitionedTable(files, target, **{key: getattr(roles, key) for key in keys})
-        name = _loss_for(table, roles, request)
-        if gappy := [name for name in roles.keep if name in table.missing]:
+class ParquetFolder(Source):
+    """The model comes from passes over all the rows, and the checks see a sample of them."""
+
+    takes = frozenset(
+        {"target", "drop", "keep", "categorical", "group", "weights", "offset", "exposure"}
+        | {"task", "loss", "power", "rule", "folds"}
+        | {"report", "out", "random_state", "n_jobs", "scheduler"}
+    )
+    outcomes = (Amounts, Classes, Counts)
+    fill = "mean"
+
+    def __init__(self, folder: Path, options: Options) -> None:
+        if not options.target:
+            raise ValueError("Give --target, the column to explain.")
+        if len(options.target) > 1:
+            raise ValueError(self.refusal("Fitting several targets"))
+        if not is_served(options.loss or "squared"):
+            raise ValueError(self.refusal(f"--loss {options.loss}"))
+        self.check_options(options)
+        self.options, files = options, Folder(folder)
+        roles = resolve(roles_of(options), list(files.kinds))
+        with self._threads():
+            self._rows = rows = PartitionedTable(
+                files,
+                roles.targets[0],
+                drop=roles.drop,
+                keep=roles.keep,
+                categorical=roles.categorical,
+                weights=roles.weights,
+                group=roles.group,
+                inputs=roles.inputs,
+            )
+        self.table, self.n_rows, self.notes = _sample(rows, roles), rows.n_rows, self._notes(roles)
+        target = Target(self.table, rows.target_values, rows.n_rows)
+        if Classes.claims(target, options) and len(target.values) > 2:
+            raise ValueError(_too_many_classes(target))
+        self.outcome = outcome_of(target, options, self.notes)
+        self._check_served()
+
+    @classmethod
+    def refusal(cls, what: str) -> str:
+        return f"{what} needs the data in memory. Give one file, not a folder."
+
+    def _threads(self) -> AbstractContextManager[object]:
+        return dask.config.set(num_workers=max(self.options.n_jobs or 0, 0) or None)  # None is all
+
+    def _notes(self, roles: Roles) -> list[str]:
+        rows, notes = self._rows, []
+        if rows.n_dropped:
+            dropped = counted(rows.n_dropped, "row")
+            notes.append(f"Left out {dropped} where {roles.targets[0]!r} is missing.")
+        notes += [f"Set aside as {why}: {listed(names)}." for why, names in rows.set_aside.items()]
+        if len(rows.sample) < rows.n_rows:
+            notes.append(
+                f"The checks for misleading columns saw {len(rows.sample):,} of the rows, evenly "
+                "spaced, with those whose targets are the most extreme."
+            )
+        return [*notes, *rows.notes]
+
+    def _check_served(self) -> None:
+        if type(self.outcome) not in self.outcomes:
+            raise ValueError(self.refusal(f"The task {self.outcome.task!r}"))
+        if self.outcome.loss(self.options) == "squared" and self.options.offset:
+            raise ValueError(
+                "Under squared loss, --offset needs the data in memory. Subtract it from the "
+                "target, or give one file."
+            )
+        if gappy := [name for name in self.table.kept if name in self._rows.missing]:
             raise ValueError(
                 f"--keep {gappy[0]!r} has gaps, and a kept column is never filled. Delete those "
                 "rows, or give one file."
             )
-        for_classes = implementation(name).for_classes
-        usual = planning.CLASSIFICATION_FOLDS if for_classes else planning.REGRESSION_FOLDS
-        count = planning.count_folds(request.folds or usual, table.n_rows, table.n_groups)
-        table.check_width(count)
-        splitter = seeded_splitter(count, roles.group is not None, for_classes, request.seed)
-        kept = np.array([variable.column in roles.keep for variable in table.variables])
-        sizes = table.find_classes().sizes if for_classes else []
-        if name == "squared":
-            fit = fit_by_moments(table, splitter, kept, request)
-        else:
-            loss = name if request.power is None else Tweedie(request.power)
-            fit = fit_by_passes(table, splitter, kept, request, loss)
-    return Findings(
-        method=_method(name) + _in_brackets(fit.loss),
-        model=_model(table, roles, fit),
-        choice=fit.choice,
-        scales=fit.whole.deviation[:-1],
-        n_rows=table.n_rows,
-        folds=count,
-        metric=fit.metric,
-        score=fit.score,
-        notes=_notes(table, target),
-        kept=list(roles.keep),
-        class_sizes=sizes,
-        loss=fit.loss,
-        rule=request.rule,
-        gaps=table.missing,
-        fill="mean",
-        level_sizes=table.level_sizes,
-    )
+        if self.outcome.labels is None or len(self.table.y) == self.n_rows:
+            # A sample cannot tell how rare a class is, and may lack one.
+            self.outcome.check_rows(self.table, self.options, self.notes)
+
+    def select(self) -> Selection:
+        rows, table, outcome, options = self._rows, self.table, self.outcome, self.options
+        splitter, folds = shuffled_folds(table, outcome, options, rows.n_rows, rows.n_groups)
+        rows.check_width(folds)
+        kept = np.array([variable.column in table.kept for variable in rows.variables])
+        with self._threads():
+            sizes = [] if outcome.labels is None else rows.find_classes().sizes
+            if (loss := outcome.loss(options)) == "squared":
+                found = fit_by_moments(rows, splitter, kept, options)
+            else:
+                found = fit_by_passes(rows, splitter, kept, options, loss)
+        encoding = Encoding.of_columns(rows.columns, found.whole.mean[:-1])
+        fit = Fit(
+            table=table,
+            options=options,
+            encoding=encoding,
+            data=as_dataset(table, encoding.encode(table.X), outcome.response(table)),
+            loss=found.loss,
+            coef=found.choice.coef,
+            intercept=found.choice.intercept,
+            sizes=sizes,
+            factors=1.0 - kept if kept.any() else None,
+        )
+        outcome = outcome.from_summary(found.whole.mean[-1], found.constant, bool(table.inputs))
+        tuning = Tuning(
+            penalty="lasso",
+            model=outcome.model_name(options),
+            loss=found.loss,
+            choice=found.choice,
+            folds=folds,
+            score=found.score,
+            test=found.test,
+        )
+        model, scales = table_model(outcome, fit, fit.intercept), found.whole.deviation[:-1]
+        return Selection(model, fit, scales, rows.missing, rows.level_sizes, tuning=tuning)
 
 
-def _method(name: str) -> str:
-    loss = implementation(name)
-    kind = name.capitalize() if loss.has_log_link else name
-    return "Lasso regression" if name == "squared" else f"L1 {kind} {loss.task}"
-
-
-def _model(table: PartitionedTable, roles: Roles, fit: FolderFit) -> TableModel:
-    loss, mean, classes = implementation(fit.loss), fit.whole.mean[-1], None
-    null: Any = loss.inverse_link(np.array([fit.constant])) if loss.has_log_link else [mean]
-    if loss.for_classes:
-        classes = [v if isinstance(v, str) else f"{v:.15g}" for v in table.target_values]
-        null = [(1 - mean) / 2, (1 + mean) / 2]
-    elif roles.inputs and not loss.has_log_link:
-        null = [fit.constant]
-    return TableModel(
-        encoding=Encoding.of_columns(table.columns, fit.whole.mean[:-1]),
-        coef=fit.choice.coef,
-        intercept=fit.choice.intercept,
+def _sample(rows: PartitionedTable, roles: Roles) -> Table:
+    sample = rows.sample
+    target = sample[roles.targets[0]]
+    unit = "usable row" if rows.n_dropped else "row"
+    table = Table(
+        X=sample[list(rows.columns)].reset_index(drop=True),
+        names=list(rows.columns),
+        y=target.to_numpy(object if target.dtype == "category" else float),
         targets=list(roles.targets),
-        classes=classes,
-        logistic=fit.loss == Logistic(),
-        identifier=table.identifier,
-        log_link=loss.has_log_link,
-        inputs=dict(roles.inputs),
-        null_prediction=np.array(null),
-        power=getattr(loss, "power", None),
-        scoring_columns={} if roles.weights is None else {"weights": roles.weights},
+        rows=sample.index.to_numpy(),
+        kept=roles.keep,
+        identifier=rows.identifier,
+        roles=roles,
+        inputs={role: sample[name].to_numpy() for role, name in roles.inputs.items()},
+        places=(unit, range(1, rows.n_rows + 1)),
+        set_aside={name: why for why, names in rows.set_aside.items() for name in names},
     )
+    if roles.weights is not None:
+        table = replace(table, weights=sample[roles.weights].to_numpy())
+    if roles.group is not None:
+        table = replace(table, groups=sample[roles.group].cat.codes.to_numpy(int))
+    return table
 
 
-def _check_request(roles: Roles, reading: Reading, request: Request) -> None:
-    if not roles.targets:
-        raise ValueError("Give --target, the column to explain.")
-    needs = {
-        "Fitting several targets": len(roles.targets) > 1,
-        **{flag: flag not in ("--offset", "--exposure") for flag in roles.beyond_one_matrix},
-        "--intervals": request.wants_intervals,
-        "--holdout": bool(request.holdout),
-        "--log-target": request.log_target,
-        f"{request.penalty_flag}": request.penalty_flag is not None,
-        f"--loss {request.loss}": not is_served(request.loss or "squared"),
-        "--stability": request.stability,
-        "A limit on overlap": request.limits_overlap,
-        "A flag on how to read a file": reading != Reading(),
-    }
-    for what, asked in needs.items():
-        if asked:
-            raise ValueError(f"{what} needs the data in memory. Give one file, not a folder.")
-
-
-def _loss_for(table: PartitionedTable, roles: Roles, request: Request) -> str:
-    """Its name, by the rules for a file."""
-    if table.n_rows < (fewest := planning.FEWEST_ROWS):
-        raise ValueError(f"Cross-validation needs at least {fewest} rows with a target.")
-    (target,), values, task = roles.targets, table.target_values, request.known_task
-    if (is_text := values.dtype == object) and task == "regression":
-        raise ValueError(
-            f"Regression needs numbers, but {target!r} holds text, such as {values[-1]!r}. Leave "
-            "out --task and --loss."
-        )
-    are_counts = roles.inputs and len(values) > 2
-    seem = is_text or (planning.seem_classes(values, table.n_rows) and not are_counts)
-    if task == "classification" or (task is None and seem):
-        if len(values) > 2:
-            amounts = "" if is_text else ", or for amounts --task regression or --loss poisson"
-            raise ValueError(
-                f"{target!r} seems to hold {len(values)} classes or more, and more than two needs "
-                f"the data in memory. Give one file{amounts}."
-            )
-        return request.loss or "logistic"
-    if isinstance(loss := implementation(name := request.loss or "squared"), TweedieFamily):
-        if loss.is_impossible(np.array(lowest := table.lowest_target)):
-            raise ValueError(f"{target!r} is {lowest:g} in some row. {loss.requirement}")
-        if table.offset_span > planning.WIDEST_OFFSET:
-            raise ValueError(
-                f"--offset spans {table.offset_span:.3g}, which is no logarithm. Use --exposure."
-            )
-    if name == "squared" and roles.inputs:
-        raise ValueError(
-            "Under squared loss, --offset needs the data in memory. Subtract it from the target, "
-            "or give one file."
-        )
-    return name
-
-
-def _notes(table: PartitionedTable, target: str) -> list[str]:
-    notes = [f"Set aside as {why}: {listed(names)}." for why, names in table.set_aside.items()]
-    if table.n_dropped:
-        notes.insert(0, f"Left out {counted(table.n_dropped, 'row')} where {target!r} is missing.")
-    return [*notes, *filling_note(table.missing, "mean"), *table.notes]
+def _too_many_classes(target: Target) -> str:
+    message = (
+        f"{target.table.targets[0]!r} seems to hold {len(target.values)} classes or more, and more "
+        "than two needs the data in memory. Give one file"
+    )
+    if target.values.dtype == object:
+        return f"{message}."
+    return f"{message}, or for amounts --task regression or --loss poisson."

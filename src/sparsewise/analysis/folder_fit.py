@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsewise.analysis.request import Request
-from sparsewise.analysis.verdict import Choice
+from sparsewise.analysis.verdict import judged, null_strengths
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.distributed import partition
@@ -18,14 +17,19 @@ from sparsewise.distributed.partition import ByFold, Partition, Slab
 from sparsewise.distributed.pass_search import PassSearch, pass_search, row_scoring, with_codes
 from sparsewise.inference.permutation_test import (
     MOST_SHUFFLED_ROWS,
+    NullTest,
     asymptotic_p_value,
     permutation_p_value,
 )
-from sparsewise.losses.catalogue import Squared, as_loss, implementation
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import LossLike, NamedLoss, Squared, as_loss, implementation
 from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.options import Options
+from sparsewise.outcomes.counts import pearson_residuals
 from sparsewise.path.from_moments import MomentPaths
-from sparsewise.path.options import Options
+from sparsewise.path.options import Options as PathOptions
 from sparsewise.path.tasks import Paths
+from sparsewise.report.findings import Choice, TuningScore
 from sparsewise.selection.folds import MomentFolds, row_folds
 from sparsewise.selection.path_search import PathSearch
 from sparsewise.selection.scores import MomentScoring
@@ -37,15 +41,15 @@ MOST_SHUFFLED_CELLS = 20_000_000
 
 class FolderFit(NamedTuple):
     choice: Choice
+    test: NullTest
     whole: Moments  # of the variables and y, which for classes is -1 or 1
-    loss: Any
+    loss: NamedLoss | Loss
     constant: float  # the best predictor without variables
-    metric: str
-    score: float
+    score: TuningScore
 
 
-def _options(loss: Any, kept: np.ndarray) -> Options:
-    return Options(as_loss(loss), 1.0 - kept, 0.0, False, fit_intercept=True, standardize=True)
+def _path_options(loss: LossLike, kept: np.ndarray) -> PathOptions:
+    return PathOptions(as_loss(loss), 1.0 - kept, 0.0, False, fit_intercept=True, standardize=True)
 
 
 def _choice(found: Any) -> Choice:
@@ -56,48 +60,55 @@ def _choice(found: Any) -> Choice:
 def tune(folds: MomentFolds, kept: np.ndarray, n_jobs: int | None, rule: str = "1se") -> Choice:
     """The standardized lasso, with the `kept` variables unpenalized."""
     search = Search(folds, MomentScoring(), rule, n_jobs)
-    return _choice(PathSearch(MomentPaths(_options(Squared(), kept)), folds.whole, search).run())
+    return _choice(
+        PathSearch(MomentPaths(_path_options(Squared(), kept)), folds.whole, search).run()
+    )
 
 
 def fit_by_moments(
-    table: PartitionedTable, splitter: Any, kept: np.ndarray, request: Request
+    table: PartitionedTable, splitter: Any, kept: np.ndarray, options: Options
 ) -> FolderFit:
-    whole = (folds := table.folds(splitter)).whole
+    folds = table.folds(splitter)
+    whole = folds.whole
     _check_varies(whole)
-    choice = tune(folds, kept, request.n_jobs, request.rule)
-    choice = _verdict(choice, table, whole, kept, Squared(), lambda *_: whole)
-    score = 1 - choice.result("mean_test_squared_error") / whole.deviation[-1] ** 2
-    return FolderFit(choice, whole, Squared(), whole.mean[-1], "r2", float(score))
+    choice = tune(folds, kept, options.jobs, options.rule)
+    choice, test = _verdict(choice, table, whole, kept, Squared(), lambda *_: whole)
+    r2 = 1 - choice.result("mean_test_squared_error") / whole.deviation[-1] ** 2
+    return FolderFit(choice, test, whole, Squared(), whole.mean[-1], TuningScore("r2", float(r2)))
 
 
 def fit_by_passes(
-    table: PartitionedTable, splitter: Any, kept: np.ndarray, request: Request, loss: Any
+    table: PartitionedTable, splitter: Any, kept: np.ndarray, options: Options, loss: LossLike
 ) -> FolderFit:
-    data, options = table.surveyed(splitter, request.seed, loss, _options(loss, kept))
+    seed = options.random_state
+    data, settings = table.surveyed(splitter, seed, loss, _path_options(loss, kept))
     _check_varies(data.whole)
-    passes, task = Passes(data, options), Paths(options)
+    passes, task = Passes(data, settings), Paths(settings)
     if data.is_small:
         rows = with_codes(data.sample, np.arange(2)) if task.loss.for_classes else data.sample
-        folds = row_folds(splitter, rows, task.loss, request.seed)
-        search = Search(folds, row_scoring(task.loss, rows), request.rule, request.n_jobs)
+        folds = row_folds(splitter, rows, task.loss, seed)
+        search = Search(folds, row_scoring(task.loss, rows), options.rule, options.jobs)
         found = PathSearch(task, rows, search).run()
     else:
-        search = pass_search(passes, None, request.rule)
-        found = PassSearch(PassPaths(options), passes, search).run()
+        search = pass_search(passes, None, options.rule)
+        found = PassSearch(PassPaths(settings), passes, search).run()
 
     def residual_moments(coef: np.ndarray, intercept: float) -> Moments:
         work = partial(residuals, passes.family, passes.whole.expansion @ coef, intercept)
         pooled = data.rows.reduce(work, partition.pool_folds)[0]
         return data.gaps.fill(pooled, pooled)
 
-    choice = _verdict(_choice(found), table, data.whole, kept, options.loss, residual_moments)
+    choice = _choice(found)
+    choice, test = _verdict(choice, table, data.whole, kept, settings.loss, residual_moments)
     if task.loss.for_classes:
-        accuracy = choice.result("mean_test_accuracy")
-        return FolderFit(choice, data.whole, options.loss, np.nan, "accuracy", accuracy)
+        guessing = (1 + abs(data.whole.mean[-1])) / 2
+        score = TuningScore("accuracy", choice.result("mean_test_accuracy"), guessing)
+        return FolderFit(choice, test, data.whole, settings.loss, np.nan, score)
     null = passes.constant()
-    metric = "deviance_explained" if task.loss.has_log_link else "loss_explained"
+    name = "deviance_explained" if task.loss.has_log_link else "loss_explained"
     share = 1 + choice.result("mean_test_score") / null.value if null.value else 0.0
-    return FolderFit(choice, data.whole, options.loss, null.point[-1], metric, float(share))
+    score = TuningScore(name, float(share))
+    return FolderFit(choice, test, data.whole, settings.loss, null.point[-1], score)
 
 
 def _check_varies(whole: Moments) -> None:
@@ -116,10 +127,9 @@ def residuals(family: RowwiseFamily, coef: np.ndarray, intercept: float, part: P
 
 def _residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
     """The loss's own pull on each row; under a log link, Pearson's residuals."""
-    pulls = -family.derivatives(y, predictor)[0]
-    if not family.has_log_link:
-        return pulls
-    return pulls / np.sqrt(family.derivatives(family.inverse_link(predictor), predictor)[1])
+    if family.has_log_link:
+        return pearson_residuals(family, y, predictor)
+    return -family.derivatives(y, predictor)[0]
 
 
 def _verdict(
@@ -127,25 +137,25 @@ def _verdict(
     table: PartitionedTable,
     whole: Moments,
     kept: np.ndarray,
-    loss: Any,
+    loss: NamedLoss | Loss,
     residual_moments: Callable[[np.ndarray, float], Moments],
-) -> Choice:
+) -> tuple[Choice, NullTest]:
     def fit(strengths: dict[str, float]) -> tuple[np.ndarray, float]:
         return choice.paths[0].at(strengths["alpha"])
 
-    null = fit(choice.null_strengths)
+    null = fit(null_strengths(choice))
     if table.n_rows > min(MOST_SHUFFLED_ROWS, MOST_SHUFFLED_CELLS / len(kept)):
-        p_value = asymptotic_p_value(residual_moments(*null), kept, table.effective_rows).p_value
+        test = asymptotic_p_value(residual_moments(*null), kept, table.effective_rows)
     else:
-        p_value = _shuffled(table.in_memory(whole.mean), kept, loss, *null)
-    return choice.judged(p_value, kept, fit, None, trust=True)
+        test = _shuffled(table.in_memory(whole.mean), kept, loss, *null)
+    return judged(choice, test.p_value, kept, fit), test
 
 
 def _shuffled(
-    data: Dataset, kept: np.ndarray, loss: Any, coef: np.ndarray, intercept: float
-) -> float:
+    data: Dataset, kept: np.ndarray, loss: NamedLoss | Loss, coef: np.ndarray, intercept: float
+) -> NullTest:
     predictor = data.X @ coef + intercept + (0.0 if data.offset is None else data.offset)
     by_ranks = not isinstance(implementation(loss), RowwiseFamily)
     family = None if by_ranks else family_of(loss)
     left = data.y - predictor if family is None else _residuals(family, data.y, predictor)
-    return permutation_p_value(data, left[:, None], kept, by_ranks).p_value
+    return permutation_p_value(data, left[:, None], kept, by_ranks)

@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.base import clone
 
 from sparsewise._text import visible
-from sparsewise.analysis.findings import Findings
-from sparsewise.analysis.term_tables import figure_names, figures_legend, term_listing
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier
 from sparsewise.path.fits import Fits
+from sparsewise.report.findings import Findings
 from sparsewise.report.slider import Label, Models, Slider, pack
+from sparsewise.report.term_tables import figure_names, figures_legend, term_listing
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
 from sparsewise.solvers.nonoverlap.solver import Solution
@@ -40,18 +40,20 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
     """None if nothing beat chance, since a larger model would then only look like a finding."""
     if not findings.beats_null or not (findings.choice.paths or table is not None):
         return None
-    models, width = _models(findings, table), len(findings.variables)
+    encoding = findings.model.encoding
+    models, width = _models(findings, table), len(encoding.owners)
 
     def label(position: int) -> Label:
         response, j = divmod(position, width)
-        variable = findings.variables[j]
-        size = findings.level_sizes.get(variable)
-        return Label(response, str(variable), float(findings.scales[j]), size)
+        size = findings.level_sizes.get(encoding.variables[j])
+        return Label(response, encoding.labels[j], float(findings.scales[j]), size)
 
     data, figures = pack(models, label), figure_names(findings)
     if all(term["rows"] is None for term in data["terms"]):
         del figures["rows"]
-    if findings.task == "survival" or findings.ratio_name == "ratio":  # whose paths lack them
+    own = findings.choice.intercept * findings.tuned.units
+    if not (findings.words.has_intercept and np.array_equal(own, findings.model.intercept)):
+        # The outcome has worked out its own, which the other models lack.
         data["intercepts"] = []
     data |= {
         "columns": list(figures.items()),
@@ -103,10 +105,14 @@ def _refits(findings: Findings, table: Table) -> Fits:
     """For a model with no path: down the grid that was searched, at its other chosen strengths."""
     choice, model = findings.choice, findings.model
     X = table.X if sparse.issparse(table.X) else model.encoding.encode(table.X).X
-    y = np.unique(table.y, return_inverse=True)[1] if model.classes else table.y / findings.units
+    y, plain = model.outcome.response(table), findings.tuned.plain
+    if y.ndim > 1:
+        y = y / findings.tuned.units
+    assert plain is not None
     chosen = choice.result("alpha")
     found = {chosen: (sparse.csr_array(choice.coef), choice.intercept)}
-    plain = _Reassigned(**findings.plain.get_params()) if choice.reassigned else findings.plain
+    if choice.reassigned:
+        plain = _Reassigned(**plain.get_params())
 
     def refit(alpha: float) -> None:
         fitted = clone(plain).set_params(alpha=alpha).fit(X, y, table.weights)
@@ -115,11 +121,13 @@ def _refits(findings: Findings, table: Table) -> Fits:
 
     small = len(y) * choice.coef.size <= SMALL_TABLE
     grid = choice.results["alpha"][choice.own_grid].tolist()
-    for alpha in [*grid, *[chosen / 2, chosen / 4] * (chosen == min(grid))]:  # some are larger
+    if chosen == min(grid):  # so that some models are larger
+        grid += [chosen / 2, chosen / 4]
+    for alpha in grid:
         if chosen != alpha >= chosen / (SMALL_DEPTH if small else DEPTH):
             refit(alpha)
     # Where the grid adds several terms at once, look between; near the chosen model first.
-    for _ in range(EXTRA_REFITS * small):
+    for _ in range(EXTRA_REFITS if small else 0):
         middles = [
             np.sqrt(low * high)
             for low, high in pairwise(sorted(found))

@@ -1,236 +1,48 @@
-"""What the user asked for, apart from the table."""
+"""Check what the user asked for against the options' declarations, and record how to repeat it."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from datetime import date
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sparsewise._checks import as_choice, as_count, as_flag, as_number
-from sparsewise.analysis.provenance import Provenance
+import numpy as np
+import pandas as pd
+
+from sparsewise import outcomes
+from sparsewise._checks import as_choice, as_count, as_flag, as_number, as_seed
+from sparsewise._version import __version__
 from sparsewise.data.annotated import is_annotated
 from sparsewise.data.checks import is_dask
 from sparsewise.data.frames import is_frame
+from sparsewise.inference.reporting import has_test
 from sparsewise.losses.catalogue import BY_NAME, implementation
 from sparsewise.losses.smooth import Family
+from sparsewise.options import (
+    DECLARED,
+    DEFAULTS,
+    READING,
+    ROLES,
+    Form,
+    Options,
+    flag,
+    in_section,
+    needed_by,
+)
+from sparsewise.report.findings import Provenance
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.reading.options import as_reading, as_texts
 from sparsewise.tables.table import Roles
 
-DEFAULT_FDR = 0.1
+LARGEST_SEED = 2**32 - 1  # that scikit-learn's splitters take
 
 
-@dataclass(frozen=True)
-class Request:
-    task: str | None = None
-    loss: str | None = None
-    quantile: float | None = None
-    max_overlap: float | None = None
-    disjoint: bool = False
-    stability: bool = False
-    seed: int = 0
-    jobs: int | None = None
-    scheduler: str | None = None
-    power: float | None = None
-    ties: str | None = None
-    whole_columns: bool = False
-    feature_groups: Any = None  # as given, and once the table is read, each column's group
-    group_ratio: float = 1.0
-    l1_ratio: float = 1.0
-    rule: str = "1se"
-    folds: int | None = None
-    log_target: bool = False
-    holdout: bool | None = None  # None leaves it to the table's size
-    intervals: bool = False
-    fdr: float | None = None
-    references: Mapping[str, str] = field(default_factory=dict)
-    normalize: bool | None = None  # None does not, but warns of raw counts
-    panel: int | None = None
-    positive: bool = False
-    min_per_class: int = 0
-    roles: Roles = field(default_factory=Roles)  # as they were typed
-    provenance: Provenance | None = None
-
-    def __post_init__(self) -> None:
-        if self.task is not None:
-            as_choice(self.task, "--task", ("regression", "classification", "survival"))
-        if self.loss is not None:
-            as_choice(self.loss, "--loss", BY_NAME)
-        if self.max_overlap is not None:
-            as_number(self.max_overlap, "--max-overlap", high=1.0)
-        as_flag(self.disjoint, "--disjoint")
-        as_flag(self.stability, "--stability")
-        as_flag(self.normalize or False, "--normalize")
-        if self.jobs == 0 or not isinstance(self.jobs, Integral | None):
-            raise ValueError("--jobs must be a count, or -1 for all cores.")
-        if self.quantile is not None and self.loss != "quantile":
-            raise ValueError("--quantile needs --loss quantile.")
-        if self.power is not None:
-            as_number(self.power, "--power", low=1.0, high=2.0)
-            if self.loss != "tweedie":
-                raise ValueError("--power needs --loss tweedie.")
-        if self.ties is not None:
-            as_choice(self.ties, "--ties", ("efron", "breslow"))
-        self._check_penalty()
-        self._check_judging()
-        self._check_panel()
-        if self.task not in (None, self.known_task):
-            raise ValueError(f"--loss {self.loss} is for {self.known_task}; change it or --task.")
-
-    def _check_penalty(self) -> None:
-        as_flag(self.whole_columns, "--whole-columns")
-        if as_number(self.l1_ratio, "--l1-ratio", high=1.0) == 0:
-            raise ValueError("--l1-ratio must be above 0, since a ridge selects nothing.")
-        if as_number(self.group_ratio, "--group-ratio", high=1.0) < 1 and not self.has_groups:
-            raise ValueError("--group-ratio needs --whole-columns or --feature-groups.")
-        smooth = self.loss in (None, "squared") or isinstance(implementation(self.loss), Family)
-        if self.penalty_flag and not smooth:
-            raise ValueError(
-                f"{self.penalty_flag} needs the squared loss or a smooth one, such as the "
-                f"logistic, and not --loss {self.loss}. Leave one of them out."
-            )
-
-    def _check_judging(self) -> None:
-        as_choice(self.rule, "--rule", ("min", "1se"))
-        as_count(2 if self.folds is None else self.folds, "--folds", low=2)
-        as_flag(self.intervals, "--intervals")
-        as_flag(self.holdout or False, "--holdout")
-        if self.fdr is not None and as_number(self.fdr, "--fdr", high=1.0) in (0, 1):
-            raise ValueError("--fdr must lie strictly between 0 and 1, such as 0.1.")
-        if self.references and not self.wants_intervals:
-            raise ValueError("--reference needs --intervals.")
-        if self.wants_intervals and self.loss not in (
-            None,
-            "squared",
-            "logistic",
-            "poisson",
-            "cox",
-        ):
-            raise ValueError(
-                f"Intervals need the squared, logistic, Poisson or Cox loss, not {self.loss}."
-            )
-        has_link = implementation(self.loss or "squared").has_log_link
-        if as_flag(self.log_target, "--log-target") and (
-            has_link or self.known_task not in (None, "regression")
-        ):
-            raise ValueError("--log-target is for a regression with no log link of its own.")
-
-    def _check_panel(self) -> None:
-        positive = as_flag(self.positive, "--positive")
-        least = as_count(self.min_per_class, "--min-per-class", low=0)
-        if self.panel is None:
-            if positive or least:
-                raise ValueError(
-                    f"{'--positive' if positive else '--min-per-class'} needs --panel."
-                )
-            return
-        as_count(self.panel, "--panel")
-        others = {
-            f"--loss {self.loss}": self.loss not in (None, "logistic"),
-            f"--task {self.task}": self.task not in (None, "classification"),
-            "--log-target": self.log_target,
-            "--disjoint" if self.disjoint else "--max-overlap": self.limits_overlap,
-            "--stability": self.stability,
-            "--intervals": self.wants_intervals,
-            "--rule": self.rule != "1se",
-        }
-        if flag := next(filter(others.get, others), self.penalty_flag):
-            raise ValueError(f"--panel chooses variables for classes, and takes no {flag}.")
-
-    @property
-    def wants_intervals(self) -> bool:
-        return self.intervals or self.fdr is not None
-
-    def for_roles(self, roles: Roles) -> "Request":
-        """With the task or the loss that an event or an exposure implies, if all agree."""
-        if self.panel is not None and (len(roles.targets) > 1 or roles.inputs):
-            other = next(iter(roles.inputs), None)
-            raise ValueError(
-                "--panel takes one --target, of classes"
-                + (f", and no --{other}." if other else ".")
-            )
-        if roles.time is not None and (self.wants_intervals or self.stability):
-            raise ValueError(
-                "--intervals and --stability take rows as independent, and --time does not."
-            )
-        for_survival = {
-            "--start": "start" in roles.inputs,
-            "--strata": "strata" in roles.inputs,
-            "--event-value": bool(roles.event_values),
-            "--ties": self.ties is not None,
-            "--loss cox" if self.loss else "--task survival": self.known_task == "survival",
-        }
-        if "event" in roles.inputs:
-            if len(roles.targets) > 1:
-                raise ValueError("--event needs one --target, the time; fit them one at a time.")
-            if self.known_task not in (None, "survival") or "exposure" in roles.inputs:
-                raise ValueError(
-                    "--event fits a Cox model; leave out --task, --loss and --exposure."
-                )
-            return replace(self, task="survival")
-        for flag, given in for_survival.items():
-            if given:
-                raise ValueError(f"{flag} needs --event, the column that says who had the event.")
-        if "exposure" not in roles.inputs:
-            return self
-        if self.task == "classification" or not implementation(self.loss or "poisson").has_log_link:
-            raise ValueError("--exposure needs --loss poisson, gamma or tweedie; or use --offset.")
-        return replace(self, loss=self.loss or "poisson")
-
-    @property
-    def has_groups(self) -> bool:
-        return self.whole_columns or self.feature_groups is not None
-
-    @property
-    def penalty_flag(self) -> str | None:
-        """One that makes the penalty other than the lasso's, if any does."""
-        if self.has_groups:
-            return "--whole-columns" if self.whole_columns else "--feature-groups"
-        return "--l1-ratio" if self.l1_ratio < 1 else None
-
-    @property
-    def known_task(self) -> str | None:
-        if self.loss is None:
-            return self.task or ("regression" if self.log_target else None)
-        return implementation(self.loss).task
-
-    @property
-    def limits_overlap(self) -> bool:
-        return self.disjoint or self.max_overlap is not None
-
-    @property
-    def n_jobs(self) -> int:
-        return self.jobs or (1 if self.scheduler is None else -1)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {
-            "standardize": True,
-            "rule": self.rule,
-            "n_jobs": self.n_jobs,
-            "random_state": self.seed,
-        }
-
-    @contextmanager
-    def cluster(self) -> Iterator[None]:
-        """Send parallel work to the scheduler, if one was named."""
-        if self.scheduler is None:
-            yield
-            return
-        require_dask("--scheduler")
-        from sparsewise.distributed.cluster import working_on
-
-        with working_on(self.scheduler):
-            yield
-
-
-def require_dask(feature: str) -> None:
-    if find_spec("distributed") is None:
-        raise ValueError(f"{feature} needs Dask. Install sparsewise with its extra: '.[dask]'.")
-
-
-def as_source(data: Any) -> Any:
+def as_data(data: object) -> object:
     """A `Path` that exists, a data frame or an AnnData."""
     if is_dask(data):
         raise ValueError("data is Dask's. Give its folder of Parquet files, or data.compute().")
@@ -244,3 +56,190 @@ def as_source(data: Any) -> Any:
     if not (path := Path(data).expanduser()).exists():
         raise FileNotFoundError(f"There is no file or folder {path}; check its name.")
     return path
+
+
+def as_options(keywords: Mapping[str, Any]) -> Options:
+    """Each value in its declared form, and each with the other options that it needs."""
+    target = keywords["target"]
+    if isinstance(target, pd.Series | np.ndarray) and target.dtype.kind in "bf":
+        raise ValueError("target takes a column's name; add the values to the table first.")
+    options = Options(**{name: _checked(name, value) for name, value in keywords.items()})
+    if options.n_jobs == 0:
+        raise ValueError("--jobs must be a count, or -1 for all cores.")
+    if options.l1_ratio == 0:
+        raise ValueError("--l1-ratio must be above 0, since a ridge selects nothing.")
+    given = options.given
+    for name in given:
+        needs = [need.partition("=") for need in DECLARED[name].needs]
+        met = (other in given and value in ("", given[other]) for other, _, value in needs)
+        if needs and not any(met):
+            raise ValueError(f"{flag(name)} needs {needed_by(name)}.")
+    return options
+
+
+def _checked(name: str, value: Any) -> Any:
+    declared, spelt = DECLARED[name], flag(name)
+    if value is None and DEFAULTS[name] is None:
+        return None
+    match declared.form:
+        case Form.FLAG | Form.SWITCH:
+            return as_flag(value, spelt)
+        case Form.TEXTS:
+            return as_texts(value)
+        case Form.COLUMN:
+            return _one_name(value, spelt)
+        case Form.PAIRS:
+            return _pairs(value, f"{spelt} takes {declared.metavar}")
+        case Form.TEXT:
+            return as_choice(value, spelt, declared.choices) if declared.choices else str(value)
+        case Form.NUMBER:
+            return as_number(value, spelt, declared.low, declared.high)
+        case Form.SHARE:
+            if as_number(value, spelt, high=1.0) in (0, 1):
+                raise ValueError(f"{spelt} must lie strictly between 0 and 1, such as 0.1.")
+            return float(value)
+        case Form.COUNT if declared.low < 0:
+            if not isinstance(value, Integral):
+                raise ValueError(f"{spelt} must be a whole number, not {value!r}.")
+            return int(value)
+        case Form.COUNT:
+            return as_count(value, spelt, int(declared.low))
+        case Form.SEED:
+            if (seed := as_seed(value)) > LARGEST_SEED:
+                raise ValueError(f"{spelt} must be at most {LARGEST_SEED}.")
+            return seed
+        case Form.INPUT | Form.OUTPUT:
+            is_file = declared.form is Form.OUTPUT or isinstance(value, str | os.PathLike)
+            return Path(value) if is_file else value
+
+
+def _one_name(given: Any, spelt: str) -> str | None:
+    if len(names := as_texts(given)) > 1:
+        raise ValueError(
+            f"{spelt} takes the name of one column; put the values in one column first."
+        )
+    return names[0] if names else None
+
+
+def _pairs(given: Any, expected: str) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return dict(zip(as_texts(list(given)), as_texts(list(given.values())), strict=True))
+    if wrong := [text for text in as_texts(given) if "=" not in text]:
+        raise ValueError(f"{expected}, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in as_texts(given))
+
+
+def settled(options: Options) -> Options:
+    """With the task, the loss and the intervals that other options imply, if all agree."""
+    if options.task is not None:
+        as_choice(options.task, "--task", dict.fromkeys(kind.task for kind in outcomes.KINDS))
+    if options.loss is not None:
+        task = implementation(as_choice(options.loss, "--loss", BY_NAME)).task
+        if options.task not in (None, task):
+            raise ValueError(f"--loss {options.loss} is for {task}; change it or --task.")
+        options = replace(options, task=task)
+    options = replace(options, intervals=options.intervals or options.fdr is not None)
+    for kind in outcomes.KINDS:
+        options = kind.settle(options)
+    if options.time is not None and (options.intervals or options.stability):
+        raise ValueError(
+            "--intervals and --stability take rows as independent, and --time does not."
+        )
+    if options.loss is not None:
+        _check_loss(options.loss, options)
+    return options
+
+
+def _check_loss(loss: str, options: Options) -> None:
+    if options.penalty_flag and not (loss == "squared" or isinstance(implementation(loss), Family)):
+        raise ValueError(
+            f"{options.penalty_flag} needs the squared loss or a smooth one, such as the "
+            f"logistic, and not --loss {loss}. Leave one of them out."
+        )
+    if options.intervals and not has_test(BY_NAME[loss]):
+        raise ValueError(f"Intervals need the squared, logistic, Poisson or Cox loss, not {loss}.")
+
+
+def roles_of(options: Options) -> Roles:
+    return Roles(
+        targets=options.target,
+        drop=options.drop,
+        keep=options.keep,
+        categorical=options.categorical,
+        weights=options.weights,
+        group=options.group,
+        inputs={role: name for role in ROLES if (name := getattr(options, role))},
+        counts=options.counts,
+        time=options.time,
+        complete_cases=options.complete_cases,
+        amounts=options.task == "regression",
+    )
+
+
+def reading_of(options: Options) -> Reading:
+    return as_reading(**{name: getattr(options, name) for name in in_section(READING)})
+
+
+def require_dask(feature: str) -> None:
+    if find_spec("distributed") is None:
+        raise ValueError(f"{feature} needs Dask. Install sparsewise with its extra: '.[dask]'.")
+
+
+def cluster_of(options: Options) -> AbstractContextManager[None]:
+    """Send parallel work to the scheduler, if one was named."""
+    if options.scheduler is None:
+        return nullcontext()
+    require_dask("--scheduler")
+    from sparsewise.distributed.cluster import working_on
+
+    return working_on(options.scheduler)
+
+
+def provenance_of(data: object, options: Options) -> Provenance:
+    """`options` are as they were given, before anything was implied."""
+    given = {
+        name: _plain(value) for name, value in options.given.items() if DECLARED[name].recorded
+    }
+    if not isinstance(data, Path):
+        source = "an AnnData" if is_annotated(data) else "a data frame"
+        command = _call("data", given)
+    elif isinstance(options.feature_groups, Mapping):  # which no flag can spell
+        source = str(data)
+        command = _call(repr(source), given)
+    else:
+        source = str(data)
+        command = shlex.join(["sparsewise", "fit", source, *_flags(given)])
+    return Provenance(
+        data=source,
+        command=command,
+        seed=options.random_state,
+        version=__version__,
+        date=date.today().isoformat(),
+    )
+
+
+def _plain(value: Any) -> Any:
+    """As Python's own types, which can be printed."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Path):
+        return str(value)
+    if np.isscalar(value):
+        return value.item() if isinstance(value, np.generic) else value
+    texts = as_texts(value)
+    return texts[0] if len(texts) == 1 else list(texts)
+
+
+def _call(data: str, given: dict[str, Any]) -> str:
+    arguments = [data, *(f"{name}={value!r}" for name, value in given.items())]
+    return f"sparsewise.analyze({', '.join(arguments)})"
+
+
+def _flags(given: dict[str, Any]) -> Iterator[str]:
+    for name, value in given.items():
+        if isinstance(value, bool):
+            yield flag(name) if value else flag(name).replace("--", "--no-")
+            continue
+        texts = map("=".join, value.items()) if isinstance(value, dict) else as_texts(value)
+        for text in texts:
+            yield from (flag(name), text)

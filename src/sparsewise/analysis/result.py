@@ -2,79 +2,80 @@
 
 import os
 import warnings
-from contextlib import nullcontext
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from sparsewise._files import check_outputs, replacing
 from sparsewise._text import printable
-from sparsewise.analysis import panel_summary, summary
-from sparsewise.analysis.findings import HeldOut
-from sparsewise.analysis.held_out import as_frame, outer_folds
-from sparsewise.analysis.metrics import Predicted
-from sparsewise.analysis.new_scores import score_file
-from sparsewise.analysis.panel import examine_panel
-from sparsewise.analysis.request import Request, as_source
+from sparsewise.analysis.request import as_data, cluster_of
+from sparsewise.analysis.rows import RowsInMemory
 from sparsewise.data.annotated import is_annotated
 from sparsewise.models.predictions import Extras, predicted, read_for
-from sparsewise.report.listing import Listing, render_fragment
+from sparsewise.models.scoring import score_file
+from sparsewise.models.table_model import TableModel
+from sparsewise.outcomes.scores import Predicted, Scores
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.report.account import account_of, as_frame, as_record
+from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.tables.reading.options import as_reading, as_texts
-from sparsewise.tables.table import Table
-
-if TYPE_CHECKING:
-    from sparsewise.report.page import Drawing
-    from sparsewise.report.slider import Slider
 
 
 class Analysis:
     """What `analyze` found. Printing it gives the command's summary, and a notebook shows tables.
 
     In memory it refers to the table, for `held_out`. A pickle of it leaves the table behind.
+
+    Attributes
+    ----------
+    selected : list of str, or dict of such lists
+        The selected columns, strongest first.
+    table : data frame
+        Each term's figures.
+    notes : list of str
+        What was assumed, set aside or filled in.
+    model
+        What `sparsewise.save` stores.
+    held_out : data frame
+        Each row's prediction by an analysis that never saw it.
+    panel : MarkerPanel or None
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> from sklearn.datasets import load_diabetes
+    >>> patients = load_diabetes(as_frame=True).frame
+    >>> study = sw.analyze(patients[:350], "target", holdout=False)
+    >>> study.predict(patients[350:]).shape
+    (92, 1)
+    >>> study.score(patients[350:])["r2"]["value"] > 0.4
+    True
     """
 
-    _summary: Any = summary  # what puts the findings into words
-
     def __init__(
-        self,
-        _findings: Any,
-        _request: Request,
-        _table: Table | None = None,
-        _index: Any = None,
+        self, _findings: Findings, _rows: RowsInMemory | None = None, _index: pd.Index | None = None
     ) -> None:
-        self._findings, self._request, self._table, self._index = (
-            _findings,
-            _request,
-            _table,
-            _index,
-        )
+        self._findings = _findings
+        self._rows = _rows
+        self._index = _index
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         findings = self._findings
         if (held_out := findings.held_out) is not None:  # of which only the scores are no rows
             empty = Predicted._make(part[..., :0] for part in held_out.predicted)
             findings = replace(findings, held_out=held_out._replace(predicted=empty))
-        return {"_findings": findings, "_request": self._request, "_table": None, "_index": None}
+        return {"_findings": findings, "_rows": None, "_index": None}
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, summary.as_lines(*self._words())))
+        return "\n".join(map(printable, account_of(self._findings).as_lines()))
 
     def _repr_html_(self) -> str:
-        warned, answer, listings, caveats, notes = self._words()
-        paragraphs = [*caveats, *(f"Note: {note}" for note in notes)]
-        return render_fragment(warned, answer, listings, paragraphs)
-
-    def _words(self) -> tuple[list[str], list[str], list[Listing], list[str], list[str]]:
-        """The warnings, the answer, the tables, the caveats and the other notes."""
-        findings, words = self._findings, self._summary
-        warned = [caution.message for caution in findings.warnings]
-        answer = [words.finding(findings), words.headline(findings)]
-        notes = [note for note in findings.notes if note not in warned]
-        return warned, answer, words.listings(findings), words.caveats(findings), notes
+        return account_of(self._findings).as_fragment()
 
     @property
     def selected(self) -> list[str] | dict[str, list[str]]:
@@ -84,30 +85,30 @@ class Analysis:
     @property
     def notes(self) -> list[str]:
         """What was assumed, set aside or filled in."""
-        return list(self._findings.notes)
+        return self._findings.all_notes
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each term, indexed by its name, and by class or target if there are several.
 
         `shrunk_coefficient` is in the table's units, and `shrunk_per_std` is for one standard
-        deviation of the term. The penalty has drawn both towards 0. Counts and survival times also
-        have `shrunk_rate_ratio` or `shrunk_hazard_ratio`.
+        deviation of the term. The penalty has drawn both towards 0. Where a coefficient's
+        exponential is a ratio, there is also a column such as `shrunk_hazard_ratio`.
 
         With intervals it has the columns of `Inference.table` too, and any ratios with their ends.
         Each level is then set against its column's `reference`. For a panel it is `markers_`.
         """
-        return self._summary.as_frame(self._findings)
+        return as_frame(self._findings)
 
     @property
-    def model(self) -> Any:
+    def model(self) -> TableModel:
         """What `out` saves: the coefficients with the table's preprocessing, and no rows."""
         return self._findings.model
 
     @property
-    def panel(self) -> Any:
+    def panel(self) -> MarkerPanel | None:
         """The fitted `MarkerPanel` if one was asked for, and otherwise None."""
-        return getattr(self._findings, "panel", None)
+        return self._findings.panel
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
@@ -117,38 +118,34 @@ class Analysis:
         as one analysis unless `holdout` has done it. The index is that of a pandas frame, or else
         the row's position. Rows without a target are left out.
         """
-        if self._table is None:
+        if self._rows is None:
             raise ValueError(
                 "held_out needs the rows in memory, which a folder or a pickled Analysis does not "
                 "have. Analyze one file or a data frame."
             )
-        frame = as_frame(self.model, self._outer, self._table.rows)
+        columns = self.model.outcome.columns(self._outer.predicted.values[0])
+        frame = pd.DataFrame(dict(columns), self._rows.table.rows[self._outer.rows])
+        frame = frame.sort_index(kind="stable")
         return frame if self._index is None else frame.set_axis(self._index[frame.index])
 
     @cached_property
     def _outer(self) -> HeldOut:
-        assert self._table is not None
-        with self._request.cluster() if self._findings.held_out is None else nullcontext():
-            return self._findings.held_out or outer_folds(
-                self._table, self._request, self._findings, 1
-            )
+        if self._findings.held_out is not None:
+            return self._findings.held_out
+        assert self._rows is not None
+        with cluster_of(self._findings.options):
+            return self._rows.held_out(self.model)
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
-        return deepcopy(self._summary.as_record(self._findings)) | self._how_it_was_made()
-
-    def _how_it_was_made(self) -> dict[str, Any]:
-        provenance = self._request.provenance
-        assert provenance is not None
-        methods = self._summary.methods(self._findings, self._request)
-        return {"methods": methods, "provenance": provenance._asdict()}
+        return deepcopy(as_record(self._findings))
 
     def predict(
         self,
-        data: Any,
+        data: object,
         *,
-        drop: Any = (),
-        times: Any = (),
+        drop: str | Iterable[str] = (),
+        times: float | Iterable[float] = (),
         offset: str | None = None,
         exposure: str | None = None,
         strata: str | None = None,
@@ -159,7 +156,7 @@ class Analysis:
         Columns are matched by name. The options are that command's flags, such as `times`,
         `sheet` or `transpose`. Whatever had to be assumed gives a warning.
         """
-        data, options, notes = as_source(data), as_reading(**reading), list[str]()
+        data, options, notes = as_data(data), as_reading(**reading), list[str]()
         extras = Extras.of(times, offset=offset, exposure=exposure, strata=strata)
         if isinstance(data, Path) and data.is_dir():
             from sparsewise.models.folder_predictions import predict_folder
@@ -170,21 +167,19 @@ class Analysis:
             parts = [predicted(extras.applied_to(self.model), source, options, notes, extras.times)]
         _warn(notes)
         frame = pd.concat([pd.DataFrame(dict(part)) for part in parts], ignore_index=True)
-        if is_annotated(data):
-            return frame.set_axis(data.obs_names)
-        indexed = isinstance(data, pd.DataFrame) and not options.transpose
-        return frame.set_axis(data.index) if indexed else frame
+        index = index_of(data, options.transpose)
+        return frame if index is None else frame.set_axis(index)
 
-    def score(self, data: Any, *, drop: Any = (), **reading: Any) -> dict[str, dict[str, float]]:
+    def score(self, data: object, *, drop: str | Iterable[str] = (), **reading: Any) -> Scores:
         """Scores on a data frame or file that has the target, and any column of weights.
 
         They are those of `holdout` in the JSON, each with its `value`, the `low` and `high` ends of
         a 95% interval, and the `null` model's value.
         """
-        data, options, notes = as_source(data), as_reading(**reading), list[str]()
+        data, options, notes = as_data(data), as_reading(**reading), list[str]()
         if isinstance(data, Path) and data.is_dir():
             raise ValueError("A score needs the data in memory. Give one file, not a folder.")
-        scores = score_file(self.model, data, options, as_texts(drop), notes, None)
+        scores = score_file(self.model, data, options, as_texts(drop), notes)
         _warn(notes)
         return scores
 
@@ -195,41 +190,23 @@ class Analysis:
             draft.write_text(self._page(), "utf-8")
 
     def _page(self) -> str:
-        from sparsewise.report.page import Page, render  # which loads Matplotlib
-
-        warned, (finding, headline), listings, caveats, notes = self._words()
-        title, score = self._summary.title(self._findings), self._summary.key_score(self._findings)
-        texts = title, headline, warned, finding, score, listings, caveats, notes
-        return render(Page(*texts, *self._pictures(), **self._how_it_was_made()))
-
-    def _pictures(self) -> tuple[list["Drawing"], "Slider | None"]:
-        from sparsewise.analysis.drawings import drawings
+        # These load Matplotlib.
         from sparsewise.analysis.other_models import slider_for
-        from sparsewise.analysis.risk_curves import risk_curves
+        from sparsewise.report.drawings import Rows, drawings
+        from sparsewise.report.page import render
 
-        findings, table, curves = self._findings, self._table, []
-        if table is not None and table.is_survival:
-            curves = risk_curves(table, findings, lambda: self._outer)
-        return list(drawings(findings, curves)), slider_for(findings, table)
+        findings = self._findings
+        table = None if self._rows is None else self._rows.table
+        rows = None if table is None else Rows(table, lambda: self._outer)
+        slider = None if findings.tuning is None else slider_for(findings, table)
+        return render(account_of(findings), list(drawings(findings, rows)), slider)
 
 
-class PanelAnalysis(Analysis):
-    _summary = panel_summary
-
-    @cached_property
-    def _outer(self) -> HeldOut:
-        if self._findings.held_out is not None:
-            return self._findings.held_out
-        assert self._table is not None
-        with self._request.cluster():
-            found = examine_panel(self._table, replace(self._request, holdout=True)).held_out
-        assert found is not None
-        return found
-
-    def _pictures(self) -> tuple[list["Drawing"], None]:
-        from sparsewise.analysis.drawings import panel_drawings
-
-        return list(panel_drawings(self.panel)), None
+def index_of(data: object, transposed: bool) -> pd.Index | None:
+    """What names the rows, where the user's data have that."""
+    if isinstance(data, pd.DataFrame) and not transposed:
+        return data.index
+    return getattr(data, "obs_names", None) if is_annotated(data) else None
 
 
 def _warn(notes: list[str]) -> None:

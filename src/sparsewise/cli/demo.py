@@ -11,7 +11,7 @@ from sparsewise.cli.terminal import announcing_compilation, show
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsewise.analysis.findings import Findings
+    from sparsewise.report.findings import Findings
 
 # scikit-learn's description of the diabetes data gives these meanings for s1 to s6.
 DIABETES_NAMES = ["age", "sex", "bmi", "blood pressure", "cholesterol", "ldl", "hdl"]
@@ -57,7 +57,7 @@ def _tables() -> tuple["pd.DataFrame", "pd.DataFrame"]:
 
 
 def _path_as_text(findings: "Findings") -> list[str]:
-    path, variables = findings.choice.paths[0], findings.variables
+    path, variables = findings.choice.paths[0], findings.model.encoding.labels
     rows = [
         [f"{variables[event.position]} {event.kind}s", f"{alpha:.4g}"]
         for alpha, events in zip(path.alphas, path.events, strict=True)
@@ -78,13 +78,13 @@ def _draw(regression: "Findings", classes: "Findings", file: Path) -> None:
     figure = Figure(figsize=(12, 4.6), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[3, 1])
     (path,), alpha = regression.choice.paths, regression.choice.result("alpha")
-    draw_path(path, left, names=regression.variables, scales=regression.scales)
+    draw_path(path, left, names=regression.model.encoding.labels, scales=regression.scales)
     left.axvline(alpha, color="0.3", linestyle=":")
     beside_the_line = left.get_xaxis_transform()
     left.text(alpha, 0.03, " chosen by cross-validation", transform=beside_the_line)
     left.set(title="Diabetes: every lasso solution", ylabel="coefficient per standard deviation")
     effects = classes.model.coef * classes.scales
-    draw_supports(Weights(effects, classes.responses, classes.variables), right)
+    draw_supports(Weights(effects, classes.responses, classes.model.encoding.labels), right)
     right.set(title="Wine: variables by class", xlabel="cultivar")
     with replacing(file) as draft:
         figure.savefig(draft, dpi=110, format=draft.suffix[1:] or "png")

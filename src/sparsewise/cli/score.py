@@ -26,10 +26,10 @@ def score(
     FILE needs the target, and the columns that the model selected.
     """
     # Imported here so that --help and mistakes in the flags are answered at once.
-    from sparsewise.analysis.new_scores import score_file
-    from sparsewise.analysis.score_tables import score_listing
     from sparsewise.models.files import load
     from sparsewise.models.predictions import Extras, as_table_model
+    from sparsewise.models.scoring import score_file
+    from sparsewise.report.score_tables import score_listing
     from sparsewise.tables.reading.options import as_reading
 
     notes: list[str] = []

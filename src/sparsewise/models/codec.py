@@ -14,7 +14,8 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from sparsewise import losses
+from sparsewise import losses, outcomes
+from sparsewise.losses.catalogue import BY_NAME
 from sparsewise.models.field_types import require
 from sparsewise.models.schema import KEYS, SCHEMAS, Schema
 from sparsewise.models.settings import SETTINGS
@@ -27,20 +28,20 @@ SPLITTERS += ["LeavePGroupsOut", "LeavePOut", "PredefinedSplit", "RepeatedKFold"
 SPLITTERS += ["RepeatedStratifiedKFold", "StratifiedGroupKFold", "StratifiedKFold"]
 SPLITTERS += ["StratifiedShuffleSplit", "TimeSeriesSplit"]
 
-# Objects that their constructors' arguments describe, and check.
-CLASSES: dict[str, type] = {
-    **{name: getattr(losses, name) for name in losses.__all__},
-    **{name: getattr(model_selection, name) for name in SPLITTERS},
-}
-CLASS_KEYS = {kind: key for key, kind in CLASSES.items()}
-
 # scikit-learn takes the mere presence of these for a value.
 ABSENT_IF_NONE = {"feature_names_in_", "_sklearn_output_config"}
 
 
+def _classes() -> dict[str, type]:
+    """Those whose objects are described, and checked, by their constructors' arguments."""
+    registered = {type(loss).__name__: type(loss) for loss in BY_NAME.values()}
+    public = {name: getattr(losses, name) for name in losses.__all__}
+    return registered | public | {name: getattr(model_selection, name) for name in SPLITTERS}
+
+
 def _parts() -> dict[str, type]:
-    """The kinds of term, which are stored as their fields. More may be registered at any time."""
-    return {kind.__name__: kind for kind in encoding.KINDS}
+    """The kinds of term and of outcome, which are stored as their fields."""
+    return {kind.__name__: kind for kind in [*encoding.KINDS, *outcomes.KINDS]}
 
 
 class UnstorableError(ValueError):
@@ -69,9 +70,9 @@ class Writer:
             return {"tuple": self(list(value))}
         if isinstance(value, Mapping):
             return {"dict": [self(list(item)) for item in value.items()]}
-        if type(value) in CLASS_KEYS:
+        if type(value) in _classes().values():
             arguments = {name: self(item) for name, item in _arguments(value).items()}
-            return {"class": CLASS_KEYS[type(value)], "arguments": arguments}
+            return {"class": type(value).__name__, "arguments": arguments}
         if is_dataclass(value) and type(value) in _parts().values():
             stored = {name: self(item) for name, item in _arguments(value).items()}
             return {"part": type(value).__name__, "fields": stored}
@@ -151,9 +152,12 @@ def decode(record: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if not isinstance(record, dict):
         return record
     if "class" in record:
-        return CLASSES[record["class"]](**_decode_each(record["arguments"], arrays))
+        return _classes()[record["class"]](**_decode_each(record["arguments"], arrays))
     if "part" in record:
-        return _parts()[record["part"]](**_decode_each(record["fields"], arrays))
+        kind = _parts()[record["part"]]
+        names = [field.name for field in fields(kind)]
+        require(record["fields"].keys() == set(names), f"the fields {names}")
+        return kind(**_decode_each(record["fields"], arrays))
     if "model" in record:
         return _decode_model(SCHEMAS[record["model"]], record, arrays)
     ((form, content),) = record.items()

@@ -124,7 +124,7 @@ def distinct(check: Check) -> Check:
     return unique
 
 
-def part(base: type) -> Check:
+def part(base: type, of_class: Callable[[type], Check]) -> Check:
     """A term or an outcome: a dataclass whose annotations are its types."""
 
     def check(value: Any, sizes: Sizes) -> None:
@@ -132,7 +132,7 @@ def part(base: type) -> Check:
         annotations = _annotations(type(value))
         for field in fields(value):
             try:
-                annotated(annotations[field.name])(getattr(value, field.name), {})
+                annotated(annotations[field.name], of_class)(getattr(value, field.name), {})
             except ValueError as error:
                 raise ValueError(f"in {field.name} of {type(value).__name__}, {error}") from None
         value.check()
@@ -143,21 +143,22 @@ def part(base: type) -> Check:
 _annotations: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
-def annotated(annotation: Any) -> Check:
-    origin, arguments = get_origin(annotation), get_args(annotation)
+def annotated(annotation: Any, of_class: Callable[[type], Check]) -> Check:
+    origin = get_origin(annotation)
+    parts = [annotated(argument, of_class) for argument in get_args(annotation)]
     if origin is UnionType:
-        return either(*map(annotated, arguments))
+        return either(*parts)
     if origin is list:
-        return sequence(annotated(arguments[0]))
+        return sequence(parts[0])
     if origin is dict:
-        return mapping(annotated(arguments[0]), annotated(arguments[1]))
+        return mapping(parts[0], parts[1])
     if annotation is float:
         return number()
     if annotation is np.ndarray:
         return lambda value, sizes: require(
             isinstance(value, np.ndarray) and value.dtype.kind in "fi", "an array of numbers"
         )
-    return instance(annotation)
+    return of_class(annotation)
 
 
 TEXT, FLAG = instance(str), instance(bool, np.bool_)

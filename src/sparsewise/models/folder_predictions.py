@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from sparsewise._progress import progress_bar
 from sparsewise.data.names import counted
 from sparsewise.distributed.folders.parquet_folder import Folder
-from sparsewise.models.predictions import Columns, Extras, as_table_model, predicted
+from sparsewise.models.predictions import Extras, as_table_model, predicted
 from sparsewise.models.table_model import TableModel
+from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.matching import positions
 from sparsewise.tables.reading.cells import Reading
 from sparsewise.tables.reading.frames import cells_of
@@ -18,7 +18,7 @@ LEAST_WIDTH = 32  # a row of output takes as much memory as this many cells of i
 
 
 def predict_folder(
-    saved: Any,
+    saved: object,
     folder: Path,
     reading: Reading,
     drop: Sequence[str],

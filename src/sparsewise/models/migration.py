@@ -101,7 +101,7 @@ OPTIONAL_IN_VERSION_2: dict[str, Record] = {
 
 
 def from_version_2(record: Any, arrays: Arrays) -> Any:
-    """Version 3 has a list of terms for an encoding. `arrays` gains those of the terms."""
+    """Version 3 has terms and outcomes. `arrays` gains those of the terms."""
     if isinstance(record, list):
         return [from_version_2(item, arrays) for item in record]
     if not isinstance(record, dict):
@@ -114,7 +114,33 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
         fields["pruned"] = False
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
+    if record["model"] == "TableModel":
+        fields = _with_outcome(fields)
     return record | {"fields": fields}
+
+
+def _with_outcome(fields: Record) -> Record:
+    """Version 2 had a field for each thing that any kind of outcome needed."""
+    fields = dict(fields)
+    own = {"targets": fields.pop("targets"), "null": fields.pop("null_prediction")}
+    classes, logistic, log_link, baseline, power, statuses = (
+        fields.pop(name)
+        for name in ("classes", "logistic", "log_link", "baseline", "power", "statuses")
+    )
+    columns = dict(fields["scoring_columns"]["dict"])
+    of_target = {role: columns.pop(role, None) for role in ("event", "start")}
+    if classes is not None:
+        kind, own = "Classes", own | {"classes": classes, "logistic": logistic}
+    elif baseline is not None:
+        kind, own = "Survival", own | of_target | {"statuses": statuses, "baseline": baseline}
+    elif power is not None:
+        kind, own = "Counts", own | {"family": {"class": "Tweedie", "arguments": {"power": power}}}
+    elif log_link:
+        kind = "LoggedAmounts"
+    else:
+        kind = "SeveralAmounts" if len(own["targets"]) > 1 else "Amounts"
+    fields["scoring_columns"] = {"dict": list(map(list, columns.items()))}
+    return fields | {"outcome": {"part": kind, "fields": own}}
 
 
 def _as_terms(fields: Record, arrays: Arrays) -> Record:

@@ -6,18 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
+from sparsewise import outcomes
 from sparsewise.data.names import distinct, listed, names_or_positions
 from sparsewise.losses.baseline_hazard import as_times
-from sparsewise.losses.catalogue import implementation
-from sparsewise.models.table_model import (
-    TableModel,
-    decide,
-    fitted_layer,
-    source_scores,
-    source_survival,
-)
+from sparsewise.models.table_model import NewRows, TableModel
+from sparsewise.options import ROLES
+from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.matching import Source, positions
 from sparsewise.tables.reading.annotated import (
     IDENTIFIER,
@@ -33,8 +28,6 @@ from sparsewise.tables.reading.values import EITHER_NUMBER
 from sparsewise.tables.summary_rows import without_samples
 from sparsewise.terms.encoding import Encoding
 
-Columns = list[tuple[str, Sequence[Any]]]
-
 
 @dataclass(frozen=True)
 class Extras:
@@ -44,7 +37,7 @@ class Extras:
     inputs: dict[str, str]  # other columns for the offset, the exposure or the strata
 
     @classmethod
-    def of(cls, times: Any = (), **inputs: str | None) -> "Extras":
+    def of(cls, times: object = (), **inputs: str | None) -> "Extras":
         """Each of `times` may be a text that lists several, with commas."""
         words = [word for text in as_texts(times) for word in text.replace(",", " ").split()]
         try:
@@ -61,12 +54,12 @@ class Extras:
         return replace(model, inputs=model.inputs | self.inputs)
 
 
-def read_for(model: TableModel, data: Any, reading: Reading, drop: Sequence[str]) -> Source:
+def read_for(model: TableModel, data: object, reading: Reading, drop: Sequence[str]) -> Source:
     """The table in a file or frame that should have the model's columns."""
     if drop and not reading.transpose:
         raise ValueError("--drop needs --transpose here: other columns are ignored anyway.")
     if is_annotated_source(data):
-        source: Source = read_annotated(data, model.encoding.columns, reading, fitted_layer(model))
+        source: Source = read_annotated(data, model.encoding.columns, reading, model.layer)
     else:
         source = read_source(data, model.encoding.columns, reading)
     if isinstance(source, Cells):
@@ -76,7 +69,9 @@ def read_for(model: TableModel, data: Any, reading: Reading, drop: Sequence[str]
         if reading.no_header:
             _check_width(model, source)
         numeric = [name for name, levels in model.encoding.columns.items() if levels is None]
-        found = positions(source.names, [*numeric, *([] if model.classes else model.targets)])
+        found = positions(
+            source.names, [*numeric, *([] if model.outcome.labels else model.outcome.targets)]
+        )
         source = replace(source, shown_decimal=shown_decimal(source, found.values(), reading))
     return source
 
@@ -89,7 +84,7 @@ def _check_width(model: TableModel, cells: Cells) -> None:
             "The model knows its columns by name. Add them, and leave out --no-header."
         )
     least = 1 + max(int(name[1:]) for name in names)
-    if width < least or (model.targets == ["y"] and width > least):
+    if width < least or (model.outcome.targets == ["y"] and width > least):
         raise ValueError(
             f"The table has {width} columns, and the model's last is x{least - 1}. With "
             "--no-header, keep every column in its place, the target's too, even if it is empty."
@@ -97,7 +92,12 @@ def _check_width(model: TableModel, cells: Cells) -> None:
 
 
 def predict_file(
-    saved: Any, file: Any, reading: Reading, drop: Sequence[str], notes: list[str], extras: Extras
+    saved: object,
+    file: object,
+    reading: Reading,
+    drop: Sequence[str],
+    notes: list[str],
+    extras: Extras,
 ) -> Columns:
     """The columns of the output. `notes` gets what had to be assumed."""
     model = extras.applied_to(as_table_model(saved))
@@ -116,30 +116,19 @@ def predicted(
     model: TableModel, source: Source, reading: Reading, notes: list[str], times: np.ndarray | None
 ) -> Columns:
     """The predictions, and the identifier if the table has it."""
-    columns = as_columns(model, source_scores(model, source, reading, notes))
+    rows = NewRows(model, source, reading, notes)
+    columns = model.outcome.columns(rows.values())
     if times is not None:
-        found_again: list[str] = []
-        curves = source_survival(model, source, reading, found_again, times)
-        notes += [note for note in found_again if note not in notes]
-        columns += zip([f"survival_{time:.15g}" for time in times], curves.T.tolist(), strict=True)
+        for name, curves in rows.at_times(times).items():
+            columns += zip(
+                [f"{name}_{time:.15g}" for time in times], curves.T.tolist(), strict=True
+            )
     if isinstance(source, GeneCells):
         model = replace(model, identifier=IDENTIFIER)
     if isinstance(source, Cells) and model.identifier is not None:
         found = positions(source.names, [*model.encoding.columns, model.identifier])
         if model.identifier in found:
             columns.append((model.identifier, source.column(found[model.identifier])))
-    return columns
-
-
-def as_columns(model: TableModel, scores: np.ndarray) -> Columns:
-    if model.classes is None and len(model.targets) > 1:
-        names = [f"prediction_{target}" for target in model.targets]
-        columns: Columns = list(zip(names, scores.T.tolist(), strict=True))
-    else:
-        columns = [("prediction", decide(model, scores).tolist())]
-    if model.logistic and model.classes:
-        names = [f"probability_{label}" for label in model.classes]
-        columns += zip(names, softmax(scores, axis=1).T.tolist(), strict=True)
     return columns
 
 
@@ -157,27 +146,14 @@ def as_table_model(model: Any) -> TableModel:
     else:
         encoding = model.encoder_.encoding_
     names = distinct([name.strip() for name in encoding.columns])
-    classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
-    several = classes is None and isinstance(model.selected_, dict)
-    loss, baseline = (
-        implementation(getattr(model, "loss_", "squared")),
-        getattr(model, "_baseline", None),
-    )
-    roles = [
-        *getattr(model, "_row_inputs", ()),
-        *(["strata"] if baseline and baseline.labels else []),
-    ]
+    outcome, intercept = next(filter(None, (kind.of_estimator(model) for kind in outcomes.KINDS)))
+    roles = [*getattr(model, "_row_inputs", ()), *filter(outcome.levels_of, ROLES)]
     return TableModel(
+        outcome=outcome,
         encoding=encoding.renamed(names),
         coef=np.atleast_2d(model.coef_),
-        intercept=np.atleast_1d(-baseline.mean_predictor if baseline else model.intercept_),
-        targets=list(map(str, model.selected_)) if several else ["y"],
-        classes=classes,
-        logistic=hasattr(model, "predict_proba"),
-        log_link=loss.has_log_link or loss.for_survival,
+        intercept=intercept,
         inputs={role: role for role in roles},
-        baseline=baseline,
-        power=getattr(loss, "power", None),
         normalization=getattr(model, "_normalization", None),
     )
 

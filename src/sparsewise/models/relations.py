@@ -15,6 +15,7 @@ from sparsewise.models.field_types import (
     require,
 )
 from sparsewise.models.table_model import TableModel
+from sparsewise.options import ROLES
 from sparsewise.panels.curve import curve_sizes
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.options import Options, check_options
@@ -122,12 +123,10 @@ def check_stability(selector: StabilitySelector, sizes: Sizes) -> None:
 
 
 def check_table_model(model: TableModel, sizes: Sizes) -> None:
-    count = len(model.classes or model.targets)
-    agree(sizes, "responses", 1 if model.classes and count == 2 else count)
-    require(count > 1 or not model.classes, "two classes or more")
-    require(model.classes or not model.logistic, "classes for a logistic model")
-    require(not (model.log_link and count > 1), "one target under a log link")
-    agree(sizes, "predictions", count)
+    agree(sizes, "responses", len(model.outcome.responses))
     agree(sizes, "ends", 2)
-    has_strata = bool(model.baseline and model.baseline.labels)
-    require(("strata" in model.inputs) == has_strata, "a column of strata just if it has strata")
+    require(model.outcome.null is None or np.isfinite(model.outcome.null).all(), "a finite null")
+    for role, declared in ROLES.items():
+        if declared.labels and not declared.of_target:
+            has_levels = model.outcome.levels_of(role) is not None
+            require((role in model.inputs) == has_levels, f"a column of {role} just if it has any")

@@ -51,6 +51,8 @@ from sparsewise.models.field_types import (
 )
 from sparsewise.models.settings import LOSS
 from sparsewise.models.table_model import TableModel
+from sparsewise.options import ROLES
+from sparsewise.outcomes.base import Outcome
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
@@ -91,6 +93,11 @@ def nested(kind: type, *shared: str) -> Check:
                 agree(sizes, axis, own[axis])
 
     return check
+
+
+def _other_model(kind: type) -> Check:
+    """The check of a field of a term or an outcome that is annotated with this class."""
+    return nested(kind) if kind in KEYS else instance(kind)
 
 
 def _results(*strengths: str) -> Check:
@@ -157,7 +164,7 @@ BASELINE: Fields = {
 }
 ENCODING: Fields = {
     "columns": ("names", distinct(sequence(TEXT, "columns"))),
-    "terms": ("terms", sequence(part(Term))),
+    "terms": ("terms", sequence(part(Term, _other_model))),
 }
 NORMALIZATION: Fields = {
     "from_counts": ("from_counts", FLAG),
@@ -172,22 +179,12 @@ TABLE_MODEL: Fields = {
     "normalization": ("normalization", optional(nested(Normalization, "columns"))),
     "coef": ("coef", array("responses", "variables")),
     "intercept": ("intercept", array("responses")),
-    "targets": ("targets", distinct(sequence(TEXT))),
-    "classes": ("classes", optional(distinct(sequence(TEXT)))),
-    "logistic": ("logistic", FLAG),
+    "outcome": ("outcome", part(Outcome, _other_model)),
     "identifier": ("identifier", optional(TEXT)),
     "missing": ("missing", sequence(TEXT)),
-    "log_link": ("log_link", FLAG),
-    "inputs": ("inputs", mapping(choice("offset", "exposure", "strata"), TEXT)),
-    "baseline": ("baseline", optional(nested(BaselineHazard))),
+    "inputs": ("inputs", mapping(choice(*ROLES), TEXT)),
     "limits": ("limits", optional(array("variables", "ends"))),
-    "null_prediction": ("null_prediction", optional(array("predictions"))),
-    "power": ("power", optional(number(1, 2))),
-    "scoring_columns": (
-        "scoring_columns",
-        mapping(choice("weights", "counts", "group", "event", "start"), TEXT),
-    ),
-    "statuses": ("statuses", mapping(TEXT, FLAG)),
+    "scoring_columns": ("scoring_columns", mapping(choice("weights", "counts", "group"), TEXT)),
 }
 
 HEADER: Fields = {

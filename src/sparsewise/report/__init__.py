@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""All wording: the summary, the JSON, the methods paragraph and the page."""

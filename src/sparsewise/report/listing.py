@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import jinja2
 
+from sparsewise._numbers import Number
 from sparsewise._text import aligned, visible
-from sparsewise.report.numbers import Number
 
 SCREENFUL = 12  # rows that a laptop shows under the finding
 FEW_GROUPS = 10
@@ -79,15 +79,6 @@ class Listing(NamedTuple):
     def as_lines(self) -> list[str]:
         texts = [j for j in range(len(self.header)) if self.is_text(j)]
         return [*filter(None, [self.heading]), *aligned([self.header, *self.rows], texts)]
-
-
-def render_fragment(
-    warnings: list[str], answer: list[str], listings: list[Listing], paragraphs: list[str]
-) -> str:
-    """HTML for a notebook."""
-    return template("fragment.html").render(
-        warnings=warnings, answer=answer, listings=listings, paragraphs=paragraphs
-    )
 
 
 def template(name: str, **functions: Callable[..., object]) -> jinja2.Template:

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsewise.plot.canvas import Size, axis_ticks
-from sparsewise.report.listing import Listing, template
+from sparsewise.report.account import Account
+from sparsewise.report.listing import template
 from sparsewise.report.slider import Slider
 
 # Drawn for a phone, on which the smallest letters are then 11 pixels high. A wider picture scrolls.
@@ -36,29 +37,11 @@ class Image(NamedTuple):
     facts: Mapping[str, Any]
 
 
-class Page(NamedTuple):
-    """In the order in which it is read."""
-
-    title: str
-    headline: str
-    warnings: list[str]
-    finding: str
-    score: Any  # a `KeyScore`, or None
-    listings: list[Listing]  # the variables first
-    caveats: list[str]
-    notes: list[str]
-    drawings: Sequence[Drawing]
-    slider: Slider | None
-    methods: str
-    provenance: dict[str, Any]
-
-
-def render(page: Page) -> str:
+def render(account: Account, drawings: Sequence[Drawing], slider: Slider | None) -> str:
     with style.context(["default", SVG_STYLE]):
-        pictures = {drawing.name: _as_image(drawing) for drawing in page.drawings}
-    return template("report.html", axis_ticks=axis_ticks).render(
-        pictures=pictures, **page._asdict()
-    )
+        pictures = {drawing.name: _as_image(drawing) for drawing in drawings}
+    page = template("report.html", axis_ticks=axis_ticks)
+    return page.render(pictures=pictures, slider=slider, **account._asdict())
 
 
 def _as_image(drawing: Drawing) -> Image:

@@ -101,3 +101,11 @@ def level_key(level: str) -> str:
     """A code such as 3 is saved as 3.0 by programs that meet a gap, and 03 loses its zero."""
     plain = re.sub(r"^0*(-?\d+)(?:[.,]0|(\.\d+))?$", r"\1\2", spelling_key(level))
     return {"false": "0", "true": "1"}.get(plain, plain)
+
+
+def check_known(name: str, column: np.ndarray, levels: list[str], what: str) -> None:
+    if unknown := sorted(set(column) - {*levels, ""}):
+        raise ValueError(
+            f"{name!r} has {listed(unknown)}, but the model's {what} are {listed(levels, 12)}. "
+            "Respell those rows, or leave them out."
+        )

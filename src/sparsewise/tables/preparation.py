@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from sparsewise.data.names import counted, distinct, find_column, key, listed
 from sparsewise.tables import summary_rows
-from sparsewise.tables.events import event_levels
 from sparsewise.tables.genes import with_genes
 from sparsewise.tables.reading.annotated import (
     IDENTIFIER,
@@ -26,8 +25,7 @@ from sparsewise.tables.reading.files import read_source
 from sparsewise.tables.reading.frames import cells_of
 from sparsewise.tables.reading.svmlight import SparseRows
 from sparsewise.tables.reading.values import EITHER_NUMBER, is_missing
-from sparsewise.tables.row_inputs import checked_inputs, survival_outcome
-from sparsewise.tables.rows import arranged, date_codes
+from sparsewise.tables.rows import arranged, checked_inputs, date_codes
 from sparsewise.tables.structural_gaps import structural_gaps
 from sparsewise.tables.table import Roles, Table
 from sparsewise.tables.triage import (
@@ -40,13 +38,14 @@ from sparsewise.tables.triage import (
 )
 
 MOST_NOTES_OF_A_KIND = 5
+SVMLIGHT_ROLES = ("targets", "drop", "keep", "group", "amounts")
 
 
 def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
     """Read a file or a data frame, with all its usable columns that have no other role as X."""
     if is_annotated_source(source):
         return _annotated_table(open_annotated(source, reading), roles, reading)
-    labels = [*roles.categorical, *_label_roles(roles)]
+    labels = [*roles.categorical, *roles.label_columns]
     stored = read_source(source, roles.targets, reading, labels)
     if isinstance(stored, SparseRows):
         return _sparse_table(stored, roles)
@@ -55,10 +54,6 @@ def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
     del stored
     pa.default_memory_pool().release_unused()  # the fit needs the room
     return table
-
-
-def _label_roles(roles: Roles) -> list[str]:
-    return list(filter(None, [roles.group, *map(roles.inputs.get, ("event", "strata"))]))
 
 
 def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
@@ -79,10 +74,10 @@ def _dense_table(
     source: Cells, roles: Roles, reading: Reading, from_file: bool, only_roles: bool = False
 ) -> Table:
     if not roles.targets:
-        raise ValueError(
-            f"Give --target, the column to explain: {listed(source.names, 12)}."
-            + " If those are data, give --no-header." * any(map(EITHER_NUMBER.match, source.names))
-        )
+        message = f"Give --target, the column to explain: {listed(source.names, 12)}."
+        if any(map(EITHER_NUMBER.match, source.names)):
+            message += " If those are data, give --no-header."
+        raise ValueError(message)
     _check_orientation(source, roles.targets[0], reading.transpose)
     if reading.transpose:
         source, variables = summary_rows.without_samples(source, roles.drop)
@@ -97,18 +92,13 @@ def _dense_table(
     categories = {
         n for n, m in zip(cells.names, source.names, strict=True) if m in cells.categories
     } - {roles.time or ""}
-    if from_file or len(roles.targets) > 1 or "event" in roles.inputs:
+    if from_file or len(roles.targets) > 1 or roles.parts:
         categories -= set(roles.targets)
     values, matrix = _parse(cells, roles, categories, reading, notes)
     summary_rows.refuse_bare_sums(cells, values.values())
-    inputs, censored = checked_inputs(roles.inputs, values, cells.place), list[str]()
-    if "event" in roles.inputs:
-        roles, censored = _with_events(roles, values[roles.inputs["event"]], notes)
-        y = survival_outcome(
-            roles.targets[0], roles.inputs, values, roles.event_values, cells.place
-        )
-    else:
-        y = _response([values[target] for target in roles.targets], roles)
+    inputs = checked_inputs(roles.inputs, values, cells.place)
+    parts = {role: values[name].copy() for role, name in roles.parts.items()}
+    y = _response([values[target] for target in roles.targets], roles)
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
     groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
     counts, times = (None if n is None else values[n].copy() for n in (roles.counts, roles.time))
@@ -127,27 +117,28 @@ def _dense_table(
     if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
         notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
     misplaced = structural_gaps(all_rows, values, groups, reading)
-    X = _frame({name: values[name] for name in names}, matrix)
-    details = roles.keep, weights, groups, identifier, reading.missing, roles, inputs, censored
-    places = source.unit, source.places
-    dates = date_codes({n: values[n] for n, why in set_aside.items() if why == "dates"}, rows)
+    dates = {name: values[name] for name, why in set_aside.items() if why == "dates"}
     table = Table(
-        X, names, y, list(roles.targets), rows, notes, *details, places, None, dates, set_aside
+        dates=date_codes(dates, rows),
+        X=_frame({name: values[name] for name in names}, matrix),
+        names=names,
+        y=y,
+        targets=list(roles.targets),
+        rows=rows,
+        notes=notes,
+        kept=roles.keep,
+        weights=weights,
+        groups=groups,
+        identifier=identifier,
+        missing=reading.missing,
+        roles=roles,
+        inputs=inputs,
+        parts=parts,
+        places=(source.unit, source.places),
+        set_aside=set_aside,
+        structural_gaps=misplaced,
     )
-    table = replace(table, structural_gaps=misplaced)
     return arranged(table, counts, times)
-
-
-def _with_events(roles: Roles, column: np.ndarray, notes: list[str]) -> tuple[Roles, list[str]]:
-    """The roles with the event's values as the table spells them, and the other values."""
-    name = roles.inputs["event"]
-    events = event_levels(name, column, roles.event_values)
-    censored, count = sorted(set(column) - set(events)), int(np.isin(column, events).sum())
-    notes.append(
-        f"Took {listed(events)} in {name!r} as the event ({counted(count, 'row')})"
-        + (f", and {listed(censored)} as censored ({len(column) - count})." if censored else ".")
-    )
-    return replace(roles, event_values=events), censored
 
 
 def resolve(roles: Roles, names: list[str]) -> Roles:
@@ -166,27 +157,29 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
     def find_all(given: Sequence[str], flag: str) -> list[str]:
         return list(dict.fromkeys(find(name, flag) for name in given))
 
-    return Roles(
-        find_all(roles.targets, "--target"),
-        find_all(roles.drop, "--drop"),
-        find_all(roles.keep, "--keep"),
-        find_all(roles.categorical, "--categorical"),
-        None if roles.weights is None else find(roles.weights, "--weights"),
-        None if roles.group is None else find(roles.group, "--group"),
-        {role: find(name, f"--{role}") for role, name in roles.inputs.items()},
-        roles.event_values,
-        None if roles.counts is None else find(roles.counts, "--counts"),
-        None if roles.time is None else find(roles.time, "--time"),
-        roles.complete_cases,
-        roles.amounts,
+    def find_any(name: str | None, flag: str) -> str | None:
+        return None if name is None else find(name, flag)
+
+    return replace(
+        roles,
+        targets=find_all(roles.targets, "--target"),
+        drop=find_all(roles.drop, "--drop"),
+        keep=find_all(roles.keep, "--keep"),
+        categorical=find_all(roles.categorical, "--categorical"),
+        weights=find_any(roles.weights, "--weights"),
+        group=find_any(roles.group, "--group"),
+        inputs={role: find(name, f"--{role}") for role, name in roles.inputs.items()},
+        counts=find_any(roles.counts, "--counts"),
+        time=find_any(roles.time, "--time"),
     )
 
 
 def _sparse_table(source: SparseRows, roles: Roles) -> Table:
-    if len(roles.targets) > 1 or roles.weights or roles.categorical:
-        raise ValueError("svmlight has one target, and takes no --weights or --categorical.")
-    if given := roles.beyond_one_matrix:
-        raise ValueError(f"svmlight takes no {given[0]}; give CSV or Parquet.")
+    if len(roles.targets) > 1:
+        raise ValueError("svmlight has one target; give CSV or Parquet.")
+    given = {**roles.inputs, **vars(roles)}
+    for role in (role for role, value in given.items() if value and role not in SVMLIGHT_ROLES):
+        raise ValueError(f"svmlight takes no --{role.replace('_', '-')}; give CSV or Parquet.")
     if roles.group is not None and (roles.group != "qid" or len(source.queries) != len(source.y)):
         raise ValueError("For svmlight, --group must be qid, and every line must have one.")
     named = resolve(Roles(drop=roles.drop, keep=roles.keep), source.names)
@@ -208,16 +201,16 @@ def _rows_with_targets(
 ) -> tuple[Cells, np.ndarray]:
     """The rows that have every target and kept column, and their positions."""
     rows = np.arange(len(cells.rows))
-    for target in [*roles.targets, *filter(None, map(roles.inputs.get, ("event", "start")))]:
+    for target in [*roles.targets, *roles.parts.values()]:
         index = cells.names.index(target)
         column = gaps_in(cells, index, reading)
         if column.all():
             raise ValueError(f"The target column {target!r} is empty; choose another.")
-        is_event = target == roles.inputs.get("event") and column.any()
-        if is_event and len(set(cells.with_rows(~column).column(index))) == 1:
+        is_status = target in roles.label_columns and column.any()
+        if is_status and len(set(cells.with_rows(~column).column(index))) == 1:
             raise ValueError(
-                f"--event {target!r} has one value, and is empty in {column.sum()} of the rows. If "
-                "those are censored, write that in them; if unknown, delete them."
+                f"{target!r} has one value, and is empty in {column.sum()} of the rows. If that "
+                "means no event, write so in them; if unknown, delete them."
             )
         if column.any():
             spellings = sorted(set(cells.with_rows(column).column(index)))
@@ -245,11 +238,11 @@ def _parse(
     cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
     mixed: list[str] = []
     respelt: list[str] = []
-    numbers = {roles.weights or "", roles.counts or "", *roles.inputs.values()} - set(
-        _label_roles(roles)
-    )
-    numbers |= set(roles.targets if "event" in roles.inputs else ())
-    labels = {*roles.categorical, *categories, *_label_roles(roles)} - numbers
+    numbers = {roles.weights or "", roles.counts or "", *roles.inputs.values()}
+    numbers -= set(roles.label_columns)
+    if roles.parts:
+        numbers |= set(roles.targets)
+    labels = {*roles.categorical, *categories, *roles.label_columns} - numbers
     columns, matrix = parse_columns(
         cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""]
     )

@@ -1,6 +1,7 @@
-"""Which rows an analysis has, how many times each, and in what order."""
+"""Which rows an analysis has, how many times each, in what order, and what comes with each."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.data.names import counted
+from sparsewise.options import ROLES
 from sparsewise.tables.reading.values import is_missing
-from sparsewise.tables.row_inputs import Place
-from sparsewise.tables.table import Table
+from sparsewise.tables.table import Place, Table
 
 MOST_EXPANDED_CELLS = 10**8
 
@@ -31,6 +32,27 @@ def arranged(table: Table, counts: np.ndarray | None, times: np.ndarray | None) 
         repeats = as_counts(counts, f"--counts {roles.counts!r}", table.place, len(table.names))
         rows = np.repeat(rows, repeats[rows])
     return table if np.array_equal(rows, np.arange(len(table.y))) else table.take(rows)
+
+
+def checked_inputs(
+    names: Mapping[str, str], values: Mapping[str, np.ndarray], place: Place
+) -> dict[str, np.ndarray]:
+    """Any offset, exposure and the like, by role. `names` has each role's column."""
+    roles = [role for role in names if not ROLES[role].of_target]
+    found = {role: values[names[role]].copy() for role in roles}
+    for role, column in found.items():
+        if (gaps := is_missing(column)).any():
+            raise ValueError(
+                f"--{role} {names[role]!r} is missing on {place(int(gaps.argmax()))}. Give every "
+                "row a value, or delete those rows."
+            )
+    if "exposure" in found and (wrong := found["exposure"] <= 0).any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"--exposure {names['exposure']!r} is {found['exposure'][row]:g} on {place(row)}, and "
+            "must be above 0. A row that was never exposed says nothing of the rate: delete it."
+        )
+    return found
 
 
 def as_counts(column: np.ndarray, flag: str, place: Place, width: int = 1) -> np.ndarray:

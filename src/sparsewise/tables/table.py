@@ -1,15 +1,19 @@
 """A user's table with each column in its role, with a note of everything that was done to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from sparsewise.data.checks import as_offset
 from sparsewise.data.counts import Normalization
+from sparsewise.options import ROLES
 
-INPUTS = ("event", "start", "strata", "offset", "exposure")
+Place: TypeAlias = Callable[[int], str]
+"""Says where a row stands in the source."""
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,22 @@ class Roles:
     categorical: Sequence[str] = ()
     weights: str | None = None
     group: str | None = None
-    inputs: Mapping[str, str] = field(default_factory=dict)  # by role: one of INPUTS
-    event_values: Sequence[str] = ()
+    inputs: Mapping[str, str] = field(default_factory=dict)  # for the options that have a role
     counts: str | None = None
     time: str | None = None
     complete_cases: bool = False
     amounts: bool = False  # whether a target that has value labels is wanted as its codes
 
     @property
-    def beyond_one_matrix(self) -> list[str]:
-        """The flags given that svmlight and folders cannot serve."""
-        given = {"counts": self.counts, "time": self.time, "complete-cases": self.complete_cases}
-        return [f"--{flag}" for flag, value in {**self.inputs, **given}.items() if value]
+    def parts(self) -> dict[str, str]:
+        """The columns that complete the target, by role."""
+        return {role: name for role, name in self.inputs.items() if ROLES[role].of_target}
+
+    @property
+    def label_columns(self) -> list[str]:
+        """Those whose role makes labels of their values."""
+        names = [name for role, name in self.inputs.items() if ROLES[role].labels]
+        return names if self.group is None else [self.group, *names]
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Table:
 
     X: Any  # a pandas frame of floats with NaN and of categories with "" for a gap; or sparse
     names: list[str]  # of the columns of X
-    y: np.ndarray  # floats, with columns for several targets or a survival outcome; or else text
+    y: np.ndarray  # floats, with a column for each of several targets; or else text
     targets: list[str]
     rows: np.ndarray  # each row's position in the source, which may have rows without a target
     notes: list[str] = field(default_factory=list)
@@ -51,19 +59,21 @@ class Table:
     groups: np.ndarray | None = None
     identifier: str | None = None  # the column that names the rows
     missing: Sequence[str] = ()  # the user's own spellings of it
-    roles: Roles = field(default_factory=Roles)  # with the event's values as they were understood
+    roles: Roles = field(default_factory=Roles)
     inputs: Mapping[str, np.ndarray] = field(default_factory=dict)  # as `fit` takes them
-    censored_values: Sequence[str] = ()
+    parts: Mapping[str, np.ndarray] = field(default_factory=dict)  # of the target, by role
     places: tuple[str, Any] | None = None  # what the source calls its rows, and their numbers
     times: np.ndarray | None = None  # codes that rise with the rows, if a column gave their order
     dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # codes, for each source row
     set_aside: Mapping[str, str] = field(default_factory=dict)  # each such column, and why
     normalization: Normalization | None = None  # which X has had already
     structural_gaps: Sequence[str] = ()  # the columns whose values stand on other rows
+    column_groups: Mapping[str, str] = field(default_factory=dict)  # of those that enter together
 
-    @property
-    def is_survival(self) -> bool:
-        return "event" in self.roles.inputs
+    def column(self, name: str) -> pd.Series:
+        if sparse.issparse(self.X):
+            return pd.Series(self.X[:, [self.names.index(name)]].toarray()[:, 0], dtype=float)
+        return self.X[name].reset_index(drop=True)
 
     @property
     def offset(self) -> np.ndarray | None:
@@ -73,7 +83,9 @@ class Table:
         given = {name: getattr(self, name) for name in ("y", "rows", "weights", "groups", "times")}
         taken = {name: values[rows] for name, values in given.items() if values is not None}
         inputs = {role: values[rows] for role, values in self.inputs.items()}
-        return replace(self, X=getattr(self.X, "iloc", self.X)[rows], inputs=inputs, **taken)
+        parts = {role: values[rows] for role, values in self.parts.items()}
+        X = self.X[rows] if sparse.issparse(self.X) else self.X.iloc[rows]
+        return replace(self, X=X, inputs=inputs, parts=parts, **taken)
 
     def place(self, row: int) -> str:
         """Where a row of y stands in the source."""

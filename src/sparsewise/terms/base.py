@@ -19,6 +19,11 @@ class Variable(NamedTuple):
     level: str | None = None  # for an indicator
     label: str = ""  # for a variable that is neither the column itself nor a level
 
+    @property
+    def is_column(self) -> bool:
+        """Whether it is a column of numbers, just as it is."""
+        return self.level is None and not self.label
+
     def __str__(self) -> str:
         if self.level is None:
             return self.label or self.column

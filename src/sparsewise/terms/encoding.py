@@ -142,7 +142,7 @@ class Encoding:
         return np.array([group in wanted for group in self.groups], bool)[self.owners]
 
     def groups_of(self, variables: np.ndarray) -> list[str]:
-        """Those with a variable in this mask, in order."""
+        """Those of the variables at these positions, in order."""
         return [self.groups[k] for k in np.unique(self.owners[variables]).tolist()]
 
     def select(self, groups: Collection[str]) -> "Encoding":

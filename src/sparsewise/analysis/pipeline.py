@@ -1,0 +1,86 @@
+"""The one analysis: select, check, test and score, whatever the source and the outcome."""
+
+import warnings
+
+from sparsewise.analysis.checks import cautions_of, no_signal
+from sparsewise.analysis.intervals import checked_references, intervals_of
+from sparsewise.analysis.source import Selection, Source
+from sparsewise.data.names import counted
+from sparsewise.estimators.stability import StabilitySelector
+from sparsewise.outcomes.base import Caution
+from sparsewise.report.findings import Findings, Provenance
+from sparsewise.terms.encoding import Encoded
+
+MOST_COUNTED = 8
+
+
+def examine(source: Source, provenance: Provenance) -> Findings:
+    with warnings.catch_warnings():
+        # The outcome's checks say this in the command's own terms.
+        warnings.filterwarnings("ignore", "The unpenalized (variables|columns)")
+        return _examine(source, provenance)
+
+
+def _examine(source: Source, provenance: Provenance) -> Findings:
+    options, notes = source.options, source.notes
+    references = checked_references(source.table, options.reference)
+    selection = source.select()
+    fit, outcome = selection.fit, selection.model.outcome
+    notes += filling_note(selection.gaps, source.fill)
+    cautions = cautions_of(selection, source.n_rows, notes)
+    intervals = None
+    if options.intervals:
+        intervals = intervals_of(fit, outcome, references)
+        own = [Caution(*caution) for caution in intervals.inference._run.cautions]
+        warned = {caution.message for caution in own}
+        cautions += own
+        notes += [note for note in intervals.inference.notes if note not in warned]
+        if intervals.remark:
+            notes.append(f"The intervals are those of {intervals.remark}.")
+    stability = _stability(selection) if options.stability else None
+    held_out = source.default_held_out(selection)
+    return Findings(
+        provenance=provenance,
+        options=options,
+        roles=source.table.roles,
+        model=selection.model,
+        words=outcome.words(fit),
+        n_rows=source.n_rows,
+        sizes=fit.sizes,
+        scales=selection.scales,
+        level_sizes=selection.level_sizes,
+        gaps=selection.gaps,
+        fill=source.fill,
+        warnings=cautions + no_signal(selection, held_out),
+        notes=notes,
+        tuning=selection.tuning,
+        panel=selection.panel,
+        intervals=intervals,
+        stability=stability,
+        held_out=held_out,
+    )
+
+
+def _stability(selection: Selection) -> StabilitySelector:
+    assert selection.tuning is not None
+    table, data, options = selection.fit.table, selection.fit.data, selection.fit.options
+    selector = StabilitySelector(
+        selection.tuning.plain, n_jobs=options.jobs, random_state=options.random_state
+    )
+    encoded = Encoded(data.X, data.gaps, selection.gaps, [])
+    return selector.fit(encoded, data.y, table.weights, table.groups, **table.inputs)
+
+
+def filling_note(n_missing: dict[str, int], statistic: str) -> list[str]:
+    if not n_missing:
+        return []
+    names = sorted(n_missing, key=lambda name: -n_missing[name])
+    where = ", ".join(f"{name!r} ({n_missing[name]})" for name in names[:MOST_COUNTED])
+    if len(names) == 1:
+        where = repr(names[0])
+    elif len(names) > MOST_COUNTED:
+        where += f" and {len(names) - MOST_COUNTED} more"
+    return [
+        f"Filled {counted(sum(n_missing.values()), 'missing number')} with the column's "
+        f"{statistic}, taken anew in each fold, in {where}."
+    ]

@@ -1,0 +1,119 @@
+"""The source for a file, a data frame or an AnnData, whose rows are all in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sparsewise.analysis.fitting import fit_rows, tuning_score
+from sparsewise.analysis.held_out import count_repeats, outer_folds
+from sparsewise.analysis.request import reading_of, roles_of
+from sparsewise.analysis.source import Selection, Source, yes_or_no_sizes
+from sparsewise.data.counts import Normalization
+from sparsewise.models.table_model import TableModel
+from sparsewise.options import DECLARED, Options
+from sparsewise.outcomes import outcome_of
+from sparsewise.outcomes.base import Fit, Target
+from sparsewise.report.findings import HeldOut, Tuning
+from sparsewise.tables.column_groups import column_groups
+from sparsewise.tables.preparation import read_table
+from sparsewise.tables.reading.annotated import is_annotated_source
+from sparsewise.tables.table import Table
+
+
+class RowsInMemory(Source):
+    takes = frozenset(DECLARED)
+
+    def __init__(self, data: object, options: Options) -> None:
+        self.check_options(options)
+        self.options = options
+        table = read_table(data, roles_of(options), reading_of(options))
+        table = self._prepared(table, are_genes=is_annotated_source(data))
+        self.notes = list(table.notes)
+        if options.feature_groups is not None:
+            groups = column_groups(options.feature_groups, table.names, self.notes)
+            table = replace(table, column_groups=groups)
+        self.table, self.n_rows = table, len(table.y)
+        self.outcome = outcome_of(
+            Target(table, np.unique(table.y), self.n_rows), options, self.notes
+        )
+
+    def _prepared(self, table: Table, are_genes: bool) -> Table:
+        """Counts are expected only of genes."""
+        if self.options.normalize or are_genes:
+            return on_log_scale(table, self.options, log_counts=False)
+        return table
+
+    def select(self) -> Selection:
+        table, options = self.table, self.options
+        found = fit_rows(table, self.outcome, options, self.notes)
+        fit, plan, model = found.fit, found.plan, found.model
+        plain = plan.estimator.with_best_params().set_params(**found.choice.strengths)
+        tuning = Tuning(
+            penalty=plan.penalty or penalty_name(options),
+            model=plan.model,
+            loss=fit.loss,
+            choice=found.choice,
+            folds=found.folds,
+            score=tuning_score(found, plain),
+            test=found.test,
+            units=plan.units,
+            plain=plain,
+        )
+        sizes = yes_or_no_sizes(table, [*model.selected_, *table.kept])
+        if not sparse.issparse(table.X):
+            sizes |= fit.encoding.sizes(table.X)
+            model = replace(model, limits=_limits(fit))
+        scales = fit.data.design(centre=True, standardize=False).norms
+        return Selection(model, fit, scales, found.gaps, sizes, tuning=tuning)
+
+    def default_held_out(self, selection: Selection) -> HeldOut | None:
+        if not (repeats := count_repeats(selection.fit)):
+            return None
+        try:
+            return self.held_out(selection.model, repeats)
+        except ValueError as error:
+            if self.options.holdout:
+                raise ValueError(f"{error} Leave out --holdout.") from error
+            self.notes.append(f"There is no held-out score. {error}")
+            return None
+
+    def held_out(self, model: TableModel, repeats: int = 1) -> HeldOut:
+        return outer_folds(self.table, model.outcome, self.options, repeats)
+
+
+def penalty_name(options: Options) -> str:
+    if options.has_groups:
+        return "group lasso" if options.group_ratio == 1 else "sparse group lasso"
+    return "elastic net" if options.l1_ratio < 1 else "lasso"
+
+
+def on_log_scale(table: Table, options: Options, log_counts: bool) -> Table:
+    """The table with any normalization done and recorded."""
+    is_sparse = sparse.issparse(table.X)
+    if not is_sparse and len(labels := table.X.select_dtypes("category").columns):
+        raise ValueError(f"--normalize needs counts, but {labels[0]!r} holds labels; --drop it.")
+    X = table.X if is_sparse else table.X.to_numpy()
+    scale = Normalization.of(X, bool(options.normalize), log_counts)
+    scale = replace(scale, layer=None if options.layer == "X" else options.layer)
+    if not scale.log:
+        return replace(table, normalization=scale)
+    X = scale.apply(X)
+    if scale.total is not None:
+        table.notes.append(
+            f"Scaled each row's counts to a total of {scale.total:,.6g}, and took log(1 + x)."
+        )
+    X = X if is_sparse else pd.DataFrame(X, columns=table.names, copy=False)
+    return replace(table, X=X, normalization=scale)
+
+
+def _limits(fit: Fit) -> np.ndarray:
+    """The range, widened by its own length on each side, and rounded to hide any row's value."""
+    limits = np.zeros((fit.coef.shape[1], 2))
+    for j in fit.used:
+        column = fit.data.X[:, [j]]
+        low, high = float(column.min()), float(column.max())
+        digits = 1 - int(np.floor(np.log10(high - low or 1.0)))
+        limits[j] = round(2 * low - high, digits), round(2 * high - low, digits)
+    return limits

@@ -1,0 +1,109 @@
+"""Where an analysis gets its model from: rows in memory, a panel of them, or a folder."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise.data.checks import as_weights
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.survival import as_strata
+from sparsewise.models.table_model import TableModel
+from sparsewise.options import Options, flag
+from sparsewise.outcomes.base import Fit, Outcome
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.report.findings import HeldOut, Tuning
+from sparsewise.tables.table import Table
+from sparsewise.terms.base import Variable
+from sparsewise.terms.encoding import Encoded
+
+
+class Selection(NamedTuple):
+    """The model that a source chose, and what only the source can say of it."""
+
+    model: TableModel
+    fit: Fit
+    scales: np.ndarray  # each variable's standard deviation
+    gaps: dict[str, int]  # the numbers filled, by column
+    level_sizes: dict[Variable, int]
+    tuning: Tuning | None = None
+    panel: MarkerPanel | None = None
+
+
+class Source(ABC):
+    """A table with its outcome. `table` has all the rows, or a sample of them for the checks."""
+
+    takes: ClassVar[frozenset[str]]
+    """The options that it serves. Any other is refused, so a new one is never ignored."""
+
+    fill: ClassVar[str] = "median"  # what stands in for a missing number
+
+    options: Options
+    table: Table
+    outcome: Outcome
+    n_rows: int
+    notes: list[str]
+
+    @classmethod
+    def check_options(cls, options: Options) -> None:
+        for name, value in options.given.items():
+            if name not in cls.takes and value is not False:  # which only turns something off
+                raise ValueError(cls.refusal(flag(name)))
+
+    @classmethod
+    def refusal(cls, what: str) -> str:
+        return f"{what} is not served for these data; leave it out."
+
+    @abstractmethod
+    def select(self) -> Selection: ...
+
+    def default_held_out(self, selection: Selection) -> HeldOut | None:
+        """The outer folds, if they were asked for or are quick."""
+        return None
+
+    def held_out(self, model: TableModel, repeats: int = 1) -> HeldOut:
+        raise NotImplementedError
+
+
+def as_dataset(table: Table, encoded: Encoded, y: np.ndarray) -> Dataset:
+    return Dataset(
+        encoded.X,
+        y,
+        as_weights(table.weights, len(y)),
+        groups=table.groups,
+        gaps=encoded.gaps,
+        offset=table.offset,
+        strata=as_strata(table.inputs.get("strata"), len(y))[0],
+    )
+
+
+def table_model(outcome: Outcome, fit: Fit, intercept: np.ndarray) -> TableModel:
+    table, roles = fit.table, fit.table.roles
+    named = {"weights": roles.weights, "counts": roles.counts, "group": roles.group}
+    return TableModel(
+        outcome=outcome,
+        encoding=fit.encoding,
+        coef=fit.coef,
+        intercept=intercept,
+        identifier=table.identifier,
+        missing=tuple(table.missing),
+        inputs={role: roles.inputs[role] for role in table.inputs},
+        normalization=table.normalization,
+        scoring_columns={role: name for role, name in named.items() if name},
+    )
+
+
+def count_sizes(outcome: Outcome, table: Table) -> list[int]:
+    codes = outcome.balance(table)
+    return [] if codes is None else np.bincount(codes).tolist()
+
+
+def yes_or_no_sizes(table: Table, names: list[str]) -> dict[Variable, int]:
+    """Any of these columns that is only ever 0 or 1 counts as a level."""
+    sizes = {}
+    for name in [] if sparse.issparse(table.X) else names:
+        column = table.X.get(name)
+        if column is not None and column.dtype != "category" and column.dropna().isin([0, 1]).all():
+            sizes[Variable(name)] = int(column.sum())
+    return sizes

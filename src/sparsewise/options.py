@@ -1,0 +1,417 @@
+"""The options of `analyze`, each declared once.
+
+The command's flags, the checks of their values and the manual's tables are all made from these
+declarations. Nothing heavy is imported here, so that `--help` is answered at once.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from math import inf
+from pathlib import Path
+from typing import Any
+
+
+class Form(Enum):
+    """What an option takes."""
+
+    FLAG = auto()
+    SWITCH = auto()  # on, off, or None to leave it to the analysis
+    COLUMN = auto()
+    TEXTS = auto()  # one or several
+    PAIRS = auto()  # a dict, or texts such as "arm=placebo"
+    TEXT = auto()
+    NUMBER = auto()
+    SHARE = auto()  # strictly between 0 and 1
+    COUNT = auto()
+    SEED = auto()
+    INPUT = auto()  # a file, or in Python what it would hold
+    OUTPUT = auto()
+
+
+@dataclass(frozen=True)
+class Role:
+    """How to read a column that goes to the outcome, and is no variable."""
+
+    labels: bool = False  # or else numbers
+    of_target: bool = False  # whether it completes a target of numbers, so that a gap loses the row
+
+
+@dataclass(frozen=True)
+class Option:
+    form: Form
+    help: str  # in the manual's Markdown
+    section: str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    low: float = 0
+    high: float = inf
+    needs: tuple[str, ...] = ()  # any one of these options, perhaps with its value: "loss=cox"
+    only_for: str = ""  # if given, only the kinds of outcome that list the option take it
+    role: Role | None = None
+    spelling: str = ""  # of the flag, where it differs from the keyword
+    recorded: bool = True  # in the command that repeats the analysis
+
+    @property
+    def plain_help(self) -> str:
+        return re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", self.help).replace("`", "") + "."
+
+
+def option(default: Any, form: Form, section: str, help: str, **details: Any) -> Any:
+    metadata = {"option": Option(form, help, section, **details)}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+COLUMNS, MODEL, MORE, READING = "columns", "model", "more", "reading"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user asked for, once it has been checked."""
+
+    target: tuple[str, ...] = option(
+        (), Form.TEXTS, COLUMNS, "The column to explain", metavar="COLUMN"
+    )
+    drop: tuple[str, ...] = option(
+        (), Form.TEXTS, COLUMNS, "Leave this column out", metavar="COLUMN"
+    )
+    keep: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "Always have this column in the model, with no penalty. Rows where it is missing are left "
+        "out",
+        metavar="COLUMN",
+    )
+    categorical: tuple[str, ...] = option(
+        (), Form.TEXTS, COLUMNS, "Take this column's numbers as labels", metavar="COLUMN"
+    )
+    group: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "Rows that share a value here, such as one patient's visits, "
+        "[stay in one fold](tuning.md#folds)",
+    )
+    weights: str | None = option(
+        None, Form.COLUMN, COLUMNS, "How much each row counts beside the others"
+    )
+    counts: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "How many identical cases [each row stands for](warnings.md#rows-that-stand-for-many)",
+    )
+    time: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "The order of the rows, if they are [a series in time](warnings.md#series-in-time)",
+    )
+    event: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "For a target of [survival times](survival.md#saying-what-happened): whether each ended "
+        "in the event, or was censored",
+        only_for="survival times",
+        role=Role(labels=True, of_target=True),
+    )
+    event_value: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "What counts as the event, where that is in doubt",
+        metavar="VALUE",
+        needs=("event",),
+    )
+    start: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "When a row came to be at risk",
+        needs=("event",),
+        role=Role(of_target=True),
+    )
+    strata: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "Rows that share a value here share a baseline hazard",
+        needs=("event",),
+        role=Role(labels=True),
+    )
+    offset: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "[A term whose coefficient is fixed at 1](counts.md#offsets)",
+        role=Role(),
+    )
+    exposure: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "[What a count is per](counts.md#counts-over-unequal-times), such as years insured",
+        only_for="counts and skewed amounts",
+        role=Role(),
+    )
+
+    task: str | None = option(
+        None,
+        Form.TEXT,
+        MODEL,
+        "`regression`, `classification` or `survival`, if the guess from the target is wrong",
+    )
+    loss: str | None = option(
+        None,
+        Form.TEXT,
+        MODEL,
+        "Any [named loss](losses.md), such as `huber` against outliers or `poisson` for counts. "
+        "It also decides the task",
+    )
+    quantile: float | None = option(
+        None,
+        Form.SHARE,
+        MODEL,
+        "The quantile to fit; by default 0.5",
+        metavar="Q",
+        needs=("loss=quantile",),
+    )
+    power: float | None = option(
+        None,
+        Form.NUMBER,
+        MODEL,
+        "The power of the mean that the variance grows with; by default 1.5",
+        metavar="P",
+        low=1,
+        high=2,
+        needs=("loss=tweedie",),
+    )
+    ties: str | None = option(
+        None,
+        Form.TEXT,
+        MODEL,
+        "How events at one time are counted: `efron`, the default, or `breslow`",
+        choices=("efron", "breslow"),
+        needs=("event",),
+    )
+    log_target: bool = option(
+        False,
+        Form.FLAG,
+        MODEL,
+        "Fit the logarithm of [a skewed target](warnings.md#skewed-targets)",
+        only_for="a regression of one target, with no log link of its own",
+    )
+    complete_cases: bool = option(
+        False, Form.FLAG, MODEL, "Leave out every row that has a gap, instead of filling it"
+    )
+    normalize: bool | None = option(
+        None,
+        Form.SWITCH,
+        MODEL,
+        "Whether to [scale raw gene counts and take logarithms](panels.md#raw-counts)",
+    )
+    whole_columns: bool = option(
+        False, Form.FLAG, MODEL, "Select [all the levels of a column](groups.md), or none"
+    )
+    feature_groups: Path | Mapping[str, Any] | None = option(
+        None, Form.INPUT, MODEL, "Lists [the columns that enter together](groups.md)"
+    )
+    group_ratio: float = option(
+        1.0,
+        Form.NUMBER,
+        MODEL,
+        "Below 1, part of a group can be selected",
+        metavar="SHARE",
+        high=1,
+        needs=("whole_columns", "feature_groups"),
+    )
+    l1_ratio: float = option(
+        1.0, Form.NUMBER, MODEL, "Below 1, [the elastic net](groups.md)", metavar="SHARE", high=1
+    )
+    max_overlap: float | None = option(
+        None,
+        Form.NUMBER,
+        MODEL,
+        "Limit how many variables [classes or targets share](nonoverlap.md)",
+        metavar="SHARE",
+        high=1,
+        only_for="several targets, or three or more classes",
+    )
+    disjoint: bool = option(
+        False,
+        Form.FLAG,
+        MODEL,
+        "Give each variable to one class or target at most",
+        only_for="several targets, or three or more classes",
+    )
+    panel: int | None = option(
+        None,
+        Form.COUNT,
+        MODEL,
+        "Choose [a marker panel](panels.md) of exactly this size",
+        metavar="SIZE",
+        low=1,
+    )
+    positive: bool = option(
+        False, Form.FLAG, MODEL, "Only markers that are high in their class", needs=("panel",)
+    )
+    min_per_class: int = option(
+        0, Form.COUNT, MODEL, "At least so many markers for each class", needs=("panel",)
+    )
+    rule: str = option(
+        "1se",
+        Form.TEXT,
+        MODEL,
+        "`min` takes the model with the best score, instead of the smallest that is nearly as good",
+        choices=("min", "1se"),
+    )
+    folds: int | None = option(
+        None, Form.COUNT, MODEL, "Tune with this many folds", metavar="K", low=2
+    )
+
+    intervals: bool = option(
+        False, Form.FLAG, MORE, "Add [unshrunk estimates, intervals and q-values](inference.md)"
+    )
+    fdr: float | None = option(
+        None,
+        Form.SHARE,
+        MORE,
+        "The same at a false discovery rate other than 0.1",
+        metavar="Q",
+    )
+    reference: Mapping[str, str] = option(
+        {},
+        Form.PAIRS,
+        MORE,
+        "The level that a column's others are compared with",
+        metavar="COLUMN=LEVEL",
+        needs=("intervals", "fdr"),
+    )
+    stability: bool = option(
+        False,
+        Form.FLAG,
+        MORE,
+        "Add [how often each variable is selected](stability.md) from 100 random halves of the "
+        "rows",
+    )
+    holdout: bool | None = option(
+        None,
+        Form.SWITCH,
+        MORE,
+        "Force [the held-out scores](command.md#held-out-scores) on or off",
+    )
+    report: Path | None = option(
+        None,
+        Form.OUTPUT,
+        MORE,
+        "Write [a report](report.md) that opens in any browser",
+        metavar="FILE.html",
+        recorded=False,
+    )
+    out: Path | None = option(
+        None,
+        Form.OUTPUT,
+        MORE,
+        "[Save the model](model-files.md), for `predict` and `score`",
+        metavar="FILE.npz",
+        recorded=False,
+    )
+    random_state: int = option(
+        0,
+        Form.SEED,
+        MORE,
+        "Shuffle the folds in another way. The default is 0",
+        spelling="seed",
+    )
+    n_jobs: int | None = option(
+        None,
+        Form.COUNT,
+        MORE,
+        "Run so many folds at once; -1 for one on each core",
+        low=-inf,
+        spelling="jobs",
+        recorded=False,
+    )
+    scheduler: str | None = option(
+        None,
+        Form.TEXT,
+        MORE,
+        "Run them on [the Dask cluster](dask.md) at this address",
+        metavar="ADDRESS",
+        recorded=False,  # it is not for a co-author's eyes
+    )
+
+    transpose: bool = option(False, Form.FLAG, READING, "The file has a row for each variable")
+    no_header: bool = option(False, Form.FLAG, READING, "It has no names; call them x0, x1, ...")
+    sheet: str | None = option(None, Form.TEXT, READING, "The sheet of a workbook")
+    separator: str | None = option(
+        None, Form.TEXT, READING, "What stands between cells; or `tab`, or `space`", metavar="CHAR"
+    )
+    encoding: str | None = option(None, Form.TEXT, READING, "Such as `cp1250`")
+    decimal: str | None = option(
+        None,
+        Form.TEXT,
+        READING,
+        "The decimal mark, `point` or `comma`, if the file leaves it in doubt",
+    )
+    missing: tuple[str, ...] = option(
+        (), Form.TEXTS, READING, "Another spelling of missing", metavar="WORD"
+    )
+    layer: str | None = option(
+        None, Form.TEXT, READING, "The matrix of an AnnData: a layer, or `raw`"
+    )
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        values = {name: getattr(self, name) for name in DECLARED}
+        return {name: value for name, value in values.items() if value != DEFAULTS[name]}
+
+    @property
+    def has_groups(self) -> bool:
+        return self.whole_columns or self.feature_groups is not None
+
+    @property
+    def penalty_flag(self) -> str | None:
+        """One that makes the penalty other than the lasso's, if any does."""
+        if self.has_groups:
+            return "--whole-columns" if self.whole_columns else "--feature-groups"
+        return "--l1-ratio" if self.l1_ratio < 1 else None
+
+    @property
+    def jobs(self) -> int:
+        return self.n_jobs or (1 if self.scheduler is None else -1)
+
+
+DECLARED: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
+DEFAULTS: dict[str, Any] = vars(Options())
+ROLES = {name: each.role for name, each in DECLARED.items() if each.role is not None}
+METAVARS = {Form.COLUMN: "COLUMN", Form.COUNT: "N", Form.SEED: "N", Form.INPUT: "FILE"}
+
+
+def in_section(section: str) -> list[str]:
+    return [name for name, each in DECLARED.items() if each.section == section]
+
+
+def flag(name: str) -> str:
+    """How the command spells a keyword."""
+    return "--" + (DECLARED[name].spelling or name.replace("_", "-"))
+
+
+def metavar(name: str) -> str | None:
+    """What stands for the flag's value, if it takes one."""
+    declared = DECLARED[name]
+    if declared.form in (Form.FLAG, Form.SWITCH):
+        return None
+    return declared.metavar or METAVARS.get(declared.form, "NAME")
+
+
+def needed_by(name: str) -> str:
+    """The flags of which this one needs any, in words."""
+    needs = (need.partition("=") for need in DECLARED[name].needs)
+    return " or ".join(f"{flag(other)} {value}".strip() for other, _, value in needs)

@@ -1,0 +1,240 @@
+"""Counts and skewed amounts: any family whose mean is the exponential of the linear predictor."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from sparsewise._numbers import brief
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.names import words_in
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import (
+    Gamma,
+    NamedLoss,
+    Poisson,
+    Squared,
+    Tweedie,
+    as_loss,
+    implementation,
+)
+from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.options import Options
+from sparsewise.outcomes.amounts import Amounts
+from sparsewise.outcomes.base import (
+    Caution,
+    Fit,
+    Outcome,
+    Reader,
+    Target,
+    Words,
+    check_log_offset,
+    estimator_loss,
+)
+from sparsewise.outcomes.classes import Classes
+from sparsewise.outcomes.leaks import copies
+from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
+from sparsewise.outcomes.scores import Metric, Predicted, mean_error
+from sparsewise.outcomes.separation import separated_by_kept
+from sparsewise.outcomes.status import TIME_NAME
+from sparsewise.tables.table import Place, Table
+
+COUNT_NAME = re.compile(
+    r"\b(counts?|visits|admissions|stays|accidents|cases|deaths|seizures|number of)\b|claim"
+    r"|^(n|num|nb) |^num[a-z]+s$| nb$"
+)
+LARGEST_COUNT = 200  # as a median; beyond it whole numbers are seldom counts, or hardly differ
+OVERDISPERSED, LEVEL = 1.25, 0.01  # it must both matter and be no luck
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Counts(Outcome):
+    takes = ("exposure",)
+
+    family: NamedLoss | Loss
+
+    @classmethod
+    def settle(cls, options: Options) -> Options:
+        if options.exposure is None:
+            return options
+        loss = options.loss or "poisson"
+        if options.task not in (None, cls.task) or not implementation(loss).has_log_link:
+            raise ValueError("--exposure needs --loss poisson, gamma or tweedie; or use --offset.")
+        return replace(options, loss=loss, task=cls.task)
+
+    @classmethod
+    def claims(cls, target: Target, options: Options) -> bool:
+        return implementation(options.loss or "squared").has_log_link
+
+    @classmethod
+    def of(cls, target: Target, options: Options, notes: list[str]) -> Self:
+        targets = Amounts.of(target, options, notes).targets  # which refuses text
+        family = as_loss(options.loss or "poisson")
+        if options.power is not None:
+            family = Tweedie(options.power)
+        return cls(targets=targets, family=family)
+
+    @classmethod
+    def of_estimator(cls, model: SparseLinearModel) -> tuple[Self, np.ndarray] | None:
+        if not estimator_loss(model).has_log_link:
+            return None
+        return cls(targets=["y"], family=model.loss_), np.atleast_1d(model.intercept_)
+
+    @property
+    def _formulas(self) -> RowwiseFamily:
+        formulas = implementation(self.family)
+        assert isinstance(formulas, RowwiseFamily)
+        return formulas
+
+    def check_rows(self, table: Table, options: Options, notes: list[str]) -> None:
+        super().check_rows(table, options, notes)
+        check_log_offset(table)
+        family = self._formulas
+        if isinstance(family, TweedieFamily) and (wrong := family.is_impossible(table.y)).any():
+            row = int(wrong.argmax())
+            raise ValueError(
+                f"{table.targets[0]!r} is {table.y[row]:g} on {table.place(row)}. "
+                f"{family.requirement}"
+            )
+
+    def loss(self, options: Options) -> NamedLoss | Loss:
+        return self.family
+
+    def model_name(self, options: Options) -> str:
+        return f"{type(self.family).__name__} regression"
+
+    def can_separate(self) -> bool:
+        return implementation(self.family) != implementation(Gamma())  # which allows no zeros
+
+    def residuals(self, null: Any, data: Dataset) -> np.ndarray:
+        predictor = data.with_offset((data.X @ null.coef_ + null.intercept_)[:, None])
+        return pearson_residuals(self._formulas, data.y[:, None], predictor)
+
+    def leak(self, column: pd.Series, table: Table) -> str | None:
+        if table.offset is not None and copies(column, self._rates(table)):
+            return "alone gives the target's rate almost exactly"
+        return super().leak(column, table)
+
+    def _rates(self, table: Table) -> np.ndarray:
+        offset = table.offset
+        return table.y if offset is None else table.y / np.exp(offset - offset.mean())
+
+    def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
+        table, dispersion = fit.table, self._dispersion(fit)
+        if dispersion is not None and implementation(self.family) == implementation(Poisson()):
+            spare = np.count_nonzero(fit.data.weights) - 1 - len(fit.used)
+            if dispersion > max(OVERDISPERSED, stats.chi2.isf(LEVEL, spare) / spare):
+                notes.append(
+                    f"There is overdispersion: the counts vary {dispersion:.3g} times as much as "
+                    "Poisson counts would. The rate ratios still hold, but are less certain than a "
+                    "Poisson model says."
+                )
+        rows = gross_outliers(table.y, table.weights)
+        if table.offset is not None:  # a long exposure may explain it
+            rows = rows[np.isin(rows, gross_outliers(self._rates(table), None))]
+        found = outlier_warning(table, self.targets[0], table.y, rows)
+        if self.can_separate():
+            found += separated_by_kept(fit, [fit.data], self._formulas)
+        return found
+
+    def _dispersion(self, fit: Fit) -> float | None:
+        """Pearson's estimate, on a refit that is free of shrinkage; None if no row is to spare."""
+        data, given_weights = fit.data, fit.table.weights
+        count = np.count_nonzero(data.weights)
+        if (spare := count - 1 - len(fit.used)) <= 0:
+            return None
+        coef, intercept = fit.unshrunk
+        predictor = data.with_offset((fit.used_columns @ coef + intercept)[:, None])[:, 0]
+        squares = data.weights @ pearson_residuals(self._formulas, data.y, predictor) ** 2
+        is_poisson = implementation(self.family) == implementation(Poisson())
+        if is_poisson and given_weights is not None and (data.y % 1).any():
+            return float(squares * given_weights.sum() / spare)  # rates, weighted by exposures
+        return float(squares * count / spare)
+
+    @classmethod
+    def overlooked(cls, outcome: Outcome, fit: Fit) -> list[Caution]:
+        as_classes = type(outcome) is Classes and fit.options.panel is None
+        if not (as_classes or (type(outcome) is Amounts and fit.loss == Squared())):
+            return []
+        if not _look_like_counts(outcome.targets[0], fit.table.y, as_classes):
+            return []
+        how = "as unordered classes" if as_classes else "with the squared loss"
+        message = (
+            f"{outcome.targets[0]!r} looks like counts, and was fitted {how}. If they are counts, "
+            "--loss poisson suits them better."
+        )
+        return [Caution("counts", list(outcome.targets), message)]
+
+    def words(self, fit: Fit) -> Words:
+        (target,), family = self.targets, self._formulas
+        exposure, dispersion = fit.table.roles.inputs.get("exposure"), self._dispersion(fit)
+        is_poisson = family == implementation(Poisson())
+        if is_poisson:
+            meaning = "where Poisson counts have 1"
+        elif isinstance(family, TweedieFamily):
+            meaning = f"which is the variance divided by the mean to the power {family.power:g}"
+        else:
+            meaning = "where 1 is the variance that this family expects"
+        return Words(
+            subject=target,
+            modelled=f"{target} per {exposure}" if exposure else target,
+            higher=f"A higher rate of {target}" if exposure or is_poisson else f"Higher {target}",
+            scale="the logarithm of the prediction",
+            ratio="rate ratio",
+            caveats=[] if dispersion is None else [f"Dispersion: {brief(dispersion)}, {meaning}."],
+            record={"dispersion": dispersion},
+        )
+
+    def values(self, predictors: np.ndarray) -> np.ndarray:
+        return self._formulas.inverse_link(predictors)
+
+    def null_values(self, offset: np.ndarray) -> np.ndarray:
+        return self.null * self.values(offset[:, None])
+
+    def read_truth(self, read: Reader, place: Place) -> np.ndarray:
+        truth = super().read_truth(read, place)
+        self._formulas.check_response(np.nan_to_num(truth[:, 0], nan=1.0))
+        return truth
+
+    def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
+        losses = self._formulas.value(rows.truth, np.log(np.maximum(values, 1e-300)))
+        deviance = mean_error(2 * losses.mean(axis=0)[:, 0])
+        return {"deviance": deviance, **super().metrics(rows, values)}
+
+    def check(self) -> None:
+        super().check()
+        if len(self.targets) > 1 or not implementation(self.family).has_log_link:
+            raise ValueError("expected one target, and a family with a log link")
+
+
+def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    """The loss's pull on each row, in standard deviations of that pull."""
+    curvature = family.derivatives(family.inverse_link(predictor), predictor)[1]
+    return -family.derivatives(y, predictor)[0] / np.sqrt(np.maximum(curvature, 1e-100))
+
+
+def _look_like_counts(name: str, y: np.ndarray, as_classes: bool) -> bool:
+    if y.dtype == object or y.min() < 0 or (y % 1).any() or len(np.unique(y)) < 3:
+        return False
+    large = np.median(y) > LARGEST_COUNT
+    if COUNT_NAME.search(words_in(name)):
+        return not (large and y.var() > 1000 * y.mean())
+    timed = TIME_NAME.search(words_in(name)) and len(name) > 1 and y.min() > 0
+    return not (large or timed) and _is_shaped_like_counts(y, as_classes)
+
+
+def _is_shaped_like_counts(y: np.ndarray, few_values: bool) -> bool:
+    """Near 0, with a right tail and about Poisson's spread or more, unlike ages or grades."""
+    values, sizes = np.unique(y, return_counts=True)
+    if len(values) < (4 if values[0] == 0 else 8) or values[0] > min(10, y.mean() / 2 + 1):
+        return False
+    if few_values:  # the sizes of numbered classes go up and down, while a tail only falls
+        tail = sizes[1 + sizes[1:].argmax() :]
+        if (np.diff(tail) > 3 * np.sqrt(tail[1:])).any() or sizes[-1] > sizes.max() / 3:
+            return False
+    return bool(stats.skew(y) > 0.2 and y.var() > 0.7 * y.mean())

@@ -1,0 +1,57 @@
+"""Values of a target that lie far from all the others, as a slip of the unit or the key gives."""
+
+import numpy as np
+
+from sparsewise._numbers import brief
+from sparsewise.data.checks import as_weights
+from sparsewise.outcomes.base import Caution
+from sparsewise.path.pilot import median, robust_scale
+from sparsewise.tables.table import Table
+
+FEWEST_ROWS, FEWEST_VALUES, MOST_SHARE = 12, 5, 0.02
+FAR = 7.0  # robust deviations
+APART, DOMINANT = 2.5, 0.2  # and so many times as far as the next, or such a share of all variance
+FAR_IN_LOGS = 6.0
+MOST_NAMED = 3
+
+
+def gross_outliers(y: np.ndarray, given_weights: np.ndarray | None) -> np.ndarray:
+    """Their rows, the farthest first. The tail of a skewed target has none."""
+    if len(y) < FEWEST_ROWS or len(np.unique(y)) < FEWEST_VALUES:
+        return np.empty(0, int)
+    weights = as_weights(given_weights, len(y))
+    # A row of little weight may be a mean of few, and so lie far out.
+    trust = np.sqrt(np.minimum(weights / np.median(weights[weights > 0]), 1.0))
+    distances = np.abs(_deviations(y, weights)) * trust
+    order = np.argsort(-distances)[: max(int(MOST_SHARE * len(y)), 1) + 1]
+    sizes, squares = distances[order], weights * distances**2
+    dominant = squares[order[:-1]].cumsum() > DOMINANT * squares.sum()
+    ends = np.flatnonzero((sizes[:-1] > FAR) & (dominant | (sizes[:-1] > APART * sizes[1:])))
+    rows = order[: ends.max(initial=-1) + 1]
+    if y.min() < 0:
+        return rows
+    logs = _deviations(np.arcsinh(y / np.median(y[y > 0])), weights)
+    return rows[np.abs(logs[rows]) > FAR_IN_LOGS]
+
+
+def outlier_warning(
+    table: Table, target: str, y: np.ndarray, rows: np.ndarray, resisted: bool = False
+) -> list[Caution]:
+    places = list(dict.fromkeys(f"{y[row]:.12g} on {table.place(row)}" for row in rows))
+    if not places:
+        return []
+    named = ", ".join(places[:MOST_NAMED])
+    if len(places) > MOST_NAMED:
+        named += f" and {len(places) - MOST_NAMED} more"
+    effect = "Under this loss it can hide real effects and make false ones."
+    if resisted:
+        effect = "The Huber loss was used, which such a value cannot mislead."
+    message = (
+        f"{target!r} is {named}, far from the others, whose median is {brief(np.median(y), 6)}. "
+        f"Check it for a slip. {effect}"
+    )
+    return [Caution("outlier", [target], message)]
+
+
+def _deviations(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (values - median(values, weights)) / robust_scale(values, weights)

@@ -1,0 +1,216 @@
+"""A record of what an analysis really did and found. All wording reads it, and never guesses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.estimators.stability import StabilitySelector
+from sparsewise.inference.permutation_test import NullTest
+from sparsewise.inference.result import Inference
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import NamedLoss
+from sparsewise.models.table_model import TableModel
+from sparsewise.options import Options
+from sparsewise.outcomes.base import Caution, Words
+from sparsewise.outcomes.scores import Predicted, Scores
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.path.result import Path
+from sparsewise.selection.search import Results
+from sparsewise.tables.table import Roles
+from sparsewise.terms.base import Variable
+
+
+class Provenance(NamedTuple):
+    data: str
+    command: str  # which repeats the analysis
+    seed: int
+    version: str
+    date: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a search's candidates, fitted to all the rows."""
+
+    coef: np.ndarray  # (responses, variables)
+    intercept: np.ndarray
+    results: Results  # as in `cv_results_`
+    index: int
+    paths: list[Path]  # for each response; or none, for a model that has no path
+    overruled: bool = False  # whether the test against chance moved it, to the null model or away
+    reassigned: bool = False  # whether a second pass refitted it without the lasso's penalty
+
+    def result(self, name: str) -> float:
+        return float(self.results[name][self.index])
+
+    @property
+    def strengths(self) -> dict[str, float]:
+        names = [name for name in ("alpha", "ldd", "exclusive") if name in self.results]
+        return {name: self.result(name) for name in names}
+
+    @property
+    def own_grid(self) -> np.ndarray:
+        """A mask of the candidates that differ from this one only in alpha."""
+        same = np.ones(len(self.results["alpha"]), bool)
+        for name in self.strengths.keys() - {"alpha"}:
+            same &= self.results[name] == self.result(name)
+        return same
+
+
+class TuningScore(NamedTuple):
+    name: str
+    value: float
+    null: float = 0.0  # that of guessing
+
+
+class Tuning(NamedTuple):
+    """How a penalized model was chosen."""
+
+    penalty: str  # such as "lasso"
+    model: str  # such as "Poisson regression"
+    loss: NamedLoss | Loss
+    choice: Choice
+    folds: int
+    score: TuningScore
+    test: NullTest  # that no column matters
+    units: np.ndarray = np.ones(1)  # what each target was divided by before the fit
+    plain: SparseLinearModel | None = None  # the unfitted estimator at the chosen strengths
+
+
+class HeldOut(NamedTuple):
+    """What the outer folds found."""
+
+    rows: np.ndarray  # of the table; forward folds never test the earliest
+    predicted: Predicted
+    scores: Scores
+    folds: int
+
+    @property
+    def beats_guessing(self) -> bool:
+        """For classes. Where one class is most of the rows, little can beat its accuracy."""
+        scores = self.scores
+        if "auc" in scores:
+            return scores["auc"]["low"] > 0.5
+        lows = [figures["low"] for name, figures in scores.items() if name.startswith("recall_")]
+        return scores["accuracy"]["low"] > scores["accuracy"]["null"] or sum(lows) > 1
+
+
+class Intervals(NamedTuple):
+    inference: Inference
+    n_rows: int  # that they rest on
+    level_sizes: dict[Variable, int]  # in those rows
+    remark: str  # how their loss or rows differ from the model's, if they do
+
+
+class Effect(NamedTuple):
+    """A variable's coefficient for one response."""
+
+    position: int
+    variable: Variable
+    label: str
+    coefficient: float
+    per_deviation: float
+    frequency: float | None  # of selection, over halves of the rows
+
+    @property
+    def ratio(self) -> float:
+        return float(np.exp(min(self.coefficient, 700.0)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """It has either a `tuning` or a `panel`."""
+
+    provenance: Provenance
+    options: Options  # with what they implied
+    roles: Roles  # as the table spells them
+    model: TableModel
+    words: Words
+    n_rows: int
+    sizes: list[int]  # of the classes, or of whatever else the folds shared out
+    scales: np.ndarray  # each variable's standard deviation
+    level_sizes: dict[Variable, int]  # in rows
+    gaps: dict[str, int]  # the numbers filled, by column
+    fill: str  # what stands in for a missing number
+    warnings: list[Caution]
+    notes: list[str]  # without the warnings' messages
+    tuning: Tuning | None = None
+    panel: MarkerPanel | None = None
+    intervals: Intervals | None = None
+    stability: StabilitySelector | None = None
+    held_out: HeldOut | None = None
+
+    @property
+    def tuned(self) -> Tuning:
+        assert self.tuning is not None
+        return self.tuning
+
+    @property
+    def choice(self) -> Choice:
+        return self.tuned.choice
+
+    @property
+    def kept(self) -> list[str]:
+        return list(self.roles.keep)
+
+    @property
+    def responses(self) -> list[str]:
+        return self.model.outcome.responses
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*(caution.message for caution in self.warnings), *self.notes]
+
+    def unit(self, response: int) -> float:
+        return float(np.broadcast_to(self.tuned.units, len(self.model.coef))[response])
+
+    @property
+    def beats_null(self) -> bool:
+        return bool(set(self.model.groups) - set(self.kept))
+
+    def effects(self, response: int) -> list[Effect]:
+        """Of the selected variables, strongest first."""
+        used = np.flatnonzero(self.model.coef[response]).tolist()
+        effects = [self.effect(response, j) for j in used]
+        return sorted(effects, key=lambda effect: -abs(effect.per_deviation))
+
+    @property
+    def all_effects(self) -> list[Effect]:
+        return [effect for k in range(len(self.responses)) for effect in self.effects(k)]
+
+    def effect(self, response: int, j: int) -> Effect:
+        encoding, coefficient = self.model.encoding, float(self.model.coef[response, j])
+        return Effect(
+            position=j,
+            variable=encoding.variables[j],
+            label=encoding.labels[j],
+            coefficient=coefficient,
+            per_deviation=coefficient * float(self.scales[j]),
+            frequency=None if self.stability is None else float(self.frequencies[response, j]),
+        )
+
+    @cached_property
+    def is_kept(self) -> np.ndarray:
+        """For each variable."""
+        return self.model.encoding.in_groups(self.kept)
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """A kept column is in every half's model, whichever of its levels has the coefficient."""
+        assert self.stability is not None
+        return np.where(self.is_kept, 1.0, np.atleast_2d(self.stability.frequencies_))
+
+    def stable(self, response: int) -> list[Effect]:
+        """Of those that had to compete; the most frequent first."""
+        if self.stability is None:
+            return []
+        effects = self.by_frequency(response, self.stability.threshold)
+        return [effect for effect in effects if not self.is_kept[effect.position]]
+
+    def by_frequency(self, response: int, least: float) -> list[Effect]:
+        frequencies = self.frequencies[response]
+        order = np.argsort(-frequencies, kind="stable")
+        return [self.effect(response, j) for j in order[frequencies[order] >= least]]

@@ -1,0 +1,192 @@
+"""A paragraph that says what was done, for the methods section of a paper."""
+
+from sparsewise._numbers import brief
+from sparsewise.data.names import counted, in_a_row
+from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.report.findings import Findings, Intervals
+from sparsewise.report.sentences import method_name, p_value, some_of
+
+
+def methods(findings: Findings) -> str:
+    sentences = (
+        _of_model(findings) if findings.panel is None else _of_panel(findings, findings.panel)
+    )
+    provenance = findings.provenance
+    software = f"The analysis used sparsewise {provenance.version} (seed {provenance.seed})."
+    return " ".join([*sentences, *_held_out(findings), software])
+
+
+def _of_model(findings: Findings) -> list[str]:
+    sentences = [
+        _model(findings),
+        *_rows(findings),
+        *_variables(findings),
+        *_penalties(findings),
+        *_tuning(findings),
+        _test(findings),
+    ]
+    if findings.intervals is not None:
+        sentences += _intervals(findings, findings.intervals)
+    if (selector := findings.stability) is not None:
+        sentences.append(
+            f"For stability selection the model was refitted to {selector.n_subsamples} random "
+            f"half-samples, and terms selected in at least {selector.threshold:.0%} were called "
+            "stable."
+        )
+    return sentences
+
+
+def _of_panel(findings: Findings, panel: MarkerPanel) -> list[str]:
+    sentences = [
+        f"We chose a panel of {len(panel.panel_)} from {len(findings.model.encoding.names):,} "
+        f"variables to tell apart the {len(findings.sizes)} classes of {findings.words.subject}, "
+        f"in {findings.n_rows:,} observations.",
+        *_rows(findings),
+        "Variables were added one at a time, each time the one that best separated the pairs of "
+        "classes that were still confused, given those already chosen.",
+    ]
+    if findings.kept:
+        sentences.append(f"The panel had to include {in_a_row(findings.kept)}.")
+    if panel.positive:
+        sentences.append("Only variables that are high in their class were allowed.")
+    if panel.min_per_class:
+        sentences.append(f"Each class had at least {counted(panel.min_per_class, 'marker')}.")
+    return [*sentences, "A multinomial logistic classifier was then fitted to the panel."]
+
+
+def _model(findings: Findings) -> str:
+    words, inputs = findings.words, findings.model.inputs
+    details = [f"{inputs[role]} as the {role}" for role in ("exposure", "offset") if role in inputs]
+    details += words.details
+    ending = f", with {in_a_row(details)}" if details else ""
+    return (
+        f"We selected predictors of {words.modelled or words.subject} from "
+        f"{len(findings.model.encoding.names):,} candidate variables, in {findings.n_rows:,} "
+        f"observations{words.rows}, by {method_name(findings.tuned, 'L1-penalized (lasso)')}"
+        f"{ending}."
+    )
+
+
+def _rows(findings: Findings) -> list[str]:
+    roles, scale, sentences = findings.roles, findings.model.normalization, []
+    if roles.complete_cases:
+        sentences.append("Observations with any missing value were left out.")
+    if roles.counts:
+        sentences.append(f"Each row stood for as many observations as {roles.counts} gives.")
+    if roles.weights:
+        sentences.append(f"Observations were weighted by {roles.weights}.")
+    if scale is not None and scale.log:
+        scaled = "" if scale.total is None else "scaled to the median total and "
+        sentences.append(f"Counts were {scaled}transformed by log(1 + x).")
+    return sentences
+
+
+def _variables(findings: Findings) -> list[str]:
+    encoding, several = findings.model.encoding, len(findings.tuned.units) > 1
+    steps = [f"Variables{' and outcomes' if several else ''} were standardized"]
+    for kind in dict.fromkeys(type(term) for term in encoding.terms):
+        steps.append(kind.methods(encoding.terms_of(kind)))
+    if findings.gaps:
+        steps.append(
+            f"missing numbers were replaced by the {findings.fill} of each fold's training data"
+        )
+    sentences = ["; ".join(filter(None, steps)) + "."]
+    if findings.kept:
+        sentences.append(f"Every model included {in_a_row(findings.kept)}.")
+    return sentences
+
+
+def _penalties(findings: Findings) -> list[str]:
+    options, strengths, sentences = findings.options, findings.choice.strengths, []
+    kinds = "classes" if findings.words.response == "class" else "outcomes"
+    if options.group_ratio < 1:
+        sentences.append(f"The group penalty had a share of {options.group_ratio:g}.")
+    if options.l1_ratio < 1:
+        sentences.append(f"The elastic-net mixing parameter was {options.l1_ratio:g}.")
+    if "exclusive" in strengths:
+        sentences.append(
+            f"Beside the lasso penalty, penalties on the variables that {kinds} share were tuned "
+            f"(exclusive = {brief(strengths['exclusive'])}, log-determinant = "
+            f"{brief(strengths['ldd'])})."
+        )
+    if options.disjoint:
+        sentences.append(f"No variable could serve two {kinds}.")
+    elif options.max_overlap is not None:
+        sentences.append(f"The mean Jaccard overlap was limited to {options.max_overlap:g}.")
+    return sentences
+
+
+def _folds(count: int, findings: Findings) -> str:
+    roles = findings.roles
+    if roles.time:
+        return f"{count}-fold forward cross-validation in order of {roles.time}"
+    grouped = f" grouped by {roles.group}" if roles.group else ""
+    return f"{count}-fold cross-validation{grouped}"
+
+
+def _tuning(findings: Findings) -> list[str]:
+    choice = findings.choice
+    rule = "the one-standard-error rule" if findings.options.rule == "1se" else "the least error"
+    if findings.beats_null and not choice.overruled:
+        rule += f" (alpha = {brief(choice.result('alpha'))})"
+    sentences = [
+        f"The penalty was tuned by {_folds(findings.tuned.folds, findings)}, using {rule}."
+    ]
+    if choice.reassigned:
+        sentences.append(
+            "Each selected variable was then assigned to classes, or dropped, by its Bayes "
+            "factors, and the coefficients were estimated again under a weak ridge penalty alone."
+        )
+    return sentences
+
+
+def _test(findings: Findings) -> str:
+    shuffles = findings.tuned.test.shuffles
+    name = f"A permutation test ({shuffles} permutations)" if shuffles else "A score test"
+    other = "other " if findings.kept else ""
+    test = (
+        f"{name} of the hypothesis that no {other}variable is associated with the outcome gave "
+        f"{p_value(findings)}"
+    )
+    if not findings.beats_null:
+        return f"{test}, and none was selected."
+    model = f"{test}. The model has {counted(len(findings.model.groups), 'variable')}"
+    if not findings.choice.overruled:
+        return f"{model}."
+    return (
+        f"{model}: since that rule selected none despite the test, the penalty was lowered to "
+        f"alpha = {brief(findings.choice.result('alpha'))}."
+    )
+
+
+def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
+    run = intervals.inference._run
+    method = "an unpenalized fit of all the variables"
+    if run.screened:
+        method = "a debiased estimator, applied to the candidates that the lasso screened"
+    if intervals.remark:
+        method += f", by {intervals.remark}"
+    if intervals.n_rows < findings.n_rows:
+        method += f", on {intervals.n_rows:,} of the observations"
+    if run.complete_in:
+        method += f" (those that are complete in {some_of(run.complete_in)})"
+    sentences = [
+        f"Estimates, 95% confidence intervals and p-values are from {method}, with {run.errors}. "
+        f"The false discovery rate was controlled at {intervals.inference.fdr:g} by the "
+        "Benjamini-Hochberg procedure."
+    ]
+    if run.filled:
+        sentences.append(f"For these estimates, gaps in {some_of(run.filled)} were filled.")
+    return sentences
+
+
+def _held_out(findings: Findings) -> list[str]:
+    if (outer := findings.held_out) is None:
+        return []
+    repeats = len(outer.predicted.values)
+    repeated = f", run {repeats} times," if repeats > 1 else ""
+    return [
+        f"Predictive performance was estimated by an outer {_folds(outer.folds, findings)}"
+        f"{repeated} in which the selection was repeated from the start, with intervals from a "
+        "bootstrap of the held-out predictions."
+    ]

@@ -1,0 +1,111 @@
+"""The parts of the JSON that describe a tuned model, or a panel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sparsewise.penalties.overlap import overlap
+from sparsewise.report.findings import Effect, Findings, Intervals
+from sparsewise.report.published import with_ratios
+
+LEAST_REPORTED_FREQUENCY = 0.1
+
+
+def of_model(findings: Findings) -> dict[str, Any]:
+    model, tuning, ratio = findings.model, findings.tuned, findings.words.ratio
+    found = {
+        "selected": _each(findings, lambda k: _columns(findings.effects(k))),
+        "coefficients": _each(
+            findings, lambda k: {each.label: each.coefficient for each in findings.effects(k)}
+        ),
+    }
+    if ratio is not None:
+        ratios = {effect.label: effect.ratio for effect in findings.effects(0)}
+        found[f"{ratio.replace(' ', '_')}s"] = ratios
+    found["intercept"] = _each(findings, lambda k: float(model.intercept[k]))
+    found |= tuning.choice.strengths
+    if len(model.coef) > 1:
+        found["overlap"] = overlap(model.coef)
+    found |= {
+        "cv_score": float(tuning.score.value),
+        "cv_metric": tuning.score.name,
+        "cv_score_kind": "tuning",
+        "beats_null": findings.beats_null,
+        "p_value": tuning.test.p_value,
+    }
+    if findings.intervals is not None:
+        found["inference"] = _of_intervals(findings, findings.intervals)
+    if findings.stability is not None:
+        found["stability"] = _of_stability(findings)
+    return found
+
+
+def of_panel(findings: Findings) -> dict[str, Any]:
+    panel, model = findings.panel, findings.model
+    assert panel is not None
+    coef = model.coef[:, panel._genes].tolist()
+    found = {
+        "panel": panel.panel_,
+        "selected": panel.selected_,
+        "alternatives": panel.alternatives_,
+        "markers": panel.markers_.to_dict("index"),
+        "coefficients": _each(findings, lambda k: dict(zip(panel.panel_, coef[k], strict=True))),
+        "intercept": _each(findings, lambda k: float(model.intercept[k])),
+    }
+    if findings.held_out is None or panel.curve_ is None or panel.confused_ is None:
+        return found
+    return found | {
+        "cv_score": float(panel.curve_["accuracy"].iloc[-1]),
+        "cv_metric": "accuracy",
+        "cv_score_kind": "held_out",
+        "beats_null": findings.held_out.beats_guessing,
+        "curve": panel.curve_.replace({np.nan: None}).to_dict("records"),
+        "confused": panel.confused_.to_dict("records"),
+    }
+
+
+def _each(findings: Findings, extract: Callable[[int], Any]) -> Any:
+    values = {label: extract(k) for k, label in enumerate(findings.responses)}
+    return values if len(values) > 1 else extract(0)
+
+
+def _columns(effects: list[Effect]) -> list[str]:
+    return list(dict.fromkeys(effect.variable.column for effect in effects))
+
+
+def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
+    """Terms that were not tested are left out."""
+    inference = intervals.inference
+    table = with_ratios(inference.table, "ratio" if findings.words.ratio else None)
+    table = table[table.low.notna() | (table.p_value < 1)]
+    return {
+        "selected": inference.selected,
+        "table": {
+            term: {key: None if np.isnan(value) else float(value) for key, value in row.items()}
+            for term, row in table.iterrows()
+        },
+        "n_rows": intervals.n_rows,
+        "fdr": inference.fdr,
+        "references": inference.references,
+        "near_duplicates": inference.near_duplicates,
+    }
+
+
+def _of_stability(findings: Findings) -> dict[str, Any]:
+    selector = findings.stability
+    assert selector is not None
+
+    def stable(k: int) -> list[str]:
+        return _columns(findings.by_frequency(k, selector.threshold))
+
+    def frequencies(k: int) -> dict[str, float | None]:
+        effects = [*findings.by_frequency(k, LEAST_REPORTED_FREQUENCY), *findings.effects(k)]
+        return {effect.label: effect.frequency for effect in effects}
+
+    return {
+        "selected": _each(findings, stable),
+        "frequencies": _each(findings, frequencies),
+        "threshold": selector.threshold,
+        "false_selections": selector.false_selections_,
+    }

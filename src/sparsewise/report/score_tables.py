@@ -1,0 +1,90 @@
+"""Scores for a person: the one that leads the report, and the table of them all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsewise._numbers import decimal, percent, rounded
+from sparsewise.outcomes.scores import Predicted, Scores
+from sparsewise.path.pilot import median
+from sparsewise.report.findings import Findings
+from sparsewise.report.listing import Listing
+
+NAMES = {
+    "r2": "R-squared",
+    "mae": "mean absolute error",
+    "rmse": "root mean squared error",
+    "deviance": "mean deviance",
+    "auc": "AUC",
+    "brier": "Brier score",
+}
+RANKINGS = "auc", "concordance"
+MEANINGS = {
+    "r2": "of the variation explained (R-squared)",
+    "deviance_explained": "of the deviance explained",
+    "loss_explained": "of the error explained",
+    "median_error_explained": "of the median error explained",
+    "accuracy": "of rows put in the right class",
+    "auc": "AUC, where 1 is perfect",
+    "concordance": "concordance, where 1 is perfect",
+}
+
+
+class KeyScore(NamedTuple):
+    value: str
+    name: str
+    context: str
+
+
+def score_listing(scores: Scores, heading: str) -> Listing:
+    rows = []
+    for key, figures in scores.items():
+        kind, _, subject = key.partition("_")
+        name = NAMES.get(kind, kind)
+        if subject:
+            name = f"share of class {subject} found" if kind == "recall" else f"{name} of {subject}"
+        form = rounded if kind in ("mae", "rmse", "deviance") else decimal
+        rows.append([name, *map(form, figures.values())])
+    return Listing(heading, ["score", "value", "lower 95%", "upper 95%", "without variables"], rows)
+
+
+def key_score(findings: Findings) -> KeyScore:
+    """From the outer folds, or else the tuning score, which is called what it is."""
+    metric, outer = findings.tuned.score.name, findings.held_out
+    scores = outer.scores if outer else {}
+    if metric == "deviance_explained" and "deviance" in scores:
+        value, null = scores["deviance"]["value"], scores["deviance"]["null"]
+        context = f"On held-out rows, where it falls from {rounded(null)} to {rounded(value)}."
+        return KeyScore(percent(1 - value / null), MEANINGS[metric], context)
+    if metric == "median_error_explained" and outer and outer.predicted.values.size:
+        return _median_error(outer.predicted)
+    for name in ("auc", metric):
+        if name in scores:
+            return held_out_score(name, scores[name])
+    _, value, null = findings.tuned.score
+    context = "It comes from the folds that chose the model, so it is optimistic."
+    return KeyScore(_shown(metric, value), MEANINGS[metric], context + _guess(metric, null))
+
+
+def _median_error(rows: Predicted) -> KeyScore:
+    """Under a robust loss, since one outlier would decide any mean."""
+    errors, weights = np.abs(rows.values[0] - rows.truth)[:, 0], rows.weights / rows.weights.sum()
+    spread = np.abs(rows.truth[:, 0] - median(rows.truth[:, 0], weights))
+    context = f"On held-out rows. Without variables: {rounded(median(spread, weights))}."
+    return KeyScore(rounded(median(errors, weights)), "median error of a prediction", context)
+
+
+def held_out_score(name: str, figures: dict[str, float]) -> KeyScore:
+    value, low, high = (_shown(name, figures[key]) for key in ("value", "low", "high"))
+    context = f"On held-out rows; 95% interval {low} to {high}."
+    return KeyScore(value, MEANINGS[name], context + _guess(name, figures["null"]))
+
+
+def _shown(name: str, value: float) -> str:
+    return decimal(value, 2) if name in RANKINGS else percent(value)
+
+
+def _guess(name: str, null: float) -> str:
+    if name == "r2" and null >= 0.005:
+        return f" Without variables: {percent(null)}."
+    return f" Guessing gets {_shown(name, null)}." if name in (*RANKINGS, "accuracy") else ""

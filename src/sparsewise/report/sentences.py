@@ -1,0 +1,119 @@
+"""The finding in one sentence, which names the strongest terms and their directions."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+from sparsewise._numbers import brief
+from sparsewise.data.names import in_a_row
+from sparsewise.report.findings import Findings, Intervals, Tuning
+from sparsewise.report.published import published_rows
+from sparsewise.terms.base import Variable
+from sparsewise.terms.encoding import Encoding
+
+MOST_TERMS, LONG = 3, 160  # a sentence of so many characters takes no further class
+MOST_NAMED = 20
+
+
+def some_of(names: Sequence[str], rest: str = "more") -> str:
+    if len(names) <= MOST_NAMED:
+        return in_a_row(names)
+    return in_a_row([*names[:MOST_NAMED], f"{len(names) - MOST_NAMED:,} {rest}"])
+
+
+def p_value(findings: Findings) -> str:
+    value = findings.tuned.test.p_value
+    return f"p {'=' if value > 0.001 else '<='} {value:.2g}"
+
+
+def method_name(tuning: Tuning, lasso: str) -> str:
+    """`lasso` is the word for that penalty where the model is not least squares."""
+    is_other_lasso = tuning.penalty == "lasso" and tuning.model != "regression"
+    name = f"{lasso if is_other_lasso else tuning.penalty} {tuning.model}"
+    for parameter, value in vars(tuning.loss).items():
+        if isinstance(value, Real):
+            name += f" ({parameter} = {brief(float(value))})"
+    return name
+
+
+def finding(findings: Findings) -> str:
+    if findings.intervals is not None:
+        return _of_estimates(findings, findings.intervals)
+    if not findings.beats_null:
+        return _nothing(findings)
+    if len(findings.responses) > 1:
+        return _of_several(findings)
+    return _goes_with(findings, _phrases(findings, 0)) + _doubt(findings)
+
+
+def _of_estimates(findings: Findings, intervals: Intervals) -> str:
+    """It follows the table: the significant rows if there are any, and else the model's."""
+    rows, inference = published_rows(findings, intervals), intervals.inference
+    # Where there is no finite estimate, the model still knows the direction.
+    rows = rows.assign(effect=rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale)
+    rows = rows.assign(kept=rows.column.isin(findings.kept), size=rows.effect.abs())
+    rows, ending = rows[rows["size"] > 0], "."
+    if rows.significant.any():
+        rows = rows[rows.significant].sort_values(["kept", "size"], ascending=False)
+        if rows.kept.all() and not findings.beats_null:
+            ending = "; no other variable could be told from chance."
+    elif len(rows := rows[(rows.shrunk_coefficient != 0) & ~rows.kept]):
+        ending = "." if inference.selected else ", but no variable is significant by itself."
+    else:
+        return _nothing(findings)
+    phrases = [
+        _phrase(inference._run.encoding, row.position, row.effect > 0, intervals.level_sizes)
+        for row in rows.drop_duplicates("column").itertuples()  # its levels share one test
+    ]
+    return _goes_with(findings, phrases) + ending
+
+
+def _doubt(findings: Findings) -> str:
+    return ", but the evidence is weak." if findings.choice.overruled else "."
+
+
+def _nothing(findings: Findings) -> str:
+    other = "other " if findings.kept else ""
+    return (
+        f"No {other}variable could be told from chance with {findings.n_rows:,} rows "
+        f"({p_value(findings)}); effects may exist that are too small to show."
+    )
+
+
+def _goes_with(findings: Findings, phrases: list[str]) -> str:
+    goes = "goes mainly" if len(phrases) > MOST_TERMS else "goes"
+    return f"{findings.words.higher} {goes} with {in_a_row(phrases[:MOST_TERMS])}"
+
+
+def _of_several(findings: Findings) -> str:
+    lists = {label: _phrases(findings, k) for k, label in enumerate(findings.responses)}
+    lists = {label: phrases for label, phrases in lists.items() if phrases}
+    each, words = 2 if len(lists) <= MOST_TERMS else 1, findings.words
+    goes = "goes mainly" if max(map(len, lists.values())) > each else "goes"
+    clauses: list[str] = []
+    for label, phrases in lists.items():
+        if len("".join(clauses)) > LONG and len(lists) > len(clauses) + 1:
+            break
+        subject = f"{words.higher.lower()} {label}" if clauses else f"{words.higher} {label} {goes}"
+        clauses.append(f"{subject} with {in_a_row(phrases[:each])}")
+    if (rest := len(lists) - len(clauses)) > 0:
+        kinds = "classes" if words.response == "class" else "targets"
+        clauses.append(f"the table has {rest:,} more {kinds}")
+    return "; ".join(clauses) + _doubt(findings)
+
+
+def _phrases(findings: Findings, response: int) -> list[str]:
+    """Being kept is no finding."""
+    encoding = findings.model.encoding
+    return [
+        _phrase(encoding, effect.position, effect.coefficient > 0, findings.level_sizes)
+        for effect in findings.effects(response)
+        if not findings.is_kept[effect.position]
+    ]
+
+
+def _phrase(encoding: Encoding, position: int, rising: bool, levels: dict[Variable, int]) -> str:
+    """What goes with a higher outcome."""
+    variable = encoding.variables[position]
+    if variable.is_column and variable in levels:
+        return f"{variable.column} = {int(rising)}"
+    return encoding.term_of(position).phrase(variable, rising)

@@ -1,0 +1,176 @@
+"""A tuned model in words and tables. `panel_summary` has the same names for a panel."""
+
+import pandas as pd
+
+from sparsewise._numbers import brief
+from sparsewise.data.names import listed
+from sparsewise.penalties.overlap import overlap
+from sparsewise.report.findings import Findings
+from sparsewise.report.listing import Listing
+from sparsewise.report.published import published_frame, published_listing
+from sparsewise.report.score_tables import key_score as key_score
+from sparsewise.report.score_tables import score_listing
+from sparsewise.report.sentences import finding as finding
+from sparsewise.report.sentences import method_name, p_value, some_of
+from sparsewise.report.term_tables import INTERCEPT, term_frame, term_listing
+
+MUCH_OVERLAP = 0.1
+
+
+def as_frame(findings: Findings) -> pd.DataFrame:
+    intervals = findings.intervals
+    return term_frame(findings) if intervals is None else published_frame(findings, intervals)
+
+
+def title(findings: Findings) -> str:
+    return f"What predicts {findings.words.subject}?"
+
+
+def headline(findings: Findings) -> str:
+    model, words, method = findings.model, findings.words, method_name(findings.tuned, "L1")
+    count, terms = len(model.groups), len(findings.all_effects)
+    ending = f", as {terms:,} terms" if terms > count else ""
+    if findings.intervals is not None:  # whose table has terms of its own
+        ending = f", and {len(findings.intervals.inference.selected):,} significant"
+    return (
+        f"{method[0].upper()}{method[1:]} of {words.modelled or words.subject}, on "
+        f"{findings.n_rows:,} rows{words.rows}: {count:,} of {len(model.encoding.groups):,} "
+        f"variables selected{ending}."
+    )
+
+
+def listings(findings: Findings) -> list[Listing]:
+    intervals = findings.intervals
+    table = term_listing(findings) if intervals is None else published_listing(findings, intervals)
+    tables = [table] if any(row[table.names - 1] != INTERCEPT for row in table.rows) else []
+    if (held_out := findings.held_out) is None:
+        return tables
+    heading = f"Held-out scores, by {held_out.folds}-fold cross-validation of the whole analysis"
+    if (repeats := len(held_out.predicted.values)) > 1:
+        heading += f", run {repeats} times"
+    return [*tables, score_listing(held_out.scores, heading)]
+
+
+def caveats(findings: Findings) -> list[str]:
+    """How far to trust it, a paragraph each."""
+    paragraphs = [
+        _evidence(findings),
+        _tuning_score(findings),
+        _shrinkage(findings),
+        _kept(findings),
+        _intervals(findings),
+        _stability(findings),
+        *findings.words.caveats,
+        _overlap(findings),
+    ]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _evidence(findings: Findings) -> str:
+    choice, folds = findings.choice, findings.tuned.folds
+    if not findings.beats_null:
+        nothing = "nothing else" if findings.kept else "nothing"
+        more = f"This does not show that {nothing} matters: more rows could reveal a weak effect."
+        if not choice.overruled:
+            return more
+        return (
+            "Cross-validation leaned towards some variables, but a shuffled target often does as "
+            f"well. {more}"
+        )
+    alpha = f"penalty alpha = {brief(choice.result('alpha'))}"
+    other = "other " if findings.kept else ""
+    test = f"The test that no {other}variable matters gives {p_value(findings)}."
+    if choice.overruled:
+        return (
+            f"{test} But the evidence for these variables is weak: in {folds} folds they predict "
+            f"no more than a standard error better than none ({alpha})."
+        )
+    rule = "the one that predicts best"
+    if findings.options.rule == "1se":
+        rule = "the smallest within one standard error of the best"
+    return f"{test} The model is {rule}, in {folds} folds ({alpha})."
+
+
+def _tuning_score(findings: Findings) -> str:
+    """Beside the held-out scores it would only be a second figure for the same thing."""
+    if findings.held_out is not None:
+        return ""
+    value, name, context = key_score(findings)
+    mean = ", averaged over the targets" if len(findings.model.outcome.targets) > 1 else ""
+    return f"The tuning score is {value} {name}{mean}. {context}"
+
+
+def _shrinkage(findings: Findings) -> str:
+    stand_in = "variable may stand in for others that it is correlated with."
+    if not findings.beats_null:
+        return ""
+    if findings.intervals is not None:
+        return f"A {stand_in}"
+    if findings.choice.reassigned:
+        return (
+            "Each selected variable was then given to the class with the best evidence for it, and "
+            f"the coefficients were fitted again, so they may overstate the effects. A {stand_in}"
+        )
+    ratios = " and ratios towards 1" if findings.words.ratio else ""
+    return f"Coefficients are shrunk towards 0{ratios}, and a {stand_in}"
+
+
+def _kept(findings: Findings) -> str:
+    if not findings.kept:
+        return ""
+    ending = ""
+    if len(findings.responses) == 1:
+        ending = ": see its interval" if findings.intervals else ": --intervals tests it"
+    return (
+        f"You asked to keep {listed(findings.kept)}. A kept variable is always selected, which is "
+        f"no evidence that it matters{ending}."
+    )
+
+
+def _intervals(findings: Findings) -> str:
+    if findings.intervals is None:
+        return ""
+    inference = findings.intervals.inference
+    kept = ", or for a kept variable p <= 0.05" if findings.kept else ""
+    text = (
+        f"Significant means within a false discovery rate of {inference.fdr:g}{kept}. Estimates "
+        "and intervals are free of shrinkage, and each allows for the other variables."
+    )
+    return f"{text} A variable's levels share one test." if inference.references else text
+
+
+def _stability(findings: Findings) -> str:
+    if (selector := findings.stability) is None:
+        return ""
+    lists = {
+        response: [effect.label for effect in stable]
+        for k, response in enumerate(findings.responses)
+        if (stable := findings.stable(k))
+    }
+    opening = (
+        f"Stability is the share of {selector.n_subsamples} random halves of the rows that select "
+        "a term."
+    )
+    if not lists:
+        return f"{opening} None reaches {selector.threshold:.0%}, so none can be relied on alone."
+    named = [some_of(names, "more in the table") for names in lists.values()]
+    if len(findings.responses) > 1:
+        pairs = zip(lists, named, strict=True)
+        named = [f"for {findings.words.response} {label}, {names}" for label, names in pairs]
+    bound = selector.false_selections_
+    verdict = f"On average at most {brief(bound, 2)} of those would be there by chance."
+    if bound >= sum(map(len, lists.values())):
+        verdict = "With so large a share selected, there is no telling how many are by chance."
+    return f"{opening} Stable, at {selector.threshold:.0%} or more: {'; '.join(named)}. {verdict}"
+
+
+def _overlap(findings: Findings) -> str:
+    coef = findings.model.coef
+    if len(coef) == 1 or not findings.beats_null:
+        return ""
+    if not (shared := overlap(coef)):
+        return f"No variable serves more than one {findings.words.response}."
+    text = f"Overlap: two lists share {brief(100 * shared, 2)}% of their variables on average."
+    if shared > MUCH_OVERLAP and "exclusive" in findings.choice.strengths:
+        text += " For shorter lists, give --max-overlap or --disjoint."
+    return text

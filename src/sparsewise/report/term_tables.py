@@ -1,0 +1,157 @@
+"""The table of a model's terms: one for all its classes or targets."""
+
+from collections.abc import Container
+
+import numpy as np
+import pandas as pd
+
+from sparsewise._numbers import decimal, per, percent, ratio, ratio_step, signed
+from sparsewise.report.findings import Effect, Findings
+from sparsewise.report.listing import Listing, Mark, Plot
+from sparsewise.terms.base import Variable
+
+INTERCEPT = "(intercept)"
+NOTES = {
+    "kept": "you asked for it, and it is in every model",
+    "stable": "it was selected from most random halves of the rows",
+}
+
+
+def term_frame(findings: Findings) -> pd.DataFrame:
+    words = findings.words
+    pairs = [
+        (response, effect)
+        for k, response in enumerate(findings.responses)
+        for effect in _listed_effects(findings, k)
+    ]
+    effects = [effect for _, effect in pairs]
+    figures: dict[str, list[float | None]] = {
+        "shrunk_coefficient": [e.coefficient for e in effects]
+    }
+    if words.ratio:
+        figures[f"shrunk_{words.ratio.replace(' ', '_')}"] = [e.ratio for e in effects]
+    figures["shrunk_per_std"] = [effect.per_deviation for effect in effects]
+    if findings.stability is not None:
+        figures["stability"] = [effect.frequency for effect in effects]
+    names = [(response, e.label, e.variable.column, e.variable.level) for response, e in pairs]
+    frame = pd.DataFrame(names, columns=[words.response, "term", "column", "level"])
+    frame = frame.assign(**{name: np.array(values, float) for name, values in figures.items()})
+    if len(findings.responses) > 1:
+        return frame.set_index([words.response, "term"])
+    return frame.drop(columns=words.response).set_index("term")
+
+
+def figure_names(findings: Findings) -> dict[str, str]:
+    """The headers of a term's figures, by the names that the slider's script knows them by."""
+    names = {
+        "coefficient": "coefficient",
+        "ratio": findings.words.ratio,
+        "deviation": "per std. dev.",
+        "rows": "rows",
+    }
+    return {key: name for key, name in names.items() if name}
+
+
+def term_listing(findings: Findings) -> Listing:
+    several, figures = len(findings.responses) > 1, figure_names(findings)
+    rows: list[list[str]] = []
+    marks: list[Mark | None] = []
+    for k, response in enumerate(findings.responses):
+        lead = [response] if several else []
+        for effect in _listed_effects(findings, k):
+            rows.append([*lead, *_cells(findings, effect)])
+            size = effect.per_deviation / findings.unit(k)
+            marks.append(Mark(size) if effect.coefficient else None)
+        if findings.words.has_intercept:
+            blanks = [""] * (len(figures) + 1)
+            rows.append([*lead, INTERCEPT, signed(findings.model.intercept[k]), *blanks])
+            marks.append(None)
+    names = [findings.words.response, "variable"] if several else ["variable"]
+    return Listing(
+        heading=table_heading(findings),
+        header=[*names, *figures.values(), "stability", "note"],
+        rows=rows,
+        names=len(names),
+        plot=Plot("direction and size", marks),
+        legend=figures_legend(findings) + explained_notes(rows),
+    ).without_empty_columns()
+
+
+def _listed_effects(findings: Findings, k: int) -> list[Effect]:
+    """Those in the model, and then any others that are stable."""
+    return findings.effects(k) + [each for each in findings.stable(k) if not each.coefficient]
+
+
+def _cells(findings: Findings, effect: Effect) -> list[str]:
+    stability, notes = stability_cells(findings, effect.variable.column, effect.frequency)
+    if not effect.coefficient:
+        notes.append("not in the model")
+    step, ratios = 1.0, []
+    if findings.words.ratio:
+        scale = float(findings.scales[effect.position])
+        step = step_of(effect.variable, findings.level_sizes, effect.coefficient, scale)
+        ratios = [ratio(step * effect.coefficient)]
+    return [
+        effect.label + per(step),
+        signed(step * effect.coefficient),
+        *ratios,
+        signed(effect.per_deviation),
+        decimal(findings.level_sizes.get(effect.variable, np.nan), 0),
+        stability,
+        ", ".join(notes),
+    ]
+
+
+def step_of(
+    variable: Variable, levels: Container[Variable], logarithm: float, scale: float
+) -> float:
+    """The rise that a row's ratios are for. A level can only be had or not."""
+    is_level = variable.level is not None or variable in levels
+    return 1.0 if is_level else ratio_step(logarithm, scale)
+
+
+def stability_cells(
+    findings: Findings, column: str, frequency: float | None
+) -> tuple[str, list[str]]:
+    """A term's stability and its notes. A kept column never competed, and so has no stability."""
+    if column in findings.kept:
+        return "", ["kept"]
+    if frequency is None or findings.stability is None:
+        return "", []
+    return percent(frequency), ["stable"] if frequency >= findings.stability.threshold else []
+
+
+def table_heading(findings: Findings) -> str:
+    words = findings.words
+    if len(findings.responses) > 1:
+        return f"The variables of each {words.response}"
+    return words.heading or f"Effects on {words.subject}"
+
+
+def explained_notes(rows: list[list[str]], meanings: dict[str, str] = NOTES) -> str:
+    """A sentence for each word in the last column."""
+    used = {note for row in rows for note in row[-1].split(", ")}
+    return "".join(
+        f" {note.capitalize()}: {text}." for note, text in meanings.items() if note in used
+    )
+
+
+def figures_legend(findings: Findings) -> str:
+    words = findings.words
+    step = " (or for a step that follows the name)" if words.ratio else ""
+    sentences = [
+        f"Coefficients are the change in {words.scale} for one more unit{step}, with the others "
+        "held still."
+    ]
+    if findings.choice.reassigned:
+        sentences.append("They were fitted again after selection, with little shrinkage.")
+    else:
+        sentences.append("They are shrunk towards 0, and so understate the effects.")
+    if words.ratio:
+        sentences.append(f"The {words.ratio} is that change as a factor, with 1 for none.")
+    sentences.append(
+        "The bars show the change for one standard deviation, so that units do not matter."
+    )
+    if any(effect.variable.level is not None for effect in findings.all_effects):
+        sentences.append("A level is set against those of its variable that are not listed.")
+    return " ".join(sentences)
