@@ -188,7 +188,7 @@ def test_integer_labels_and_a_code_for_missing():
         (FRAME.to_numpy(), {}, "a file, a folder or a data frame"),
         (FRAME, {"task": "ranking"}, "--task must be one of"),
         (FRAME, {"loss": "cubic"}, "--loss must be one of"),
-        (FRAME, {"loss": "quantile", "quantile": 2}, "q must be"),
+        (FRAME, {"loss": "quantile", "quantile": 2}, "--quantile must be"),
         (FRAME, {"max_overlap": 2}, "In Python, --max-overlap is max_overlap="),
         (FRAME, {"stability": "no"}, "True or False"),
         (FRAME, {"n_jobs": 0}, "--jobs is n_jobs="),

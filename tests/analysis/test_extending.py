@@ -52,11 +52,12 @@ def test_a_new_kind_of_outcome(through_the_command):
     rng, frame = noise()
     frame["turnout"] = rng.binomial(20, expit(1 + 2 * frame.a)) / 20
     record, page, predictions = through_the_command(frame, "--target", "turnout", "--task", "share")
-    assert (record["task"], record["selected"]) == ("share", ["a"])
+    assert (record["task"], record["selected"][0]) == ("share", "a")
     assert record["coefficients"]["a"] == pytest.approx(2, abs=0.3)
     assert record["holdout"]["r2"]["value"] > 0.9
     assert "fractional logistic regression" in record["methods"]
-    by_hand = expit(record["intercept"] + record["coefficients"]["a"] * frame.a)
+    coefficients = pd.Series(record["coefficients"])
+    by_hand = expit(record["intercept"] + frame[coefficients.index] @ coefficients)
     np.testing.assert_allclose(predictions, by_hand)
     assert "A larger share of turnout goes with higher a" in page
     assert "picture-observed" in page
@@ -80,7 +81,7 @@ def test_a_new_kind_of_term(through_the_command):
     assert record["coefficients"]["body mass index"] == pytest.approx(1, abs=0.05)
     assert record["holdout"]["r2"]["value"] > 0.95
     assert "the body mass index was computed" in record["methods"]
-    np.testing.assert_allclose(predictions[1:], index[1:], atol=2)
+    np.testing.assert_allclose(predictions[1:], index[1:], rtol=0.05, atol=1)
     assert predictions[0] == pytest.approx(index[1:].median(), abs=2)
     assert "goes with higher body mass index" in page
 

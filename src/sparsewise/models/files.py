@@ -26,7 +26,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, Runtime
 MISMATCH = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
-def save(model: Any, file: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
+def save(model: object, file: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a `Path` or a fitted estimator to a file that every later version can `load`.
 
     The file holds no training rows, and a failed write leaves an existing file as it was.
@@ -38,8 +38,20 @@ def save(model: Any, file: str | os.PathLike[str], *, keep_rows: bool = False) -
 
     Parameters
     ----------
+    model : Path, fitted estimator, or the `model` of an Analysis
+    file : str or path
+        Its name usually ends in `.npz`.
     keep_rows : bool, default=False
         Store such a path's **training rows**, so that it stays exact everywhere.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> sw.save(sw.L1Regressor(1.0).fit(X, y), "model.npz")
+    >>> sw.load("model.npz").selected_
+    ['bmi', 'bp', 's5']
     """
     if KEYS.get(type(model)) not in MODELS:
         raise ValueError(
@@ -76,6 +88,26 @@ def load(file: str | os.PathLike[str]) -> Any:
 
     Every field's type and shape is checked. A damaged file, or one in a newer format, raises
     `ValueError`.
+
+    Parameters
+    ----------
+    file : str or path
+        A file that this version of sparsewise wrote, or any earlier one.
+
+    Returns
+    -------
+    Path, estimator, or the model of a table
+        Whichever was saved. It makes the same predictions.
+
+    Examples
+    --------
+    >>> import sparsewise as sw
+    >>> from sklearn.datasets import load_diabetes
+    >>> patients = load_diabetes(as_frame=True).frame
+    >>> study = sw.analyze(patients, "target", holdout=False, out="model.npz")
+    >>> model = sw.load("model.npz")
+    >>> bool((model.predict(patients) == study.predict(patients).prediction).all())
+    True
     """
     with open(file, "rb") as stream:
         try:

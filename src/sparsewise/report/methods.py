@@ -71,8 +71,6 @@ def _rows(findings: Findings) -> list[str]:
     roles, scale, sentences = findings.roles, findings.model.normalization, []
     if roles.complete_cases:
         sentences.append("Observations with any missing value were left out.")
-    if roles.counts:
-        sentences.append(f"Each row stood for as many observations as {roles.counts} gives.")
     if roles.weights:
         sentences.append(f"Observations were weighted by {roles.weights}.")
     if scale is not None and scale.log:
