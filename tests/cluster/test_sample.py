@@ -42,13 +42,19 @@ def test_a_small_table_is_kept_whole_from_one_read(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_columns", "most"), [(90_000, 3, 20_000), (11_000, 500, 10_000)]
+    ("n_rows", "n_columns", "cuts", "most"),
+    [
+        (190_000, 3, [10, 500, 19_000, 95_000, 189_993], 20_000),
+        (90_000, 3, [], 20_000),
+        (11_000, 500, [4_000], 10_000),
+    ],
 )
-def test_a_large_table_gives_evenly_spaced_rows_and_the_extremes(tmp_path, n_rows, n_columns, most):
+def test_a_large_table_gives_evenly_spaced_rows_and_the_extremes(
+    tmp_path, n_rows, n_columns, cuts, most
+):
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.normal(size=(n_rows, n_columns))).add_prefix("x")
     frame.loc[::50, "x0"] = np.nan
-    cuts = [10, 500, n_rows // 10, n_rows // 2, n_rows - 7]
     sample = PartitionedTable(write(frame, tmp_path, cuts), "x0").sample
 
     known = frame.dropna().reset_index(drop=True)

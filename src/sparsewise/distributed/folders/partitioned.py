@@ -121,7 +121,7 @@ class PartitionedTable:
         found, sampled = self._rows.measure(
             reduction(survey.combine, surveys), reduction(partial(sample.combine, target), samples)
         )
-        return found, sampled.rows()
+        return found, sample.combine(target, sampled).rows()  # a lone partition is yet to thin
 
     def _respelled(self, rows: pd.DataFrame, target: str) -> pd.DataFrame:
         """With text as categories, spelled as in `columns` and `target_values`."""

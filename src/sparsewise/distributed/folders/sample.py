@@ -1,7 +1,7 @@
 """Some rows of a partitioned table, gathered in its first pass, for checks that work in memory.
 
-No partition knows how many rows with a target come before it. So each keeps as many as the whole
-sample may have, and every merge thins them again.
+No partition knows how many rows with a target come before it. So each keeps at least as many as the
+whole sample may have, and every merge thins them again.
 """
 
 from typing import NamedTuple
@@ -30,46 +30,52 @@ class Sample(NamedTuple):
 
 def take(target: str, frame: pd.DataFrame) -> Sample:
     """The sample of one partition."""
-    frame = frame.reset_index(drop=True)
-    spaced = frame.iloc[_evenly_spaced(np.arange(len(frame)), frame.shape[1])]
-    return Sample(_plain(spaced), _plain(_extreme(frame, target)), len(frame))
+    frame = _plain(frame)
+    most = _most_rows(frame)
+    # A view of every k-th row costs nothing, so the thinning proper is left to the merge.
+    spaced = frame.iloc[:: max(len(frame) // (2 * most), 1)]
+    return Sample(spaced, _extreme(frame, target), len(frame))
 
 
 def combine(target: str, *samples: Sample) -> Sample:
     """The sample of consecutive partitions."""
+    *starts, n_rows = np.cumsum([0, *(sample.n_rows for sample in samples)]).tolist()
     spaced = []
     extreme = []
-    start = 0
-    for sample in samples:
+    for sample, start in zip(samples, starts, strict=True):
         spaced.append(sample.spaced.set_axis(sample.spaced.index + start))
         extreme.append(sample.extreme.set_axis(sample.extreme.index + start))
-        start += sample.n_rows
     positions = np.concatenate([rows.index for rows in spaced])
-    kept = positions[_evenly_spaced(positions, spaced[0].shape[1])]
-    thinned = pd.concat([rows[rows.index.isin(kept)] for rows in spaced])
-    return Sample(thinned, _extreme(pd.concat(extreme), target), start)
+    kept = _evenly_spaced(positions, _most_rows(spaced[0]))
+    thinned = pd.concat([rows.iloc[np.flatnonzero(rows.index.isin(kept))] for rows in spaced])
+    return Sample(thinned, _extreme(pd.concat(extreme), target), n_rows)
 
 
-def _evenly_spaced(positions: np.ndarray, n_columns: int) -> slice | np.ndarray:
-    """Which of these rising positions are nearest to an even grid from the first to the last."""
-    most = min(MOST_ROWS, MOST_CELLS // n_columns)
+def _most_rows(frame: pd.DataFrame) -> int:
+    return min(MOST_ROWS, MOST_CELLS // frame.shape[1])
+
+
+def _evenly_spaced(positions: np.ndarray, most: int) -> np.ndarray:
+    """Those of these rising positions that are nearest to an even grid from first to last."""
     if len(positions) <= most:
-        return slice(None)
+        return positions
     grid = np.linspace(positions[0], positions[-1], most)
     midpoints = (positions[1:] + positions[:-1]) / 2
-    return np.unique(np.searchsorted(midpoints, grid))
+    return positions[np.unique(np.searchsorted(midpoints, grid))]
 
 
 def _extreme(frame: pd.DataFrame, target: str) -> pd.DataFrame:
-    y = frame[target]
+    y = frame[target].to_numpy()
     if y.dtype.kind != "f":
         return frame.iloc[:0].copy()
-    return frame.loc[y.nsmallest(EXTREMES).index.union(y.nlargest(EXTREMES).index)]
+    order = np.argsort(y, kind="stable")
+    return frame.iloc[np.union1d(order[:EXTREMES], order[-EXTREMES:])].copy()
 
 
-def _plain(rows: pd.DataFrame) -> pd.DataFrame:
-    """Categories would carry every value of their partition along."""
-    plain = rows.copy(deep=False)
-    for name in rows.select_dtypes("category"):
-        plain[name] = rows[name].astype(object)
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """Numbered from 0, and without categories, which differ from partition to partition."""
+    plain = frame.copy(deep=False)
+    plain.index = pd.RangeIndex(len(frame))
+    for name in frame.select_dtypes("category"):
+        plain[name] = plain[name].astype(object)
     return plain
