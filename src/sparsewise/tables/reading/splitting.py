@@ -65,7 +65,11 @@ def _split(body: bytes, separator: str, width: int) -> Grid:
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[],  # or Arrow indexes its own list anew for each column
+            check_utf8=False,
+        ),
     )
     length = len(table)
     chunks = [chunk for column in table.columns for chunk in column.chunks]

@@ -221,13 +221,8 @@ class Parser:
 
     def _numbers(self, columns: list[int], gaps: np.ndarray, mark: str) -> np.ndarray:
         text = self._text(columns).filter(pa.array(~gaps.ravel()))
-        text = pc.replace_substring(text, "," if mark == "." else ".", "")
-        text = pc.replace_substring(text, ",", ".") if mark == "," else text
-        if pc.any(pc.match_substring_regex(text, f"[{GROUPING}+−]")).as_py():
-            text = pc.replace_substring(text, "−", "-")
-            text = pc.replace_substring_regex(text, f"[{GROUPING}+]", "")
         numbers = np.full(gaps.shape, np.nan)
-        numbers[~gaps] = text.cast(pa.float64())
+        numbers[~gaps] = _as_floats(text, mark)
         numbers[np.isin(numbers, whole_codes(self.reading))] = np.nan
         for j, row in np.argwhere(np.isinf(numbers)):
             raise self._stray(columns[j], row)
@@ -287,13 +282,26 @@ class Parser:
         )
 
 
+def _as_floats(text: pa.Array, mark: str) -> pa.Array:
+    """For text that is known to spell numbers with this decimal mark."""
+    thousands = "," if mark == "." else "."
+    plain = dict.fromkeys(f"{thousands}{GROUPING}+", "") | {"−": "-", mark: "."}
+    letters = bytes(text.buffers()[-1] or b"")  # far quicker to search than cell by cell
+    for sign, replacement in plain.items():
+        if sign != replacement and sign.encode() in letters:
+            text = pc.replace_substring(text, sign, replacement)
+    return text.cast(pa.float64())
+
+
 def _occurs(text: pa.Array, pattern: str, count: int) -> np.ndarray:
     """For each of so many columns, one after another."""
     return np.asarray(np.reshape(pc.match_substring_regex(text, pattern), (count, -1)).any(axis=1))
 
 
 def _among(text: pa.Array, words: set[str]) -> np.ndarray:
-    return np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(sorted(words), text.type)))
+    plain = all(letter.isascii() for letter in "".join(words) if letter.isalpha())
+    lower = pc.ascii_lower if plain else pc.utf8_lower  # the first is much quicker
+    return np.asarray(pc.is_in(lower(text), pa.array(sorted(words), text.type)))
 
 
 def with_gaps(labels: np.ndarray) -> np.ndarray:
