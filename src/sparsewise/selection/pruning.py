@@ -83,12 +83,7 @@ class Pruning:
         pruner = Pruner(problem, self.units[columns], room)
         models = pruner.run(problem.at(*problem.standardized(*start)), self.thresholds)
         values, intercepts = zip(*map(problem.in_units_of_x, models), strict=True)
-        order = np.argsort(columns)
-        narrow = sparse.csr_array(np.array(values)[:, order])
-        shape = len(models), len(self.units)
-        coefs = sparse.csr_array(
-            (narrow.data, columns[order][narrow.indices], narrow.indptr), shape
-        )
+        coefs = _spread(np.array(values), columns, len(self.units))
         places = np.searchsorted(np.maximum.accumulate(lasso.sizes), np.diff(coefs.indptr))
         return Fits(lasso.alphas.take(places, mode="clip"), [coefs], np.array([intercepts]))
 
@@ -156,6 +151,15 @@ def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_
     doublings = np.log2(max(sizes[lasso], 1) / max(sizes[refit], 1))
     handicap = np.clip(doublings, 0, LARGEST_HANDICAP)
     return lasso if gains[lasso] > handicap * errors[lasso] else refit
+
+
+def _spread(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
+    """From (models, pool) to (models, all columns)."""
+    order = np.argsort(columns)
+    models, places = np.nonzero(values[:, order])
+    places = order[places]
+    starts = np.searchsorted(models, np.arange(len(values) + 1))
+    return sparse.csr_array((values[models, places], columns[places], starts), (len(values), width))
 
 
 def _moments(data: Dataset) -> Moments:

@@ -17,8 +17,9 @@ from sparsewise.path.from_moments import Scaling
 from sparsewise.path.options import Options
 
 # A likelihood's ridge is a normal prior on the logarithm of odds, rates or hazards per standard
-# deviation. It bounds a fit that separates, and offsets the luck of effects that were just selected.
-# No one width suits both weak and strong effects, so it is a share of the largest in the lasso.
+# deviation. It bounds a fit that separates, and offsets the luck of effects that were selected.
+# No one width suits weak and strong effects alike, so it is a share of the lasso's largest. This
+# share gave calibration slopes nearest to 1 on real tables.
 PRIOR_SHARE = 0.5
 NARROWEST_PRIOR = 0.3
 WIDEST_PRIOR = 5.0  # also that of a kept variable, which was not selected
@@ -27,7 +28,7 @@ JITTER = 1e-10
 LEAST_ERROR = 1e-9  # as a share of the variance of y; below it a fit is perfect but for the jitter
 
 # Newton's method takes a last step once that gains less chi-squared than this.
-LAST_GAIN = 1e-4
+LAST_GAIN = 1e-3
 MOST_STEPS = 50
 MOST_HALVINGS = 30
 CELLS_AT_ONCE = 2**20
