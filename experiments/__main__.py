@@ -19,7 +19,8 @@ PAPER = [
     "bound",
 ]
 NETWORKS = ["lstm", "wide_resnet", "fine_tuning"]  # these need torch
-WITH_PACKAGES = ["inference_peers", "real_warnings", "panels"]  # each names those that it needs
+# Each of these names the packages that it needs.
+WITH_PACKAGES = ["inference_peers", "real_warnings", "panels", "pruning"]
 OURS = ["stability", "topic_groups", "family_checks", "inference", "verdict", *WITH_PACKAGES]
 NAMES = [*SLIDES, *PAPER, *NETWORKS, *OURS]
 

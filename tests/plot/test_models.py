@@ -102,6 +102,16 @@ def test_cross_validation_shows_the_scores_the_choice_and_the_sizes(ax, lasso):
     assert texts(top.get_xticklabels()) == list(map(str, sizes))
 
 
+def test_cross_validation_draws_pruned_refits_beside_the_curve(ax, table, response):
+    model = sw.L1RegressorCV(prune=True, random_state=0).fit(table, response)
+    sw.plot.cross_validation(model, ax)
+    points = np.array([model.cv_results_["alpha"], -model.cv_results_["mean_test_score"]])
+    is_lasso = np.isnan(model.cv_results_["threshold"])
+    np.testing.assert_equal(ax.lines[0].get_data(), points[:, is_lasso])
+    np.testing.assert_equal(ax.lines[1].get_data(), points[:, ~is_lasso])
+    assert ax.lines[1].get_label() == "pruned refits"
+
+
 @pytest.mark.parametrize("options", [{"rule": "ebic"}, {"alpha_min_ratio": 0}, {"max_features": 0}])
 def test_cross_validation_keeps_the_choice_in_view(ax, table, response, options):
     model = sw.L1RegressorCV(**options).fit(table[:30], response[:30])

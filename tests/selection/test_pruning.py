@@ -19,6 +19,7 @@ from sparsewise.path.options import Options
 from sparsewise.selection import refits
 from sparsewise.selection.folds import MomentFolds
 from sparsewise.selection.path_search import PathSearch
+from sparsewise.selection.pruning import shortest_good
 from sparsewise.selection.scores import MomentScoring
 from sparsewise.selection.search import Search
 from sparsewise.selection.stepwise import make_moves
@@ -130,6 +131,26 @@ def test_no_single_move_improves_where_the_sweeps_end(seed):
     singles = np.flatnonzero(sizes == 1)
     swaps = [pair for pair in combinations(singles, 2) if inside[pair[0]] != inside[pair[1]]]
     assert cost() < min(cost(*move) for move in [*zip(range(9)), *swaps])
+
+
+@pytest.mark.parametrize(
+    ("lasso", "short", "expected"), [(1.9, -0.9, 3), (1.9, -1.1, 2), (2.1, -0.9, 1)]
+)
+def test_the_rule_counts_in_paired_standard_errors(lasso, short, expected):
+    hardness, wobble = np.array([[0, 50, -80, 20], [1, -1, 1, -1]])
+    error = wobble.std(ddof=1) / 2
+    gains = [np.full(4, -9.0), lasso * error + wobble, np.zeros(4), short * error - wobble]
+    scores = np.column_stack(gains) + hardness[:, None]
+    assert shortest_good(scores, np.ones(4), np.array([0, 20, 6, 4]), n_lasso=2) == expected
+
+
+def test_many_weak_effects_keep_the_lasso_and_noise_keeps_nothing():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(200, 80)), rng.normal(size=200)
+    model = sw.L1RegressorCV(cv=10, **SETTINGS).fit(X, X.sum(axis=1) / 5 + noise)
+    assert not model.pruned_
+    assert model.best_index_ == model.cv_results_["mean_test_score"].argmax()
+    assert not chosen(model.fit(X, noise))
 
 
 def test_results_hold_the_lasso_unchanged_and_then_the_refits():

@@ -39,6 +39,7 @@ def cross_validation(cv_model: Estimator, /, ax: Axes | None = None) -> Axes:
     model has a curve for each pair of `ldd` and `exclusive`, and an L1 model for each `l1_ratio`;
     the band and the counts belong to the chosen one, and only the ten best are drawn. Results far
     worse than that of the largest alpha run off the edge, so that they do not flatten the rest.
+    With `prune=True`, each refit is a diamond at the alpha where the lasso has as many variables.
 
     Parameters
     ----------
@@ -72,7 +73,10 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
     errors = results["sem_test_score"]
     scores = _finite_scores(results)
     shown = tuning.sign * scores
+    is_refit = np.isfinite(results.get("threshold", np.full(len(alphas), np.nan)))
     families = _families(results, best)
+    refits = families[0][1][is_refit[families[0][1]]]
+    families = [(label, rows[~is_refit[rows]]) for label, rows in families]
     for k, (label, rows) in enumerate(families[:MOST_FAMILIES]):
         width, layer = (1, 2) if k else (1.8, 3)  # the chosen family is bolder, and on top
         ax.plot(
@@ -88,7 +92,11 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
     band = shown[rows] - errors[rows], shown[rows] + errors[rows]
     band_label = "± 1 standard error" if np.any(errors > 0) else None
     ax.fill_between(alphas[rows], *band, color=colour, alpha=0.15, linewidth=0, label=band_label)
-    ax.plot(alphas[best], shown[best], "o", color=colour)
+    if len(refits):
+        ax.plot(
+            alphas[refits], shown[refits], "D", c="0.15", mfc="none", ms=5, label="pruned refits"
+        )
+    ax.plot(alphas[best], shown[best], "D" if is_refit[best] else "o", color=colour, zorder=4)
     canvas.alpha_axis(ax, alphas)
     canvas.mark_chosen(ax, alphas[best])
     _frame_scores(ax, tuning, min(scores[rows[0]], scores[best]), np.nanmedian(scores[rows]))

@@ -35,8 +35,9 @@ LARGEST_START = 60
 ROWS_PER_VARIABLE = 6  # with fewer, selected noise hides the error, and more noise looks real
 MOST_ROUNDS = 50  # for one threshold; two or three are usual
 
-# In standard errors. With more, the lasso would also lose where many weak effects are real.
-LARGEST_HANDICAP = 2.0
+# The standard errors by which the lasso must win. With one it often wins by chance on short tables,
+# and with three it would lose where many weak effects are real.
+HANDICAP = 2.0
 
 
 def check_prunable(loss: str | NamedLoss | Loss) -> None:
@@ -135,7 +136,7 @@ def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_
 
     It is the shortest refit within one standard error of the best refit, where the path's first
     model counts as one. What the lasso adds is mostly noise, so its best model must beat that best
-    refit by a standard error for each doubling of the list. Its other models are shrunk too far.
+    refit clearly. Its other models are shrunk too far.
 
     The errors are paired: those of the difference in each fold. That leaves out how hard each fold
     is, which is most of a score's own error.
@@ -148,9 +149,7 @@ def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_
     near = [k for k in refits if k == best or gains[k] >= -errors[k]]
     refit = min(near, key=lambda k: (sizes[k], -means[k]))
     lasso = int(means[:n_lasso].argmax())
-    doublings = np.log2(max(sizes[lasso], 1) / max(sizes[refit], 1))
-    handicap = np.clip(doublings, 0, LARGEST_HANDICAP)
-    return lasso if gains[lasso] > handicap * errors[lasso] else refit
+    return lasso if gains[lasso] > HANDICAP * errors[lasso] else refit
 
 
 def _spread(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:

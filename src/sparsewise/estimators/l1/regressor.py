@@ -300,7 +300,8 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
     rule : {"min", "1se", "ebic"}, default="min"
         Take the best score, or the largest alpha within one standard error of it. "ebic" needs no
         folds: its score is the negated extended BIC, among models of at most n / 2 variables. With
-        `prune`, "1se" takes the fewest variables within one paired standard error.
+        `prune`, "1se" takes the shortest refit within one paired standard error of the best refit,
+        unless the best lasso model beats that by two.
     prune : bool, default=False
         Also try pruned refits: the lasso's variables, refitted without its penalty and then dropped
         or added by the size of their z statistic. They give a shorter list where effects are clear.
