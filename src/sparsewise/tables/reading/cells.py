@@ -161,6 +161,12 @@ def joined(texts: Iterable[pa.Array]) -> pa.Array:
     return pa.concat_arrays([pa.array([], pa.large_string()), *trimmed])
 
 
+def may_occur(signs: Iterable[str], text: pa.Array) -> list[str]:
+    """All the signs that some cell has, and rarely others. Far quicker than an exact search."""
+    stored = bytes(text.buffers()[-1] or b"")
+    return [sign for sign in signs if sign.encode()[0] in stored]
+
+
 def check_cells(count: float, what: str) -> None:
     if count > MOST_CELLS:
         raise ValueError(

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from sparsewise.tables.reading.cells import may_occur
 from sparsewise.tables.reading.grid import Grid
 
 LARGEST_BLOCK = 2**28  # bytes, and so the longest row
@@ -29,7 +30,7 @@ def split_rows(body: bytes, separator: str, usual_width: int, first_line: int = 
         _check_quotes(body, separator, first_line)
     grid = _split(body, separator, usual_width)
     places = first_line + grid.places
-    if quoted and _count_lines(body) > len(grid):  # some cells run over several lines
+    if quoted and may_occur("\r\n", grid.text):  # some cells run over several lines
         within = grid.total(pc.count_substring_regex(grid.text, r"\r\n?|\n"))
         places += np.cumsum(within) - within
     return replace(grid, places=places)
@@ -89,18 +90,16 @@ def _split(body: bytes, separator: str, width: int) -> Grid:
 
 def _check_quotes(body: bytes, separator: str, first_line: int) -> None:
     """Arrow would let a quote that is left open swallow the rows after it."""
+    end = body.find(b"\n", body.rfind(b'"'))
+    if end > 0:  # often only the header has quotes
+        body = body[:end]
     border = rf"\x{ord(separator):02x}\r\n"
     cell = rf'"{INSIDE_QUOTES}" *|[^"{border}][^{border}]*|'
     sound_start = rf"^(?:(?:{cell})(?:[{border}]|$))*"
     rest = pc.replace_substring_regex(pa.scalar(body, pa.large_binary()), sound_start, "").as_py()
     if rest:
-        line = first_line + _count_lines(body[: len(body) - len(rest) + 1]) - 1
+        line = first_line + len(body[: len(body) - len(rest) + 1].splitlines()) - 1
         raise ValueError(
             f"Line {line} is not valid CSV: a cell starts with a quote, but does not end with "
             "one. Close it, and double any quote inside it."
         )
-
-
-def _count_lines(text: bytes) -> int:
-    ends = text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
-    return ends if text.endswith((b"\r", b"\n")) else ends + 1

@@ -31,7 +31,7 @@ from sparsewise.data.spellings import (
     WITH_WORD,
     plain_amounts,
 )
-from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading
+from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading, may_occur
 
 # What was decided for some columns: their names, and one of their values, go in the braces.
 SHOWN = "Took {} as plain numbers, without the sign in {}; brackets mean below zero."
@@ -286,10 +286,9 @@ def _as_floats(text: pa.Array, mark: str) -> pa.Array:
     """For text that is known to spell numbers with this decimal mark."""
     thousands = "," if mark == "." else "."
     plain = dict.fromkeys(f"{thousands}{GROUPING}+", "") | {"−": "-", mark: "."}
-    letters = bytes(text.buffers()[-1] or b"")  # far quicker to search than cell by cell
-    for sign, replacement in plain.items():
-        if sign != replacement and sign.encode() in letters:
-            text = pc.replace_substring(text, sign, replacement)
+    for sign in may_occur(plain, text):
+        if sign != plain[sign]:
+            text = pc.replace_substring(text, sign, plain[sign])
     return text.cast(pa.float64())
 
 
