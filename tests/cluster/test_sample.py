@@ -46,7 +46,7 @@ def test_a_small_table_is_kept_whole_from_one_read(tmp_path, monkeypatch):
     [
         (190_000, 3, [10, 500, 19_000, 95_000, 189_993], 20_000),
         (90_000, 3, [], 20_000),
-        (11_000, 500, [4_000], 10_000),
+        (11_000, 500, [4_000], 1_000),
     ],
 )
 def test_a_large_table_gives_evenly_spaced_rows_and_the_extremes(
@@ -59,7 +59,7 @@ def test_a_large_table_gives_evenly_spaced_rows_and_the_extremes(
 
     known = frame.dropna().reset_index(drop=True)
     pd.testing.assert_frame_equal(sample[known.columns], known.loc[sample.index])
-    assert 0.98 * most <= len(sample) <= most + 10
+    assert len(sample) == pytest.approx(len(known) / np.ceil(n_rows / most), abs=15)
     steps = np.diff([-1, *sample.index, len(known)])
     assert steps.min() >= 1
     assert steps.max() <= 2 * np.ceil(len(known) / most)

@@ -29,7 +29,7 @@ def size(reader):
 def shown(reader, study):
     """The coefficients, shaped as the model's, and the intercepts."""
     table, findings = reader.table("variables", exact=True), study._findings
-    names = [*map(visible, findings.variables), "(intercept)"]
+    names = [*map(visible, findings.model.encoding.labels), "(intercept)"]
     values = np.zeros((len(findings.responses), len(names)))
     for row in table.itertuples(index=False):
         response = findings.responses.index(row[0]) if len(values) > 1 else 0

@@ -13,6 +13,7 @@ from sklearn.datasets import load_diabetes
 import sparsewise as sw
 from sparsewise import _numbers as numbers
 from sparsewise.cli import main
+from sparsewise.report.account import account_of
 from sparsewise.report.score_tables import key_score
 from tests.report.cases import HOUSES, SHARES
 
@@ -22,7 +23,7 @@ def said(study):
 
 
 def rows(study):
-    listing = study._words()[2][0]
+    listing = account_of(study._findings).listings[0]
     return pd.DataFrame(listing.rows, columns=listing.header, dtype=object).set_index("variable")
 
 
@@ -148,7 +149,7 @@ def test_the_recorded_command_repeats_the_analysis(tmp_path, capsys):
 
 def test_a_frame_is_recorded_as_a_call(prices):
     made = prices.to_dict()["provenance"]
-    options = "target='price', keep='agent', stability=True, holdout=True, folds=3"
+    options = "target='price', keep='agent', folds=3, stability=True, holdout=True"
     assert (made["data"], made["command"]) == (
         "a data frame",
         f"sparsewise.analyze(data, {options})",

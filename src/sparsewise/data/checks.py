@@ -35,8 +35,8 @@ def check_in_memory(values: object, name: str) -> None:
     if is_dask(values):
         raise ValueError(
             f"{name} is a Dask collection, but this needs the data in memory: pass "
-            f"{name}.compute(). Only l1_path, L1Regressor and L1RegressorCV work on Dask data, "
-            "with squared loss and a Dask X."
+            f"{name}.compute(). Only l1_path and the L1 regressors and classifiers work on Dask "
+            "data, and X must then be Dask's too."
         )
 
 

@@ -117,11 +117,12 @@ class PartitionedTable:
         )
         parts = frame.to_delayed(optimize_graph=False)
         surveys = [delayed(survey.survey)(part) for part in parts]
-        samples = [delayed(partial(sample.take, target))(part) for part in parts]
+        step = sample.step_for(folder.n_rows, len(read))
+        samples = [delayed(partial(sample.take, target, step))(part) for part in parts]
         found, sampled = self._rows.measure(
             reduction(survey.combine, surveys), reduction(partial(sample.combine, target), samples)
         )
-        return found, sample.combine(target, sampled).rows()  # a lone partition is yet to thin
+        return found, sampled.rows()
 
     def _respelled(self, rows: pd.DataFrame, target: str) -> pd.DataFrame:
         """With text as categories, spelled as in `columns` and `target_values`."""

@@ -1,17 +1,13 @@
-"""Some rows of a partitioned table, gathered in its first pass, for checks that work in memory.
-
-No partition knows how many rows with a target come before it. So each keeps at least as many as the
-whole sample may have, and every merge thins them again.
-"""
+"""Some rows of a partitioned table, gathered in its first pass, for checks that work in memory."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-# Enough rows to show a leak or a trend plainly, in at most 40 MB.
+# Enough rows to show a leak or a trend plainly, at a small share of the cost of one pass.
 MOST_ROWS = 20_000
-MOST_CELLS = 5_000_000
+MOST_CELLS = 500_000
 # A few wild targets can ruin a fit, and evenly spaced rows would miss them.
 EXTREMES = 5
 
@@ -28,54 +24,34 @@ class Sample(NamedTuple):
         return pd.concat([self.spaced, others]).sort_index()
 
 
-def take(target: str, frame: pd.DataFrame) -> Sample:
+def step_for(n_rows: int, n_columns: int) -> int:
+    """Every so many rows are taken."""
+    return -(-n_rows // min(MOST_ROWS, MOST_CELLS // n_columns))
+
+
+def take(target: str, step: int, frame: pd.DataFrame) -> Sample:
     """The sample of one partition."""
-    frame = _plain(frame)
-    most = _most_rows(frame)
-    # A view of every k-th row costs nothing, so the thinning proper is left to the merge.
-    spaced = frame.iloc[:: max(len(frame) // (2 * most), 1)]
-    return Sample(spaced, _extreme(frame, target), len(frame))
+    spaced = _rows_at(frame, np.arange(step // 2, len(frame), step))
+    return Sample(spaced, _rows_at(frame, _extremes(frame[target])), len(frame))
 
 
 def combine(target: str, *samples: Sample) -> Sample:
     """The sample of consecutive partitions."""
     *starts, n_rows = np.cumsum([0, *(sample.n_rows for sample in samples)]).tolist()
-    spaced = []
-    extreme = []
-    for sample, start in zip(samples, starts, strict=True):
-        spaced.append(sample.spaced.set_axis(sample.spaced.index + start))
-        extreme.append(sample.extreme.set_axis(sample.extreme.index + start))
-    positions = np.concatenate([rows.index for rows in spaced])
-    kept = _evenly_spaced(positions, _most_rows(spaced[0]))
-    thinned = pd.concat([rows.iloc[np.flatnonzero(rows.index.isin(kept))] for rows in spaced])
-    return Sample(thinned, _extreme(pd.concat(extreme), target), n_rows)
+    placed = list(zip(samples, starts, strict=True))
+    spaced = pd.concat([own.spaced.set_axis(own.spaced.index + start) for own, start in placed])
+    extreme = pd.concat([own.extreme.set_axis(own.extreme.index + start) for own, start in placed])
+    return Sample(spaced, extreme.iloc[_extremes(extreme[target])], n_rows)
 
 
-def _most_rows(frame: pd.DataFrame) -> int:
-    return min(MOST_ROWS, MOST_CELLS // frame.shape[1])
-
-
-def _evenly_spaced(positions: np.ndarray, most: int) -> np.ndarray:
-    """Those of these rising positions that are nearest to an even grid from first to last."""
-    if len(positions) <= most:
-        return positions
-    grid = np.linspace(positions[0], positions[-1], most)
-    midpoints = (positions[1:] + positions[:-1]) / 2
-    return positions[np.unique(np.searchsorted(midpoints, grid))]
-
-
-def _extreme(frame: pd.DataFrame, target: str) -> pd.DataFrame:
-    y = frame[target].to_numpy()
+def _extremes(y: pd.Series) -> np.ndarray:
     if y.dtype.kind != "f":
-        return frame.iloc[:0].copy()
-    order = np.argsort(y, kind="stable")
-    return frame.iloc[np.union1d(order[:EXTREMES], order[-EXTREMES:])].copy()
+        return np.empty(0, int)
+    order = np.argsort(y.to_numpy())
+    return np.union1d(order[:EXTREMES], order[-EXTREMES:])
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Numbered from 0, and without categories, which differ from partition to partition."""
-    plain = frame.copy(deep=False)
-    plain.index = pd.RangeIndex(len(frame))
-    for name in frame.select_dtypes("category"):
-        plain[name] = plain[name].astype(object)
-    return plain
+def _rows_at(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """In one block, and without categories, which differ from partition to partition."""
+    taken = frame.iloc[rows].set_axis(rows)
+    return taken.astype(dict.fromkeys(taken.select_dtypes("category"), object)).copy()
