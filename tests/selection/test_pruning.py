@@ -244,6 +244,19 @@ def test_moments_give_the_answer_of_the_rows():
     assert found.results["mean_test_score"] == pytest.approx(model.cv_results_["mean_test_score"])
 
 
+def test_dask_data_are_pruned_from_moments_or_refused(monkeypatch):
+    da = pytest.importorskip("dask.array")
+    X, y = amounts()
+    groups = np.arange(len(y)) // 3
+    lazy = [da.from_array(each, chunks=100) for each in (X, y, groups)]
+    model = sw.L1RegressorCV(**SETTINGS).fit(*lazy[:2], groups=lazy[2])
+    assert model.pruned_
+    assert model.coef_ == pytest.approx(clone(model).fit(X, y, groups=groups).coef_)
+    monkeypatch.setattr("sparsewise.distributed.surveyed.Surveyed.is_small", False)
+    with pytest.raises(ValueError, match="needs the squared loss on Dask data"):
+        sw.L1ClassifierCV(**SETTINGS).fit(lazy[0], lazy[1] > 0)
+
+
 @pytest.mark.parametrize(
     "settings",
     [
