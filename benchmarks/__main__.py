@@ -17,6 +17,7 @@ SUITES = [
     "families",
     "survival",
     "growth",
+    "intervals",
     "nonoverlap_speed",
     "many_classes",
     "panels",

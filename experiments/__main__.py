@@ -21,7 +21,8 @@ PAPER = [
 NETWORKS = ["lstm", "wide_resnet", "fine_tuning"]  # these need torch
 # Each of these names the packages that it needs.
 WITH_PACKAGES = ["inference_peers", "real_warnings", "panels", "pruning"]
-OURS = ["stability", "topic_groups", "family_checks", "inference", "verdict", *WITH_PACKAGES]
+INFERENCE = ["inference", "inference_kept", "inference_errors"]
+OURS = ["stability", "topic_groups", "family_checks", *INFERENCE, "verdict", *WITH_PACKAGES]
 NAMES = [*SLIDES, *PAPER, *NETWORKS, *OURS]
 
 

@@ -18,7 +18,9 @@ SETTINGS = [
     Setting("Zeisel", 800, 1000, 0.6, "logistic"),
     Setting("AR(1)", 400, 500, 0.2, "poisson"),
     Setting("lymphoma", 240, 1000, 0.7, "cox"),
-    Setting("Zeisel", 400, 1000, 0.2, effects=25, bend="many weak effects"),
+    Setting("Zeisel", 400, 400, 0.2, effects=25, bend="many weak effects"),
+    Setting("spam", 400, 54, 0.2, effects=25, bend="many weak effects"),
+    Setting("lymphoma", 240, 400, 0.2, effects=25, bend="many weak effects"),
     Setting("Zeisel", 400, 1000, 0.4, bend="heavy tails"),
     Setting("spam", 400, 54, 0.4, bend="uneven noise"),
     Setting("AR(1)", 400, 500, 0.25, bend="uneven noise"),
@@ -54,5 +56,5 @@ def summary(setting: Setting, draws: int, options: Namespace) -> dict:
 
 
 def run(options: Namespace) -> dict:
-    settings, draws = (SETTINGS[:1], 3) if options.quick else (SETTINGS, 200)
+    settings, draws = (SETTINGS[:1], 3) if options.quick else (SETTINGS, 60)
     return show("At a target of 0.10", {str(s): summary(s, draws, options) for s in settings})

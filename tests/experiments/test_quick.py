@@ -49,6 +49,12 @@ FINDINGS = {
     ),
     "family_checks": ("hazards/proportional/rate", "hazards/effect fades/rate"),
     "inference": (0.4, "AR(1) 400 × 1000, squared, 10 of 0.25/power"),
+    "inference_kept": tuple(
+        f"squared, 100 × 40, 2 arms, 0.7/{column}" for column in ("false alarms", "coverage")
+    ),
+    "inference_errors": tuple(
+        f"{noise}, 100 rows/sandwich" for noise in ("even noise", "noise that grows with a column")
+    ),
     "verdict": ("noise/normal/rate", "holdout/r2/rate"),
 }
 

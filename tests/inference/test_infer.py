@@ -3,6 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse, stats
 
@@ -36,10 +37,10 @@ def test_few_columns_give_statsmodels_figures(loss):
         peer = sm.GLM(response, sm.add_constant(X), getattr(sm.families, kind)(), offset).fit()
     table = found.table
     np.testing.assert_allclose(table.estimate, peer.params[-4:], atol=1e-7)
-    # A variable takes the sandwich where that is clearly larger, as a few are by chance.
-    assert np.median(table.std_error / peer.bse[-4:]) == pytest.approx(1, abs=1e-4)
-    np.testing.assert_allclose(table[["low", "high"]], peer.conf_int(0.1)[-4:], atol=2e-3)
-    np.testing.assert_allclose(table.p_value, peer.pvalues[-4:], atol=0.03)
+    np.testing.assert_allclose(table.std_error, peer.bse[-4:], rtol=1e-4)
+    np.testing.assert_allclose(table[["low", "high"]], peer.conf_int(0.1)[-4:], atol=1e-4)
+    np.testing.assert_allclose(table.p_value, peer.pvalues[-4:], atol=1e-3)
+    assert found.errors == "model-based standard errors"
     np.testing.assert_allclose(table.q_value, stats.false_discovery_control(table.p_value))
     assert found.selected[:2] == ["x0", "x1"]
     assert (found.ratios is None) == (loss == "squared")
@@ -59,7 +60,10 @@ def test_uneven_noise_and_overdispersion_widen_the_intervals():
     X, y = problem("squared")
     y = y * (X[:, 2] - 1)
     peer = sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC2")
-    assert sw.infer(X, y).table.std_error.iloc[2] == pytest.approx(peer.bse[3])
+    found = sw.infer(X, y)
+    np.testing.assert_allclose(found.table.std_error, peer.bse[1:])  # and not of x2 alone
+    assert "HC2" in found.errors
+    assert found.errors in repr(found)
     X, counts = problem("poisson")
     plain, spread = (sw.infer(X, k * counts, "poisson").table.std_error for k in (1, 9))
     np.testing.assert_allclose(spread, plain, rtol=0.12)
@@ -75,20 +79,30 @@ def test_weights_and_exposures_agree_for_rates():
     np.testing.assert_allclose(weighted.std_error, exposed.std_error, rtol=0.15)
 
 
-def test_a_categorical_column_gets_one_test_against_its_largest_level():
+def test_each_level_has_its_own_test_and_their_column_the_joint_one():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {"x": rng.normal(size=600), "site": rng.choice(list("abc"), 600, p=[0.2, 0.6, 0.2])}
     )
     y = 0.3 * (frame.site == "c") + rng.normal(size=600)
     found = sw.infer(frame, y)
-    assert (found.references, list(found.table.index)) == ({"site": "b"}, ["x", "site=a", "site=c"])
+    table, run = found.table, found._run
+    assert (found.references, found.selected) == ({"site": "b"}, ["site"])
+    assert list(table.index) == ["x", "site", "site=a", "site=c"]
+    assert (run.positions.tolist(), run.columns) == ([0, -1, 1, 2], ["x", "site", "site", "site"])
+    assert run.adjusted_for == ["x", "site"]
     peer = sm.OLS(y, sm.add_constant(np.c_[frame.x, frame.site == "a", frame.site == "c"])).fit()
-    np.testing.assert_allclose(found.table.estimate, peer.params[1:])
-    np.testing.assert_allclose(
-        found.table.p_value[1:], peer.f_test(np.eye(4)[2:]).pvalue, rtol=1e-6
-    )
-    assert found.selected == ["site"]
+    np.testing.assert_allclose(table.estimate.drop("site"), peer.params[1:])
+    np.testing.assert_allclose(table.p_value.drop("site"), peer.pvalues[1:])
+    assert table.p_value["site"] == pytest.approx(peer.f_test(np.eye(4)[2:]).pvalue)
+    assert table.loc["site", :"high"].isna().all()
+    np.testing.assert_allclose(table.q_value[1:], 2 * table.p_value["site"])
+    picture = found._intervals()
+    assert dict(zip(picture.names, picture.selected, strict=True)) == {
+        "site=c": True,
+        "site=a": False,
+        "x": False,
+    }
 
 
 def test_a_mixture_of_levels_is_the_reference_only_if_there_is_no_other():
@@ -114,6 +128,14 @@ def test_gaps_in_a_column_that_matters_are_not_filled():
     found = sw.infer(frame.assign(a=frame.a.mask(frame.index < 200)), y)
     pd.testing.assert_frame_equal(found.table, sw.infer(frame[200:], y[200:]).table)
     assert "200 of 400 rows" in found.notes[0]
+
+
+def test_gaps_are_filled_with_a_warning_if_too_few_rows_have_none():
+    X, y = problem("squared", 400, size=1.0)
+    X[:200, 0] = X[198:, 1] = np.nan
+    with pytest.warns(UserWarning, match="are too few, so the gaps were filled"):
+        run = sw.infer(pd.DataFrame(X, columns=list("abcd")), y)._run
+    assert (run.n_rows, run.complete_in, run.filled) == (400, [], ["a", "b"])
 
 
 def test_the_run_records_the_rows_that_were_used():
@@ -160,7 +182,7 @@ def test_a_nodewise_residual_solves_the_square_root_lasso(monkeypatch, most_for_
     X, y = problem("squared", 100, 300)
     X[:, 5] += X[:, 6] + X[:, 0]
     fit = Refit(Rows(Dataset(X, y, np.full(100, 0.01)), GaussianFamily()), np.array([0, 1]))
-    regressions = nodewise.Nodewise(fit)
+    regressions = nodewise.Nodewise(fit, fit.members)
     (residual,) = regressions.residuals(np.array([5]), np.array([], int))
     sizes = np.abs(np.corrcoef(residual, X.T)[0, 1:]) / regressions.penalty
     assert sizes[:2].max() < 0.1
@@ -236,6 +258,10 @@ def test_the_test_of_proportional_hazards_is_that_of_r():
         (None, {"groups": np.arange(30) % 2}, "three groups"),
         (np.ones(30), {}, "does not vary"),
         (np.resize(list("abc"), 30), {}, "3 classes"),
+        (pd.Categorical(np.arange(30) % 3), {}, "3 classes"),
+        (pd.Series(np.arange(30) % 3, dtype="category"), {"loss": "squared"}, "3 classes"),
+        (pd.DataFrame({"y": np.arange(30) % 3}, dtype="category"), {}, "3 classes"),
+        (pa.array(np.arange(30) % 3).dictionary_encode(), {}, "3 classes"),
     ],
 )
 def test_mistakes_are_named(y, options, message):

@@ -64,10 +64,10 @@ def infer(
     Parameters
     ----------
     X : array, sparse matrix or data frame of shape (n, p)
-        A categorical column gets one test, and its levels are set against the largest.
+        A categorical column is selected as a whole, and its levels are set against the largest.
     y : array of shape (n,), or (n, 2) for survival
         A survival target has each row's time and whether it ended in the event.
-    loss : {"auto", "squared", "logistic", "poisson", "cox"}, default="auto"
+    loss : {"auto", "squared", "logistic", "poisson", "gamma", "tweedie", "cox"}, default="auto"
         "auto" is Cox for a survival target, Poisson with an exposure, logistic for two values, and
         otherwise squared.
     fdr : float, default=0.1
@@ -137,9 +137,13 @@ def infer(
             weights = as_weights(weights * ~absent, count)
             rows = counted(absent.sum(), "row")
             notes.append(f"Left out {rows} where the kept column {name!r} is missing.")
+    _refuse_many_classes(y)
     chosen = as_loss(_guess_loss(y, exposure) if loss == "auto" else loss)
     if not has_test(chosen):
-        raise ValueError(f"infer takes the squared, logistic, Poisson or Cox loss, not {chosen!r}.")
+        raise ValueError(
+            "infer takes the squared, logistic, Poisson or Cox loss, or for amounts the Gamma or "
+            f"Tweedie loss, not {chosen!r}."
+        )
     family = implementation(chosen)
     family.check_inputs(exposure, strata)
     response = as_response(y, family, weights)
@@ -180,17 +184,37 @@ def _variables(X: TableLike, frame: pd.DataFrame | None) -> tuple[Matrix, Matrix
     return matrix, None, Encoding.of_numbers(columns)
 
 
-def _guess_loss(y: TargetLike, exposure: ArrayLike | None) -> str:
+def _refuse_many_classes(y: TargetLike) -> None:
+    """Under any loss, since the codes of classes are not amounts."""
     check_in_memory(y, "y")
     values = np.asarray(y)
-    if values.dtype.names or (values.ndim == 2 and values.shape[1] > 1):
+    if _has_times(values):
+        return
+    if is_frame(y):
+        column = as_pandas(y, "y").iloc[:, 0]
+    elif isinstance(y, pd.Series | pd.Index | pd.Categorical):
+        column = pd.Series(y)
+    else:  # an Arrow array knows its categories, which NumPy would lose
+        column = pd.Series(y.to_pandas() if hasattr(y, "to_pandas") else values.ravel())
+    count = column.nunique()
+    if count > 2 and not pd.api.types.is_numeric_dtype(column.infer_objects()):
+        raise ValueError(
+            f"y has {count} classes, and infer takes two. Test each against the rest, or if they "
+            "are amounts, convert y to numbers."
+        )
+
+
+def _has_times(y: np.ndarray) -> bool:
+    return bool(y.dtype.names) or (y.ndim == 2 and y.shape[1] > 1)
+
+
+def _guess_loss(y: TargetLike, exposure: ArrayLike | None) -> str:
+    values = np.asarray(y)
+    if _has_times(values):
         return "cox"
     if exposure is not None:
         return "poisson"
-    count = pd.Series(values.ravel()).nunique()
-    if count > 2 and not pd.api.types.is_numeric_dtype(pd.Series(values.ravel()).infer_objects()):
-        raise ValueError(f"y has {count} classes, and infer takes two. Test each against the rest.")
-    return "logistic" if count == 2 else "squared"
+    return "logistic" if pd.Series(values.ravel()).nunique() == 2 else "squared"
 
 
 def _kept(keep: Hashable | Iterable[Hashable], columns: list[str]) -> list[str]:

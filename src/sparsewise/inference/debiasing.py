@@ -1,77 +1,125 @@
-"""Test each variable given all the others, and hold the false discovery rate."""
+"""Test each variable given all the others, and hold the false discovery rate.
+
+A unit is what gets one q-value: a variable, the levels of a column, or a group of columns.
+"""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import stats
 
 from sparsewise.inference.nodewise import Nodewise
-from sparsewise.inference.refit import ALIASED, Refit, Rows, Test
-from sparsewise.inference.screening import screen
+from sparsewise.inference.refit import ALIASED, Contrasts, Refit, Rows
+from sparsewise.inference.screening import can_adjust_for_all, confounders, screen
+from sparsewise.inference.standard_errors import BLOCK, Errors, Test, Wald, choose_errors
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import NamedLoss
 from sparsewise.selection.folds import IndexFolds
 from sparsewise.selection.runner import run_folds
 
-# With so many informative rows for each variable, all are fitted at once, without a penalty.
-ROWS_FOR_LEAST_SQUARES, ROWS_FOR_LIKELIHOOD, MOST_AT_ONCE = 3, 20, 2000
+# With so many informative rows for each variable, all are fitted at once, without a penalty. Least
+# squares is exact, whereas with fewer rows a likelihood's estimates are too large.
+ROWS_FOR_LEAST_SQUARES, ROWS_FOR_LIKELIHOOD = 3, 20
 ALWAYS_AT_ONCE = 10  # variables, if each has a few rows
+MOST_AT_ONCE = 2000  # variables, whose fit takes seconds
+MOST_DEBIASED = 100  # variables of one unit, since each costs a lasso and a number for each row
+WORTH_CHECKING = 0.1  # a p-value; above it, Wald's test and the likelihood ratio hardly differ
 NEAR_DUPLICATE = 0.95  # a correlation
+NONE = np.empty(0, int)
+
+Tests: TypeAlias = dict[int, tuple[np.ndarray, Test]]
+"""By unit: the variables that were tested, and how."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Results:
-    """A unit is what gets one test: a variable, or all the levels of a column."""
+    """The tests of the units, and what stood in their way."""
 
-    tests: dict[int, tuple[np.ndarray, Test]]  # by unit: the variables that were tested, and how
-    p_values: np.ndarray  # of every unit; 1 if it was not tested
-    fit: Refit
+    tests: Tests
+    kept: np.ndarray  # a mask of the units that are each tested at their own level
+    errors: Errors
     screened: bool
+    members: np.ndarray  # the variables that every estimate is adjusted for outright
+    confounders: np.ndarray  # those that a kept one's is adjusted for as well
     aliased: np.ndarray  # variables that others determine
     separated: np.ndarray  # variables without a finite estimate
-    kept: np.ndarray  # a mask of the units that are each tested at their own level
     stands_for: dict[int, list[int]] = field(default_factory=dict)  # a unit's near-duplicates
+
+    @property
+    def p_values(self) -> np.ndarray:
+        """Of every unit, and 1 if it was not tested."""
+        p_values = np.ones(len(self.kept))
+        p_values[list(self.tests)] = [test.p_value for _, test in self.tests.values()]
+        return p_values
 
     @property
     def q_values(self) -> np.ndarray:
         """By Benjamini and Hochberg, over all units, tested or not."""
-        q_values = self.p_values.copy()
+        q_values = self.p_values
         if not self.kept.all():
             q_values[~self.kept] = stats.false_discovery_control(q_values[~self.kept])
         return q_values
 
 
 def debias(
-    rows: Rows, loss: Any, units: np.ndarray, kept: np.ndarray, fdr: float, n_jobs: int | None
-) -> Results:
-    """`units` has a code for each variable, and `kept` is a mask of those always adjusted for."""
-    usable, screened = rows.design.norms > 0, not _fits_at_once(rows)
+    rows: Rows,
+    loss: NamedLoss | Loss,
+    units: np.ndarray,
+    kept: np.ndarray,
+    fdr: float,
+    n_jobs: int | None,
+) -> tuple[Results, Refit]:
+    """`units` has a code for each variable, and `kept` is a mask of those always adjusted for.
+
+    The fit is the one on the results' `members`.
+    """
+    usable = rows.design.norms > 0
+    screened = not _fits_at_once(rows)
     given = np.flatnonzero(usable & kept)
     if screened:
         candidates, members = screen(rows, loss, rows.independent(given))
         aliased = np.setdiff1d(given, members)
     else:
-        members = rows.independent(candidates := np.append(given, np.flatnonzero(usable & ~kept)))
+        candidates = np.append(given, np.flatnonzero(usable & ~kept))
+        members = rows.independent(candidates)
         aliased = np.setdiff1d(candidates, members)
+    usable[aliased] = False
     fit = Refit(rows, members)
-    if len(separated := fit.separated()):
+    separated = fit.separated()
+    if len(separated):
         fit = Refit(rows, members, prior=True)
-    nodewise, usable[aliased] = Nodewise(fit) if screened else None, False
-    sets = {int(u): np.flatnonzero(usable & (units == u)) for u in units[candidates]}
+    errors = _errors(fit, candidates if screened else members, units, screened)
+    nodewise = Nodewise(fit, candidates) if screened else None
+    tester = _Tester(Wald(fit, errors), errors, separated, nodewise)
+    sets = variables_by_unit(np.flatnonzero(usable & np.isin(units, units[candidates])), units)
+    added = NONE
     if screened:
-        sets = {u: rows.independent(own) if len(own) > 1 else own for u, own in sets.items()}
-    sets = {unit: own for unit, own in sets.items() if len(own)}
-    work, none = partial(_test, fit, nodewise, separated), members[:0]
-    found = run_folds(work, IndexFolds([(own, none) for own in sets.values()]), n_jobs, "tests")
-    tests = {unit: (sets[unit], test) for unit, test in zip(sets, found, strict=True) if test}
-    kept_units = np.bincount(units, kept) > 0
+        own = {unit: variables for unit, variables in sets.items() if kept[variables[0]]}
+        tests, added = _test_kept(tester, own, usable)
+        rest = {unit: variables for unit, variables in sets.items() if unit not in tests}
+        tests |= tester.one_by_one(rest, candidates, n_jobs)
+    else:
+        tests = tester.at_once(fit, sets)
     results = Results(
-        tests, np.ones(len(kept_units)), fit, screened, aliased, separated, kept_units
+        tests=tests,
+        kept=np.bincount(units, kept) > 0,
+        errors=errors,
+        screened=screened,
+        members=members,
+        confounders=added,
+        aliased=aliased,
+        separated=separated,
     )
-    results.p_values[list(tests)] = [test.p_value for _, test in tests.values()]
     single = np.bincount(units)[units] == 1
-    _test_near_duplicates(results, work, units, single & ~kept, fdr)
-    return results
+    _test_near_duplicates(results, tester, units, single & ~kept, fdr)
+    return results, fit
+
+
+def variables_by_unit(variables: np.ndarray, units: np.ndarray) -> dict[int, np.ndarray]:
+    ordered = variables[np.argsort(units[variables], kind="stable")]
+    codes, starts = np.unique(units[ordered], return_index=True)
+    return dict(zip(codes.tolist(), np.split(ordered, starts)[1:], strict=True))
 
 
 def _fits_at_once(rows: Rows) -> bool:
@@ -81,58 +129,224 @@ def _fits_at_once(rows: Rows) -> bool:
     return bool(count <= MOST_AT_ONCE and needed <= rows.informative)
 
 
-def _test(
-    fit: Refit,
-    nodewise: Nodewise | None,
-    separated: np.ndarray,
-    variables: np.ndarray,
-    excluded: np.ndarray,
-) -> Test | None:
-    """Given all other variables but the `excluded`."""
-    infinite = np.isin(variables, separated)
-    leaving = np.append(excluded, variables) if infinite.any() else excluded
-    directions = nodewise.residuals(variables, excluded) if nodewise else None
-    base, members = fit, np.union1d(fit.members, variables if len(excluded) else variables[:0])
-    if len(leaving):  # without its own variables, this is the score test
-        base = Refit(fit.rows, np.setdiff1d(members, leaving), prior=bool(len(separated)))
-    test = base.test(variables, directions)
-    if test is None or not infinite.any():
-        return test
-    wald = fit.test(variables, directions) or test
-    unknown = np.where(infinite, np.nan, 1.0)
-    return Test(wald.estimates * unknown, wald.errors * unknown, wald.degrees, test.p_value)
+def _errors(fit: Refit, candidates: np.ndarray, units: np.ndarray, screened: bool) -> Errors:
+    """A candidate's own effect would pass for uneven noise, so that is judged on a fit of all."""
+    tested = fit
+    if fit.has_dispersion and len(candidates) > len(fit.members):
+        tested = Refit(fit.rows, fit.rows.independent(candidates), prior=True)
+    # A few levels of a column speak for the rest.
+    sets = variables_by_unit(tested.members, units).values()
+    probes = [own[:: (len(own) - 1) // BLOCK + 1] for own in sets]
+    return choose_errors(fit, tested, np.concatenate([NONE, *probes]), screened)
+
+
+@dataclass
+class _Tester:
+    """Tests that start from one fit. They are debiased if there are nodewise regressions."""
+
+    wald: Wald
+    errors: Errors
+    separated: np.ndarray
+    nodewise: Nodewise | None
+
+    def at_once(self, fit: Refit, sets: dict[int, np.ndarray]) -> Tests:
+        """Of sets of a fit's members."""
+        if not sets:
+            return {}
+        variables = np.concatenate(list(sets.values()))
+        ends = np.cumsum([len(own) for own in sets.values()])
+        parts = np.split(np.arange(len(variables)), ends[:-1])
+        tests = self._wald(fit).tests(fit.contrasts(variables), parts)
+        return {
+            unit: (own, self._with_score_tests(test, own, fit.members, None))
+            for (unit, own), test in zip(sets.items(), tests, strict=True)
+        }
+
+    def one_by_one(
+        self, sets: dict[int, np.ndarray], candidates: np.ndarray, n_jobs: int | None
+    ) -> Tests:
+        def test(variables: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, Test] | None:
+            if len(variables) > MOST_DEBIASED:
+                return self._best_of(np.intersect1d(variables, candidates), len(variables))
+            if len(variables) > 1:
+                variables = self.wald.fit.rows.independent(variables)
+            found = self.test(variables) if len(variables) else None
+            return (variables, found) if found else None
+
+        if not sets:
+            return {}
+        tests = run_folds(test, IndexFolds([(own, NONE) for own in sets.values()]), n_jobs, "tests")
+        return {unit: found for unit, found in zip(sets, tests, strict=True) if found}
+
+    def _best_of(self, variables: np.ndarray, count: int) -> tuple[np.ndarray, Test] | None:
+        """Test some of a unit's `count` variables alone, and the unit by Bonferroni's rule."""
+        tests = {j: test for j in variables.tolist() if (test := self.test(np.array([j])))}
+        if not tests:
+            return None
+        joined = Test(*map(np.hstack, zip(*tests.values(), strict=True)))  # type: ignore[arg-type]
+        p_value = min(count * float(joined.p_values.min()), 1.0)
+        return np.array(list(tests)), joined._replace(p_value=p_value)
+
+    def test(self, variables: np.ndarray, excluded: np.ndarray = NONE) -> Test | None:
+        """Given all other variables but the `excluded`."""
+        fit = self.wald.fit
+        if len(excluded):
+            members = np.setdiff1d(np.union1d(fit.members, variables), excluded)
+            fit = Refit(fit.rows, members, fit.prior)
+        if self.nodewise is not None:
+            return self.along(fit, variables, self.nodewise.residuals(variables, excluded))
+        test = self._wald(fit).test(fit.contrasts(variables))
+        return self._with_score_tests(test, variables, fit.members, None)
+
+    def along(self, fit: Refit, variables: np.ndarray, directions: np.ndarray) -> Test | None:
+        contrasts = fit.debiased(variables, directions)
+        if contrasts is None:
+            return None
+        wald = self._wald(fit)
+        test = wald.test(contrasts)
+        if not fit.rows.is_quadratic and test.p_values.min() < WORTH_CHECKING:
+            # Widen the errors until no z is larger than the root of the likelihood ratio.
+            shares = np.ones(len(variables))
+            for k in np.flatnonzero(test.p_values < WORTH_CHECKING).tolist():
+                (direction,) = contrasts.expand(contrasts.loadings[[k]])
+                shares[k] = fit.evidence(variables[k], direction, contrasts.estimates[k])
+            shares = np.sqrt(np.clip(shares, 1e-6, 1.0))
+            test = wald.test(contrasts._replace(estimates=shares * contrasts.estimates))
+            test = test._replace(estimates=contrasts.estimates, errors=test.errors / shares)
+        return self._with_score_tests(test, variables, fit.members, directions)
+
+    def adjusted(self, sets: dict[int, np.ndarray], members: np.ndarray) -> Tests:
+        """Of sets of the fit's members, a step from there among these wider `members`."""
+        fit = self.wald.fit
+        if fit.rows.problem.loss.is_diagonal or max(map(len, sets.values())) > MOST_DEBIASED:
+            return self.at_once(Refit(fit.rows, members, fit.prior, at=fit), sets)
+        # A partial likelihood's curvature depends on the outcomes, which a wide fit would follow.
+        return {
+            unit: (own, test)
+            for unit, own in sets.items()
+            if (test := self.along(fit, own, fit.rows.residuals(own, members)))
+        }
+
+    def _wald(self, fit: Refit) -> Wald:
+        return self.wald if fit is self.wald.fit else Wald(fit, self.errors)
+
+    def _with_score_tests(
+        self, test: Test, variables: np.ndarray, members: np.ndarray, directions: np.ndarray | None
+    ) -> Test:
+        """Wald's test says nothing of an infinite estimate, so it gives way to the score test."""
+        infinite = np.isin(variables, self.separated)
+        if not infinite.any():
+            return test
+        alone = self._score_test(variables, infinite, members, directions)
+        joint = alone
+        if not infinite.all():
+            joint = self._score_test(variables, np.ones(len(variables), bool), members, directions)
+        p_values = test.p_values.copy()
+        p_values[infinite] = alone.p_values if alone else 1.0
+        return test._replace(
+            estimates=np.where(infinite, np.nan, test.estimates),
+            errors=np.where(infinite, np.nan, test.errors),
+            p_values=p_values,
+            p_value=joint.p_value if joint else 1.0,
+            thin=test.thin & ~infinite,
+        )
+
+    def _score_test(
+        self,
+        variables: np.ndarray,
+        which: np.ndarray,
+        members: np.ndarray,
+        directions: np.ndarray | None,
+    ) -> Test | None:
+        """Of a mask of the variables, from the fit without them."""
+        rows, tested = self.wald.fit.rows, variables[which]
+        fitted = np.setdiff1d(np.intersect1d(members, self.wald.fit.members), tested)
+        base = Refit(rows, fitted, prior=True)
+        if directions is None:
+            base = Refit(rows, members, prior=True, at=base)
+            contrasts: Contrasts | None = base.contrasts(tested)
+        else:
+            contrasts = base.debiased(tested, directions[which])
+        if contrasts is None:
+            return None
+        test = Wald(base, self.errors).test(contrasts)
+        if not self.wald.is_robust:
+            return test
+        # Rows that all have one outcome look noiseless to the sandwich, so the model must agree.
+        other = Wald(base, Errors.QUASI if base.has_dispersion else Errors.MODEL).test(contrasts)
+        p_values = np.maximum(test.p_values, other.p_values)
+        return test._replace(p_values=p_values, p_value=max(test.p_value, other.p_value))
+
+
+def _test_kept(
+    tester: _Tester, sets: dict[int, np.ndarray], usable: np.ndarray
+) -> tuple[Tests, np.ndarray]:
+    """The tests of the kept units that have confounders or many levels, and those confounders."""
+    rows, members = tester.wald.fit.rows, tester.wald.fit.members
+    if sets and can_adjust_for_all(rows):
+        wider = rows.independent(np.append(members, np.setdiff1d(np.flatnonzero(usable), members)))
+        return tester.adjusted(sets, wider), np.setdiff1d(wider, members)
+    tests: Tests = {}
+    every = NONE
+    for unit, own in sets.items():
+        added = confounders(rows, members, own)
+        if len(added) or len(own) > MOST_DEBIASED:
+            wider = rows.independent(np.append(members, added))
+            tests |= tester.adjusted({unit: own}, wider)
+            every = np.union1d(every, wider)
+    return tests, np.setdiff1d(every, members)
 
 
 def _test_near_duplicates(
-    results: Results, test: Any, units: np.ndarray, eligible: np.ndarray, fdr: float
+    results: Results, tester: _Tester, units: np.ndarray, eligible: np.ndarray, fdr: float
 ) -> None:
     """Each hides the others' effect. So test one without the rest, and let it stand for all."""
-    rows, fit, plain = results.fit.rows, results.fit, results.p_values.copy()
-    every, chosen = np.flatnonzero(eligible), results.q_values <= fdr
-    columns = rows.design.view(every)
-    own = rows.design.take(starts := fit.members[eligible[fit.members]])
-    null = rows.problem.loss.at(np.full(rows.count, rows.problem.loss.null_fit()))
-    closeness = np.abs(own.correlate(null.gradient[None])[0])
-    taken, found = np.zeros(len(units), bool), {}
-    for j in starts[np.argsort(-closeness, kind="stable")]:
+    plain = dict(results.tests)
+    chosen = results.q_values <= fdr
+    taken = np.zeros(len(units), bool)
+    groups = {}
+    for j, alike, likeness in _alike(tester.wald.fit, eligible):
         if taken[j]:
             continue
-        values = rows.design.take(np.array([j])).transpose(slice(None)) * rows.data.weights
-        likeness = np.abs(columns.correlate(values)[0]) * (every != j) * ~taken[every]
-        others, copies = every[likeness >= NEAR_DUPLICATE], every[likeness > 1 - ALIASED]
-        if chosen[units[j]] and len(copies):
-            results.stands_for[int(units[j])] = units[copies].tolist()
+        others = alike[~taken[alike]]
+        copies = alike[~taken[alike] & (likeness > 1 - ALIASED)]
+        unit = int(units[j])
+        if chosen[unit] and len(copies):
+            results.stands_for[unit] = units[copies].tolist()
         if len(others) and not chosen[units[np.append(others, j)]].any():
             taken[others] = taken[j] = True
-            if together := test(np.array([j]), others):
-                found[j], results.p_values[units[j]] = (others, together), together.p_value
+            if together := tester.test(np.array([j]), others):
+                groups[unit] = units[others].tolist()
+                results.tests[unit] = np.array([j]), together
     chosen = results.q_values <= fdr
-    for j, (others, together) in found.items():
-        if chosen[unit := int(units[j])]:
-            results.stands_for[unit] = units[others].tolist()
-            results.tests[unit] = np.array([j]), together
-            for other in units[others].tolist():
+    for unit, others in groups.items():
+        if chosen[unit]:
+            results.stands_for[unit] = others
+            for other in others:
                 results.tests.pop(other, None)
-                results.p_values[other] = 1.0
+        elif unit in plain:
+            results.tests[unit] = plain[unit]
         else:
-            results.p_values[unit] = plain[unit]
+            del results.tests[unit]
+
+
+def _alike(fit: Refit, eligible: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    """Members, their near-duplicates and the correlations, with those closest to y first."""
+    rows, loss = fit.rows, fit.rows.problem.loss
+    every = np.flatnonzero(eligible)
+    starts = fit.members[eligible[fit.members]]
+    if not len(starts):
+        return []
+    gradient = loss.at(np.full(rows.count, loss.null_fit())).gradient
+    closeness = np.abs(rows.design.view(starts).correlate(gradient[None])[0])
+    starts = starts[np.argsort(-closeness, kind="stable")]
+    columns = rows.design.view(every)
+    found = []
+    for first in range(0, len(starts), BLOCK):
+        block = starts[first : first + BLOCK]
+        values = rows.design.take(block).transpose(slice(None)) * rows.data.weights
+        for j, likeness in zip(block.tolist(), np.abs(columns.correlate(values)), strict=True):
+            near = (likeness >= NEAR_DUPLICATE) & (every != j)
+            if near.any():
+                found.append((j, every[near], likeness[near]))
+    return found

@@ -5,13 +5,14 @@ from scipy import stats
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.cox import CoxFamily
-from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.losses.rowwise import RowwiseFamily
 
 
-def pearson_residuals(family: TweedieFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
-    """Here and below, `predictor` is without the offset."""
-    mean = family.inverse_link(data.with_offset(predictor[:, None])[:, 0])
-    return (data.y - mean) / np.maximum(mean, 1e-100) ** (family.power / 2)
+def pearson_residuals(family: RowwiseFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
+    """For a y that the family predicts as a mean. Here and below, `predictor` lacks the offset."""
+    predictor = data.with_offset(predictor[:, None])[:, 0]
+    variances = family.derivatives(family.inverse_link(predictor), predictor)[1]
+    return -family.derivatives(data.y, predictor)[0] / np.sqrt(np.maximum(variances, 1e-200))
 
 
 def martingale_residuals(family: CoxFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
@@ -21,9 +22,9 @@ def martingale_residuals(family: CoxFamily, data: Dataset, predictor: np.ndarray
 
 
 def dispersion(
-    family: TweedieFamily, data: Dataset, predictor: np.ndarray, n_parameters: int
+    family: RowwiseFamily, data: Dataset, predictor: np.ndarray, n_parameters: int
 ) -> float | None:
-    """Pearson's estimate of the variance over mean^power, unless no row is left to judge by."""
+    """Pearson's estimate of the variance over the family's, unless no row is left to judge by."""
     count = np.count_nonzero(data.weights)
     squares = data.weights @ pearson_residuals(family, data, predictor) ** 2
     return float(squares * count / (count - n_parameters)) if count > n_parameters else None

@@ -11,25 +11,40 @@ import numpy as np
 from sparsewise._jit import vector_kernel
 from sparsewise.inference.refit import Refit
 
-# Shares of the universal penalty, sqrt(2 log p / n). The smaller has less bias, and less power.
-SHARE, CAUTIOUS_SHARE = 0.5, 1 / 3
+SHARE = 0.5  # of the universal penalty, sqrt(2 log p / n). Less has less bias, and less power
+# Weak effects that the fit lacks can pile up on a column that is correlated with them. The penalty
+# is then lower, and lower still for the candidates, which hold most. Simulations set these five.
+CAUTIOUS_SHARE = 1 / 3
+CANDIDATES_FACTOR = 0.6
 CORRELATED = 3.0  # times the mean squared correlation of independent columns
-CLEAR, LARGE_PENALTY = 1.35, 0.35  # the first is a typical member's |z| over sqrt(2 log p)
+CLEAR = 1.5  # a typical member's |z| over sqrt(2 log p), above which few effects are missing
+LARGE_PENALTY = 0.35  # a universal penalty that leaves too much correlation, however clear they are
 SAMPLED_COLUMNS = 200
-MOST_FOR_GRAM, WORKING_SET = 1500, 200  # columns
-TOLERANCE, MOST_SWEEPS, MOST_ROUNDS = 0.02, 500, 20  # the first is a share of the penalty
+MOST_FOR_GRAM = 1500  # columns
+WORKING_SET = 200  # columns that join in each round
+TOLERANCE = 0.02  # of a coefficient's change, as a share of the penalty
+SLACK = 0.08  # by which a column outside the working set may exceed the penalty, as a share
+MOST_SWEEPS, MOST_ROUNDS = 100, 20
 
 
 class Nodewise:
     """Rows count by the fit's curvature, and the fit's members are not penalized."""
 
-    def __init__(self, fit: Refit) -> None:
+    def __init__(self, fit: Refit, candidates: np.ndarray) -> None:
         weights = fit.curvature / fit.curvature.sum()
+        if not fit.rows.problem.loss.is_diagonal:
+            # A partial likelihood's curvature depends on the outcomes, and a residual must not.
+            weights = fit.rows.data.weights
         self.design = replace(fit.rows.data, weights=weights).design(centre=True, standardize=True)
-        count, self.members = self.design.n_columns, fit.members
+        self.members = fit.members
+        count = self.design.n_columns
         universal = np.sqrt(2 * np.log(count) * (weights @ weights))
-        cautious = self._is_correlated() and (universal > LARGE_PENALTY or not _is_clear(fit))
-        self.penalty = (CAUTIOUS_SHARE if cautious else SHARE) * universal
+        self.penalty = SHARE * universal
+        self.factors = np.where(self.design.norms > 0, 1.0, np.inf)
+        if self._is_correlated() and (universal > LARGE_PENALTY or not _is_clear(fit)):
+            self.penalty = CAUTIOUS_SHARE * universal
+            self.factors[candidates] *= CANDIDATES_FACTOR
+        self.factors[self.members] *= 1e-9
         self.gram = self.design.normal_equations(weights)[0] if count <= MOST_FOR_GRAM else None
 
     def _is_correlated(self) -> bool:
@@ -40,28 +55,32 @@ class Nodewise:
         return bool(pairs > CORRELATED * (weights @ weights) * len(gram) * (len(gram) - 1))
 
     def residuals(self, variables: np.ndarray, excluded: np.ndarray) -> np.ndarray:
-        """(variables, rows), from regressions that leave out the `excluded` as well."""
-        factors = np.where(self.design.norms > 0, 1.0, np.inf)
-        factors[self.members] *= 1e-9
-        factors[variables], factors[excluded] = np.inf, np.inf
+        """(variables, rows), from regressions that leave out each other and the `excluded`."""
+        factors = self.factors.copy()
+        factors[variables] = factors[excluded] = np.inf
         return np.array([self._residual(j, factors) for j in variables])
 
     def _residual(self, column: int, factors: np.ndarray) -> np.ndarray:
-        design = self.design
+        coef = np.zeros(len(factors))
+        coef[column] = 1.0
         if self.gram is not None:
-            coef = _square_root_lasso(self.gram, column, factors, self.penalty)
-            return design.take(np.flatnonzero(coef)).combine(coef[None, coef != 0])[0]
-        taken = np.isin(np.arange(len(factors)), [column, *self.members])
+            _square_root_lasso(self.gram, coef, factors, self.penalty)
+            return self.design.take(np.flatnonzero(coef)).combine(coef[None, coef != 0])[0]
+        design, weights = self.design, self.design.weights
+        taken = np.union1d(self.members, [column])
         for _ in range(MOST_ROUNDS):
-            columns, place = design.take(np.flatnonzero(taken)), int(taken[:column].sum())
-            gram = columns.gram(design.weights)
-            coef = _square_root_lasso(gram, place, factors[taken], self.penalty)
-            residual = columns.combine(coef[None])[0]
-            values = design.weights * residual / (np.sqrt(design.weights @ residual**2) or 1.0)
-            sizes = np.abs(design.bound_products(values[None], values, 0.0)[2]) / factors * ~taken
-            if sizes.max() <= (1 + TOLERANCE) * self.penalty:
+            columns, own = design.take(taken), coef[taken]
+            _square_root_lasso(columns.gram(weights), own, factors[taken], self.penalty)
+            coef[taken] = own
+            residual = columns.combine(own[None])[0]
+            values = weights * residual / (np.sqrt(weights @ residual**2) or 1.0)
+            sizes = np.abs(design.bound_products(values[None], values, 0.0)[2]) / factors
+            sizes[taken] = 0.0
+            if sizes.max() <= (1 + SLACK) * self.penalty:
                 break
-            taken[np.argpartition(sizes, -WORKING_SET)[-WORKING_SET:]] = True
+            largest = np.argpartition(sizes, -WORKING_SET)[-WORKING_SET:]
+            joining = largest[sizes[largest] > self.penalty]
+            taken = np.unique(np.concatenate([self.members, np.flatnonzero(coef), joining]))
         return residual
 
 
@@ -75,16 +94,23 @@ def _is_clear(fit: Refit) -> bool:
 
 @vector_kernel
 def _square_root_lasso(
-    gram: np.ndarray, column: int, factors: np.ndarray, penalty: float
-) -> np.ndarray:
-    """The residual's own coefficients, which are 1 for `column`. Columns have norm 1 or 0."""
-    coef, correlations = np.zeros(len(gram)), gram[column].copy()
-    coef[column], squares = 1.0, gram[column, column]
+    gram: np.ndarray, coef: np.ndarray, factors: np.ndarray, penalty: float
+) -> None:
+    """Improve a residual's coefficients in place, but for those whose factor exceeds 1.
+
+    The explained column is one of those, with a coefficient of 1. Columns have norm 1 or 0.
+    """
+    correlations = np.zeros(len(gram))
+    for j in range(len(gram)):
+        if coef[j] != 0:
+            for k in range(len(gram)):
+                correlations[k] += coef[j] * gram[j, k]
+    squares = (coef * correlations).sum()
     for _ in range(MOST_SWEEPS):
         alpha, largest = penalty * np.sqrt(max(squares, 1e-14)), 0.0
         for j in range(len(gram)):
             alone, bound = coef[j] - correlations[j], alpha * factors[j]
-            if j == column or (coef[j] == 0 and abs(alone) <= bound):
+            if factors[j] > 1 or (coef[j] == 0 and abs(alone) <= bound):
                 continue
             change = np.copysign(max(abs(alone) - bound, 0.0), alone) - coef[j]
             squares += change * (2 * correlations[j] + change)
@@ -93,4 +119,3 @@ def _square_root_lasso(
                 correlations[k] += change * row[k]
         if largest <= TOLERANCE * alpha:
             break
-    return coef

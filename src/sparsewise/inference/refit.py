@@ -1,194 +1,265 @@
-"""The unpenalized fit on some variables, and Wald tests that start from it."""
+"""The unpenalized fit on some variables, and the estimates that are a Newton step from it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import optimize, stats
+from scipy.linalg.lapack import dpotrf
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.losses.smooth import Family
+from sparsewise.inference.model_checks import pearson_residuals
+from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.losses.smooth import Derivatives, Family
+from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.penalties.groups import L1Norm
 from sparsewise.solvers.smooth import SmoothProblem
 from sparsewise.solvers.smooth.lasso_newton import LassoNewton
 
 ALIASED = 1e-9  # the share of its variance that the other variables leave of a copy
 PRIOR = 2.5  # a coefficient's prior standard deviation, per standard deviation, under separation
-EXCESS = 1.5  # standard errors by which a sandwich variance must exceed the model's to replace it
-FEWEST_DEGREES = 4  # of freedom, for a sandwich variance to be trusted where it is the smaller
+# Levels at which counts are judged not to be Poisson's. The first is lenient, since overdispersion
+# that goes unseen makes intervals too narrow. Underdispersion only makes them too wide.
+OVERDISPERSED, UNDERDISPERSED = 0.05, 0.001
+NEGLIGIBLE = 0.1  # a dispersion this near 1 moves a standard error by 5% at most
 
 
 class Rows:
     """Rows of positive weight under a loss, with standardized columns."""
 
     def __init__(self, data: Dataset, family: Family) -> None:
-        self.data, self.family, self.count = data, family, len(data.y)
+        self.data = data
+        self.family = family
+        self.count = len(data.y)
         self.design = data.design(centre=True, standardize=True)
         free = L1Norm(np.zeros(self.design.n_columns))
         self.problem = SmoothProblem(self.design, family.on(data), free, 0.0, False)
         self.is_quadratic = self.problem.loss.is_quadratic
         self.weighted = bool(np.ptp(data.weights) > 1e-9 * data.weights.max())
-        units = np.arange(self.count) if data.groups is None else data.groups
-        self.units = np.unique(units, return_inverse=True)[1]  # which are independent
+        labels = np.arange(self.count) if data.groups is None else data.groups
+        self.clusters = np.unique(labels, return_inverse=True)[1]  # which are independent
+        self.n_clusters = int(self.clusters.max()) + 1
 
     @property
     def informative(self) -> float:
-        """How many rows inform a coefficient: the events, or those of the rarer class."""
-        y = self.data.y
+        """How many rows inform a coefficient: at most twice the events, or the rarer class."""
+        if self.is_quadratic:
+            return self.count
+        events = np.count_nonzero(self.data.y.reshape(self.count, -1)[:, -1] > 0)
         if self.family.for_classes:
-            return 2.0 * min(np.count_nonzero(y > 0), np.count_nonzero(y < 0))
-        if self.family.for_survival or self.family.has_log_link:
-            return min(2.0 * np.count_nonzero(y[:, -1] if y.ndim > 1 else y), self.count)
-        return self.count
+            events = min(events, self.count - events)
+        return min(2.0 * events, self.count)
 
     def independent(self, variables: np.ndarray) -> np.ndarray:
         """Those that neither the earlier ones, the intercept nor the strata can stand in for."""
         newton = LassoNewton(self.problem, variables, np.zeros(len(variables) + 1))
-        if self.family.for_survival:
-            gram = newton.loss_hessian(newton.derivatives)[:-1, :-1] / self.problem.loss.scale
-        else:
+        if self.problem.loss.is_diagonal:
             gram = newton.columns.columns.gram(self.data.weights)
-        kept, factor = list[int](), np.zeros(gram.shape)
-        for j in range(len(variables)):
-            left = gram[j] - factor[: len(kept), j] @ factor[: len(kept)]
-            if left[j] > ALIASED:
-                factor[len(kept)] = left / np.sqrt(left[j])
-                kept.append(j)
-        return variables[kept]
+        else:
+            gram = newton.loss_hessian(newton.derivatives)[:-1, :-1] / self.problem.loss.scale
+        return variables[independent_columns(gram)]
+
+    def residuals(self, variables: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """(variables, rows): what least squares on the other `given` ones leaves of them."""
+        weights = self.data.weights
+        values = self.design.take(variables).transpose(slice(None))
+        columns = self.design.take(np.setdiff1d(given, variables))
+        slopes = np.linalg.solve(columns.gram(weights), columns.correlate(values * weights).T)
+        return values - columns.combine(slopes.T)
 
 
-class Test(NamedTuple):
-    """Of some variables together, in the units of standardized columns."""
+def independent_columns(gram: np.ndarray) -> np.ndarray:
+    """The positions of the standardized columns that earlier ones do not determine."""
+    if len(gram):
+        factor, failed = dpotrf(gram)
+        if not failed and factor.diagonal().min() ** 2 > ALIASED:
+            return np.arange(len(gram))
+    kept: list[int] = []
+    factor = np.zeros(gram.shape)
+    for j in range(len(gram)):
+        left = gram[j, j:] - factor[: len(kept), j] @ factor[: len(kept), j:]
+        if left[0] > ALIASED:
+            factor[len(kept), j:] = left / np.sqrt(left[0])
+            kept.append(j)
+    return np.array(kept, int)
+
+
+class Contrasts(NamedTuple):
+    """Some estimates, in the units of standardized columns.
+
+    Each one's error is the product of a direction, which has an entry for every row, with the
+    loss's gradient. A column may have thousands of levels, so directions are made on demand.
+    """
 
     estimates: np.ndarray
-    errors: np.ndarray
-    degrees: np.ndarray  # of freedom of each error
-    p_value: float
+    bread: np.ndarray  # their covariance under the model, over the dispersion
+    loadings: np.ndarray  # a row for each, which `expand` turns into its direction
+    expand: Callable[[np.ndarray], np.ndarray]
+
+    def take(self, places: np.ndarray) -> "Contrasts":
+        bread = self.bread[np.ix_(places, places)]
+        return Contrasts(self.estimates[places], bread, self.loadings[places], self.expand)
 
 
 class Refit:
-    """The fit on `members`. With `prior`, a weak ridge keeps separated outcomes finite."""
+    """The fit on `members`. With `prior`, a weak ridge keeps separated outcomes finite.
 
-    def __init__(self, rows: Rows, members: np.ndarray, prior: bool = False) -> None:
-        ridge = prior * (not rows.is_quadratic) * rows.problem.loss.scale / PRIOR**2 / rows.count
+    With `at`, a fit on fewer members, it stays at that one's predictor unless the loss is
+    quadratic. Its `contrasts` are then one step from there, and their test is the score test.
+    """
+
+    def __init__(
+        self, rows: Rows, members: np.ndarray, prior: bool = False, at: "Refit | None" = None
+    ) -> None:
+        self.rows = rows
+        self.members = members
+        self.prior = prior
+        ridge = 0.0
+        if prior and not rows.is_quadratic:
+            ridge = rows.problem.loss.scale / PRIOR**2 / rows.count
         start = np.append(np.zeros(len(members)), rows.problem.loss.null_fit())
-        self.newton = newton = LassoNewton(replace(rows.problem, l2=ridge), members, start)
-        self.converged = newton.solve(0.0)
-        self.rows, self.members, self.point = rows, members, newton.derivatives
+        if at is not None:
+            start = np.append(at.all_coef[members], at.newton.coef[-1])
+        newton = LassoNewton(replace(rows.problem, l2=ridge), members, start)
+        self.newton: LassoNewton = newton
+        self.converged = newton.solve(0.0) if at is None or rows.is_quadratic else False
+        self.point = newton.derivatives
         self.coef = (newton.coef / newton.scales)[:-1]
-        self.curvature = self.point.curvature() * np.ones(rows.count)
-        self.hessian = newton.loss_hessian(self.point) + np.diag(newton.ridge)
-        self.hessian[-1, -1] += not newton.loss.has_intercept
-        self.inverse = _inverse(self.hessian)
+        self.information = self._expected()
+        self.curvature = np.maximum(self.information.curvature() * np.ones(rows.count), 1e-300)
+        hessian = newton.loss_hessian(self.information) + np.diag(newton.ridge)
+        if not newton.loss.has_intercept:
+            hessian[-1, -1] += rows.problem.loss.scale
+        self.root = _inverse_root(hessian)
+        self.inverse = self.root.T @ self.root
         self.spare = max(rows.count - len(members) - 1, 1)  # degrees of freedom
 
-    @cached_property
+    def _expected(self) -> Derivatives:
+        """Fisher's information, as in R: the curvature if each y were its fitted mean."""
+        data, family, predictor = self.rows.data, self.rows.family, self.newton.predictor
+        if not family.has_log_link:
+            return self.point
+        means = family.inverse_link(data.with_offset(predictor[:, None])[:, 0])
+        return family.on(replace(data, y=means)).at(predictor)
+
+    @property
+    def all_coef(self) -> np.ndarray:
+        """A coefficient for every variable."""
+        coef = np.zeros(self.rows.design.n_columns)
+        coef[self.members] = self.coef
+        return coef
+
+    @property
     def dispersion(self) -> float:
         """What turns the inverse Hessian into a covariance, where the model holds."""
-        rows, squares = self.rows, self.point.gradient**2
-        if rows.is_quadratic or (rows.weighted and rows.family.has_log_link):
-            pearson = (squares / np.maximum(self.curvature, 1e-300)).sum() / self.spare
-            return float(max(pearson, 1e-24 * rows.problem.loss.scale**2 * rows.is_quadratic))
-        if rows.family.has_log_link:
-            pearson = (squares / np.maximum(self.curvature, 1e-300)).sum() * rows.count
-            # Each Poisson count adds 2 + 1 / mean to the variance of Pearson's statistic.
-            spread = np.sqrt((2 + rows.data.weights / np.maximum(self.curvature, 1e-300)).sum())
-            overdispersed = pearson > self.spare + stats.norm.isf(0.005) * spread
-            return float(pearson / self.spare if overdispersed else 1.0) / rows.count
-        return float(self.curvature @ rows.data.weights / max(self.curvature.sum(), 1e-300))
+        return self.estimated_dispersion if self.has_dispersion else self.nominal_dispersion
 
-    def projected(self, directions: np.ndarray, without: np.ndarray) -> np.ndarray:
-        """The (k, rows) directions, less what the members other than `without` fit of them."""
-        columns, out = self.newton.columns, np.flatnonzero(np.isin(self.members, without))
-        slopes = columns.correlate(self.point.hessian_product(directions)) @ self.inverse
+    @property
+    def nominal_dispersion(self) -> float:
+        """That of a likelihood, which is one over the effective number of rows."""
+        return float(self.curvature @ self.rows.data.weights / self.curvature.sum())
+
+    @cached_property
+    def estimated_dispersion(self) -> float:
+        """From Pearson's residuals, less what any remaining Newton step would take of them."""
+        data, family = self.rows.data, self.rows.family
+        assert isinstance(family, RowwiseFamily)
+        squares = data.weights @ pearson_residuals(family, data, self.newton.predictor) ** 2
+        squares -= np.sum((self.root @ self._gradient) ** 2)
+        return max(float(squares / self.spare), self.least_dispersion)
+
+    @property
+    def least_dispersion(self) -> float:
+        """Rounding error, so that a perfect fit does not confirm every variable."""
+        return float(1e-24 * self.rows.problem.loss.scale**2 / self.curvature.sum())
+
+    @cached_property
+    def has_dispersion(self) -> bool:
+        """Whether the noise must be estimated, as for amounts, rates and overdispersed counts."""
+        rows = self.rows
+        if rows.family != TweedieFamily(1.0):
+            return rows.is_quadratic or rows.family.has_log_link
+        if rows.weighted or (rows.data.y % 1).any():
+            return True
+        pearson = self.estimated_dispersion * rows.count * self.spare
+        if abs(pearson / self.spare - 1) < NEGLIGIBLE:
+            return False
+        # Each Poisson count adds 2 + 1 / mean to the variance of Pearson's statistic.
+        spread = np.sqrt((2 + rows.data.weights / np.maximum(self.curvature, 1e-200)).sum())
+        lowest = self.spare - stats.norm.isf(UNDERDISPERSED) * spread
+        return not lowest < pearson < stats.chi2.isf(OVERDISPERSED, self.spare)
+
+    @cached_property
+    def _gradient(self) -> np.ndarray:
+        return self.newton.columns.correlate(self.point.gradient[None])[0]
+
+    def contrasts(self, variables: np.ndarray) -> Contrasts:
+        """Of some members. At the solution these are just their coefficients."""
+        places = self._places(variables)
+        scales = self.newton.scales[places]
+        loadings = self.inverse[places] / scales[:, None]
+        estimates = self.coef[places] - loadings @ self._gradient
+        bread = loadings[:, places] / scales
+        return Contrasts(estimates, bread, loadings, self.newton.columns.combine)
+
+    def debiased(self, variables: np.ndarray, directions: np.ndarray) -> Contrasts | None:
+        """Of any variables: a Newton step along what the other members leave of the directions.
+
+        The result is None if they leave nothing.
+        """
+        columns, bend = self.newton.columns, self.information.hessian_product
+        out = np.flatnonzero(np.isin(self.members, variables))
+        slopes = columns.correlate(bend(directions)) @ self.inverse
         slopes -= slopes[:, out] @ np.linalg.solve(
             self.inverse[np.ix_(out, out)], self.inverse[out]
         )
-        return directions - columns.combine(slopes)
-
-    def test(self, variables: np.ndarray, directions: np.ndarray | None = None) -> Test | None:
-        """One Newton step along directions that the other members have no part in.
-
-        By default those are the variables themselves, and for members this is the usual Wald test.
-        The result is None if nothing is left of the directions.
-        """
+        directions = directions - columns.combine(slopes)
         own = self.rows.design.take(variables).transpose(slice(None))
-        directions = self.projected(own if directions is None else directions, variables)
-        curved = self.point.hessian_product(directions)
-        overlap, whole = curved @ own.T, (self.point.hessian_product(own) * own).sum(axis=1)
-        if np.linalg.svd(overlap / np.sqrt(np.outer(whole, whole) + 1e-300))[1].min() < ALIASED:
+        curved = bend(directions)
+        overlap = curved @ own.T
+        whole = np.abs((bend(own) * own).sum(axis=1))
+        if whole.min() < ALIASED * self.curvature.sum():
+            return None
+        if np.linalg.svd(overlap / np.sqrt(np.outer(whole, whole)))[1].min() < ALIASED:
             return None
         directions = np.linalg.solve(overlap, directions)
-        coef = np.zeros(self.rows.design.n_columns)
-        coef[self.members] = self.coef
-        estimates = coef[variables] - directions @ self.point.gradient
-        return self._wald(estimates, directions, np.linalg.solve(overlap, curved) @ directions.T)
+        estimates = self.all_coef[variables] - directions @ self.point.gradient
+        bread = np.linalg.solve(overlap, curved) @ directions.T
+        return Contrasts(estimates, bread, np.eye(len(variables)), lambda mix: mix @ directions)
 
-    def _wald(self, estimates: np.ndarray, directions: np.ndarray, bread: np.ndarray) -> Test:
-        model, (sandwich, degrees) = self.dispersion * bread, self._sandwich(directions)
-        ratios = sandwich.diagonal() / model.diagonal()
-        robust = ratios > 1 + EXCESS * np.sqrt(2 / degrees)
-        overdispersed = self.rows.family.has_log_link and self.dispersion * self.rows.count > 1.001
-        if self.rows.data.groups is not None or self.rows.weighted or overdispersed:
-            robust = (ratios > 1) | (degrees >= FEWEST_DEGREES) & (
-                self.rows.data.groups is not None
-            )
-        usual = self.spare if self.rows.is_quadratic else np.inf
-        degrees = np.where(robust, np.minimum(degrees, self.spare), usual)
-        errors = np.sqrt(np.where(robust, sandwich.diagonal(), model.diagonal()))
-        # Several variables take Rao and Scott's correction, which rare levels do not upset.
-        root = np.linalg.inv(np.linalg.cholesky(model))
-        effects = np.linalg.eigvalsh(root @ sandwich @ root.T)
-        if not robust.any() or (self.rows.data.groups is None and effects.mean() < 1):
-            effects, freedom = np.ones(len(effects)), usual
-        else:
-            freedom = min(degrees[robust].mean() * len(effects), self.rows.units.max())
-        statistic, count = np.sum((root @ estimates) ** 2) / effects.sum(), effects.sum() ** 2
-        count /= effects @ effects
-        return Test(estimates, errors, degrees, stats.f.sf(statistic, count, min(freedom, 1e9)))
+    def evidence(self, variable: int, direction: np.ndarray, estimate: float) -> float:
+        """How far the loss really falls along an estimate's direction, over what Wald assumes.
 
-    def _sandwich(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance from the units' own scores, and Satterthwaite's degrees of freedom."""
-        by_unit, (totals, inflation) = self._by_unit, self._leverage
-        scores = by_unit @ self.point.score_terms(directions).T
-        means = by_unit @ (directions * self.curvature).T / totals[:, None]
-        scores -= means * (inflation * (by_unit @ self.point.gradient))[:, None]
-        shares = by_unit @ (directions**2 * self.curvature).T
-        degrees = shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0)
-        return scores.T @ scores, np.maximum(np.minimum(degrees, len(totals) - 1), 1.0)
+        Three events in a rare level can make a z of 5, and yet be no surprise to the likelihood.
+        """
+        start = self.newton.predictor
+        if variable in self.members:  # without it, the other members move to make up for it
+            (place,) = self._places(np.array([variable]))
+            change = self.inverse[place] * self.newton.coef[place] / self.inverse[place, place]
+            start = start - self.newton.columns.combine(change[None])[0]
+        length = estimate / self.information.bend(direction)
 
-    @cached_property
-    def _by_unit(self) -> sparse.csr_array:
-        units, count = self.rows.units, self.rows.count
-        return sparse.csr_array((np.ones(count), (units, np.arange(count))))
+        def value(step: float) -> float:
+            return self.newton.loss.at(start + step * length * direction).value
 
-    @cached_property
-    def _leverage(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each unit's curvature, and the share by which the fit has drawn in its mean residual."""
-        weighted, step = (
-            sparse.csr_array(self._by_unit * self.curvature),
-            2**20 // len(self.hessian),
-        )
-        totals, parts = np.maximum(weighted.sum(axis=1), 1e-300), []
-        for start in range(0, len(totals), step):
-            part = weighted[start : start + step]
-            used = np.unique(part.indices)
-            sums = part[:, used] @ self.newton.columns.rows(used)
-            parts.append(((sums @ self.inverse) * sums).sum(axis=1))
-        return totals, (1 - np.minimum(np.concatenate(parts) / totals, 0.99)) ** -0.5 - 1
+        least = optimize.minimize_scalar(value, bounds=(0.0, 3.0), options={"xatol": 0.01}).fun
+        return float(2 * (value(0.0) - least) / (length * estimate))
+
+    def _places(self, variables: np.ndarray) -> np.ndarray:
+        order = np.argsort(self.members)
+        return order[np.searchsorted(self.members, variables, sorter=order)]
 
     def separated(self) -> np.ndarray:
         """The members whose coefficients are on their way to infinity."""
-        if self.rows.is_quadratic or not (self.newton.is_separable() or not self.converged):
+        if self.rows.is_quadratic or (self.converged and not self.newton.is_separable()):
             return self.members[:0]
-        flat = self.newton.loss.at(np.full(self.rows.count, self.newton.loss.null_fit()))
-        start = self.newton.loss_hessian(flat)
-        start[-1, -1] += not self.newton.loss.has_intercept
-        return self.members[(self.inverse.diagonal() > 1e6 * _inverse(start).diagonal())[:-1]]
+        start = Refit(self.rows, self.members, at=Refit(self.rows, self.members[:0]))
+        return self.members[(self.inverse.diagonal() > 1e6 * start.inverse.diagonal())[:-1]]
 
 
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """A flat direction gets a huge variance, and not the 0 of a pseudo-inverse."""
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """R, where R'R is the inverse. A flat direction gets a huge variance, and not 0."""
     sizes, directions = np.linalg.eigh(matrix)
-    return directions / np.maximum(sizes, 1e-15 * sizes.max() + 1e-300) @ directions.T
+    return (directions / np.sqrt(np.maximum(sizes, 1e-15 * sizes.max() + 1e-300))).T

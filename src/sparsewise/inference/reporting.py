@@ -1,41 +1,123 @@
 """From encoded rows to an `Inference` under the columns' names, with what may have gone wrong."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.data.moments import Moments
 from sparsewise.data.names import counted, listed
-from sparsewise.inference.debiasing import Results, debias
-from sparsewise.inference.permutation_test import permutation_p_value
-from sparsewise.inference.refit import Rows
+from sparsewise.inference.debiasing import (
+    MOST_AT_ONCE,
+    NONE,
+    Results,
+    debias,
+    variables_by_unit,
+)
+from sparsewise.inference.permutation_test import FEWER_DRAWS, permutation_p_value
+from sparsewise.inference.refit import Refit, Rows, independent_columns
 from sparsewise.inference.result import Inference, Run
-from sparsewise.losses import Cox, Logistic, Poisson, Squared
-from sparsewise.losses.catalogue import implementation
+from sparsewise.inference.standard_errors import Errors, model_test
+from sparsewise.losses.base import Loss
+from sparsewise.losses.binary import LogisticFamily
+from sparsewise.losses.catalogue import NamedLoss, Squared, implementation
+from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.gaussian import GaussianFamily
+from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.losses.smooth import Family
+from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.terms.encoding import Encoding
 
-LOSSES = {Squared: None, Logistic: "odds ratio", Poisson: "rate ratio", Cox: "hazard ratio"}
-FEWEST_ROWS, FEW_GROUPS = 5, 15
+FEWEST_ROWS = 5
+FEW_GROUPS = 15  # with fewer, the cluster sandwich is unsteady
 LEFT_OVER = 0.01  # the p-value at which signal is left in the residuals
 
 
+class NoIntervalsError(ValueError):
+    """These rows cannot give intervals, though they may well give a model."""
+
+
 class Question(NamedTuple):
-    loss: Any
+    loss: NamedLoss | Loss
     fdr: float
     level: float
     kept: list[str]
-    together: np.ndarray | None  # a code for each column
+    together: np.ndarray | None  # a code for each of the encoding's groups
     seed: int
     n_jobs: int | None
 
 
-def has_test(loss: object) -> bool:
+def has_test(loss: NamedLoss | Loss) -> bool:
     """Whether `infer_rows` takes this loss."""
-    return type(loss) in LOSSES
+    return _family(loss) is not None
+
+
+def _family(loss: NamedLoss | Loss) -> Family | None:
+    """The loss as a likelihood or a quasi-likelihood, if it is one."""
+    if loss == Squared():
+        return GaussianFamily()
+    family = implementation(loss)
+    if isinstance(family, LogisticFamily | CoxFamily):
+        return family
+    return family if isinstance(family, RowwiseFamily) and family.has_log_link else None
+
+
+def _ratio_name(loss: NamedLoss | Loss) -> str | None:
+    family = implementation(loss)
+    if family.has_log_link:
+        return "rate ratio" if family == TweedieFamily(1.0) else "mean ratio"
+    return {LogisticFamily: "odds ratio", CoxFamily: "hazard ratio"}.get(type(family))
+
+
+def infer_moments(
+    moments: Moments, n_rows: float, encoding: Encoding, question: Question
+) -> Inference:
+    """The classical table of least squares. With weights, `n_rows` is their effective number.
+
+    Moments show neither uneven noise nor gaps, and near-duplicates are not looked for. The
+    encoding must be one for contrasts, without a variable for each reference level.
+    """
+    deviations = moments.deviation
+    usable = deviations[:-1] > 0
+    units, kept = _units(encoding, question)
+    if not deviations[-1]:
+        raise NoIntervalsError(
+            "y does not vary in the rows that count, so there is nothing to test."
+        )
+    candidates = np.append(np.flatnonzero(usable & kept), np.flatnonzero(usable & ~kept))
+    scales = np.where(usable, deviations[:-1], 1.0)
+    gram = moments.covariance[:-1, :-1] / np.outer(scales, scales)
+    members = candidates[independent_columns(gram[np.ix_(candidates, candidates)])]
+    spare = n_rows - len(members) - 1
+    if spare < 1:
+        raise NoIntervalsError(
+            f"Intervals for {counted(len(members), 'variable')} need more than {n_rows:,.0f} "
+            "rows, unless those are in memory."
+        )
+    inverse = np.linalg.inv(gram[np.ix_(members, members)])
+    products = moments.covariance[members, -1] / scales[members]
+    coef = inverse @ products
+    # The subtraction leaves a perfect fit some rounding error, of either sign.
+    noise = max(deviations[-1] ** 2 - coef @ products, 1e-14 * deviations[-1] ** 2)
+    tests = {}
+    for unit, own in variables_by_unit(np.arange(len(members)), units[members]).items():
+        covariance = noise / spare * inverse[np.ix_(own, own)]
+        tests[unit] = members[own], model_test(coef[own], covariance, spare)
+    results = Results(
+        tests=tests,
+        kept=np.bincount(units, kept) > 0,
+        errors=Errors.MODEL,
+        screened=False,
+        members=members,
+        confounders=NONE,
+        aliased=np.setdiff1d(candidates, members),
+        separated=NONE,
+    )
+    basis = _Basis(NONE, moments.n_rows, round(n_rows), [], [], scales, usable, [])
+    return _inference(results, basis, encoding, question)
 
 
 def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inference:
@@ -47,26 +129,37 @@ def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inferen
     complete_in = _gappy(data, weighted, kept, encoding)
     rows = _complete(data, weighted, kept, encoding)
     found = _infer(data, rows, complete_in, encoding, question)
-    matters = (found.table.q_value <= question.fdr).to_numpy()
+    matters = _of_variables(found).q_value.to_numpy() <= question.fdr
     gappy = _gappy(data, rows, matters, encoding)
     if not gappy:
         return found
-    complete = _complete(data, rows, matters, encoding)
-    again = _infer(data, complete, complete_in + gappy, encoding, question)
-    if (again.table.low.isna() & found.table.low.notna())[kept].any():
-        message = (
-            f"The rows without gaps in {listed(gappy)} cannot show a kept column's effect, so the "
-            "gaps were filled. The intervals are then too narrow, and may be biased: compare "
-            "without those columns."
-        )
-        found._run.cautions.append(("many_gaps", gappy, message))
-        found.notes.insert(0, message)
-        return found
+    try:
+        complete = _complete(data, rows, matters, encoding)
+        again = _infer(data, complete, complete_in + gappy, encoding, question)
+    except NoIntervalsError:
+        return _with_gaps_filled(found, gappy, "are too few")
+    if (_of_variables(again).low.isna() & _of_variables(found).low.notna())[kept].any():
+        return _with_gaps_filled(found, gappy, "cannot show a kept column's effect")
     again.notes.append(
         f"The intervals use the {len(complete)} of {len(rows)} rows that have no gap in "
         f"{listed(gappy)}. Gaps in other columns are filled."
     )
     return again
+
+
+def _with_gaps_filled(found: Inference, gappy: list[str], reason: str) -> Inference:
+    message = (
+        f"The rows without gaps in {listed(gappy)} {reason}, so the gaps were filled. The "
+        "intervals are then too narrow, and may be biased: compare without those columns."
+    )
+    found._run.cautions.append(("many_gaps", gappy, message))
+    found.notes.insert(0, message)
+    return found
+
+
+def _of_variables(inference: Inference) -> pd.DataFrame:
+    """The table without its joint tests."""
+    return inference.table[inference._run.positions >= 0]
 
 
 def _gappy(data: Dataset, rows: np.ndarray, variables: np.ndarray, encoding: Encoding) -> list[str]:
@@ -85,134 +178,205 @@ def _complete(
         return rows
     complete = rows[data.gaps[rows] @ variables.astype(float) == 0]
     if len(complete) < FEWEST_ROWS:
-        raise ValueError(
+        raise NoIntervalsError(
             f"Too few rows are free of gaps in {listed(gappy)} for intervals; drop one."
         )
     return complete
 
 
+class _Basis(NamedTuple):
+    """The rows that some results rest on. The first five are as in `Run`."""
+
+    rows: np.ndarray
+    n_rows: int
+    n_informative: int
+    complete_in: list[str]
+    filled: list[str]
+    scales: np.ndarray
+    usable: np.ndarray  # a mask of the variables that vary in them
+    cautions: list[tuple[str, list[str], str]]
+
+
 def _infer(
     data: Dataset, used: np.ndarray, complete_in: list[str], encoding: Encoding, question: Question
 ) -> Inference:
-    every = np.ones(data.X.shape[1], bool)
-    filled = _gappy(data, used, every, encoding)
-    if len(used) < len(data.y):
-        data = data.take(used)
-    rows, columns = _checked_rows(data, question.loss), np.array(encoding.groups, object)
-    is_kept = np.isin(columns, question.kept)
-    codes = np.arange(len(columns)) if question.together is None else question.together
-    codes = np.where(is_kept, len(columns) + np.arange(len(columns)), codes)
+    units, kept = _units(encoding, question)
+    if kept.sum() > MOST_AT_ONCE:
+        raise NoIntervalsError(
+            f"The kept columns make {kept.sum():,} variables, and intervals allow "
+            f"{MOST_AT_ONCE:,}. Merge levels, or keep fewer columns."
+        )
+    rows = _checked_rows(data.take(used) if len(used) < len(data.y) else data, question.loss)
+    results, fit = debias(rows, question.loss, units, kept, question.fdr, question.n_jobs)
+    basis = _Basis(
+        rows=used,
+        n_rows=len(used),
+        n_informative=int(rows.informative),
+        complete_in=complete_in,
+        filled=_gappy(data, used, np.ones(len(units), bool), encoding),
+        scales=rows.design.scale,
+        usable=rows.design.norms > 0,
+        cautions=_cautions(results, rows, encoding),
+    )
+    inference = _inference(results, basis, encoding, question)
+    if results.screened and _has_signal_left(fit, question.seed):
+        inference.notes.append(
+            "There seem to be more effects, too weak to be told one by one. Those can be credited "
+            "to correlated columns, so more of the selection may be false than the rate asked for."
+        )
+    return inference
+
+
+def _units(encoding: Encoding, question: Question) -> tuple[np.ndarray, np.ndarray]:
+    """For each variable, the code of what it is tested with, and whether it is kept."""
+    count = len(encoding.groups)
+    kept = encoding.in_groups(question.kept)
+    codes = encoding.owners if question.together is None else question.together[encoding.owners]
+    codes = np.where(kept, count + encoding.owners, codes)
     # Whether a number is missing is another question than its slope.
-    marks = np.array([v.level == "" for v in encoding.variables])
+    marks = np.array([variable.level == "" for variable in encoding.variables], bool)
     marks &= encoding.in_groups(encoding.flagged)
-    units = np.unique(codes[encoding.owners] + 2 * len(columns) * marks, return_inverse=True)[1]
-    kept, (loss, fdr, level) = is_kept[encoding.owners], question[:3]
-    results = debias(rows, loss, units, kept, fdr, question.n_jobs)
-    table = _table(results, units, rows.design.scale, level)
-    table.index = pd.Index(encoding.labels, name="term")
-    owners = columns[encoding.owners]
-    chosen = table.q_value.to_numpy() <= np.where(kept, 1 - level, fdr)
+    return np.unique(codes + 2 * count * marks, return_inverse=True)[1], kept
+
+
+def _checked_rows(data: Dataset, loss: NamedLoss | Loss) -> Rows:
+    family = _family(loss)
+    assert family is not None
+    if len(data.y) < FEWEST_ROWS:
+        raise NoIntervalsError(f"Intervals need {FEWEST_ROWS} rows or more, not {len(data.y)}.")
+    if not np.ptp(data.y, axis=0).any() or not family.has_signal(data):
+        raise NoIntervalsError(
+            "y does not vary in the rows that count, so there is nothing to test."
+        )
+    rows = Rows(data, family)
+    if rows.n_clusters < 3:
+        raise NoIntervalsError("Intervals need three groups or more; leave the groups out.")
+    return rows
+
+
+def _inference(
+    results: Results, basis: _Basis, encoding: Encoding, question: Question
+) -> Inference:
+    units, kept = _units(encoding, question)
+    owners = np.array(encoding.groups, object)[encoding.owners]
+    table, positions, columns = _table(results, units, basis.scales, encoding, question.level)
+    chosen = results.q_values[units] <= np.where(kept, 1 - question.level, question.fdr)
     names = dict(zip(units.tolist(), owners, strict=True))
     near = {names[unit]: [names[k] for k in rest] for unit, rest in results.stands_for.items()}
-    cautions = _cautions(results, table.index, owners)
+    notes = [message for *_, message in basis.cautions]
+    notes += _notes(results, near, kept & ~basis.usable, np.array(encoding.labels, object))
+    run = Run(
+        rows=basis.rows,
+        n_rows=basis.n_rows,
+        n_informative=basis.n_informative,
+        complete_in=basis.complete_in,
+        filled=basis.filled,
+        screened=results.screened,
+        errors=results.errors.value,
+        encoding=encoding,
+        positions=positions,
+        columns=columns,
+        scales=basis.scales,
+        kept=question.kept,
+        adjusted_for=list(dict.fromkeys(owners[np.sort(results.members)])),
+        confounders=list(dict.fromkeys(owners[np.sort(results.confounders)])),
+        ratio_name=_ratio_name(question.loss),
+        cautions=basis.cautions,
+    )
+    return Inference(
+        table=table,
+        selected=list(dict.fromkeys(owners[chosen])),
+        near_duplicates=near,
+        references={name: level or "(missing)" for name, level in encoding.references.items()},
+        notes=notes,
+        fdr=question.fdr,
+        level=question.level,
+        _run=run,
+    )
+
+
+def _table(
+    results: Results, units: np.ndarray, scales: np.ndarray, encoding: Encoding, level: float
+) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """With each row's variable, or -1 for a joint test, and its column."""
+    estimates, errors, degrees = np.full((3, len(units)), np.nan)
+    p_values = np.ones(len(units))
+    for variables, test in results.tests.values():
+        estimates[variables] = test.estimates / scales[variables]
+        errors[variables] = test.errors / scales[variables]
+        degrees[variables] = test.degrees
+        p_values[variables] = test.p_values
+    reach = errors * special.stdtrit(np.minimum(degrees, 1e9), (1 + level) / 2)
+    q_values = results.q_values
+    # A joint test stands before the first of its variables, if those are all of one column.
+    shared = np.flatnonzero(np.bincount(units)[units] > 1)
+    sets = variables_by_unit(shared, units).values()
+    firsts = np.sort([own[0] for own in sets if not np.ptp(encoding.owners[own])]).astype(int)
+    owners = np.insert(encoding.owners, firsts, encoding.owners[firsts])
+    taken = set(encoding.labels)
+    names = [encoding.groups[k] for k in encoding.owners[firsts]]
+    names = [f"{name} (all terms)" if name in taken else name for name in names]
+    figures = {
+        "estimate": np.insert(estimates, firsts, np.nan),
+        "std_error": np.insert(errors, firsts, np.nan),
+        "low": np.insert(estimates - reach, firsts, np.nan),
+        "high": np.insert(estimates + reach, firsts, np.nan),
+        "p_value": np.insert(p_values, firsts, results.p_values[units[firsts]]),
+        "q_value": np.insert(q_values[units], firsts, q_values[units[firsts]]),
+    }
+    labels = np.insert(np.array(encoding.labels, object), firsts, names).tolist()
+    return (
+        pd.DataFrame(figures, pd.Index(labels, name="term")),
+        np.insert(np.arange(len(units)), firsts, -1),
+        [encoding.groups[k] for k in owners.tolist()],
+    )
+
+
+def _notes(
+    results: Results, near: dict[str, list[str]], flat: np.ndarray, labels: np.ndarray
+) -> list[str]:
     notes = [
         f"At least one of {listed([name, *others], 12)} matters. They are too alike to tell "
         f"apart, so {name!r} stands for them all."
         for name, others in near.items()
     ]
     copies = {name for others in near.values() for name in others}
-    if aliased := [name for name in table.index[results.aliased] if name not in copies]:
+    if aliased := [name for name in labels[results.aliased] if name not in copies]:
         notes.append(f"Other columns determine {listed(aliased)}, which cannot be tested.")
-    if flat := list(table.index[kept & (rows.design.norms == 0)]):
-        notes.append(f"{listed(flat)} is the same in all the rows that count, and has no interval.")
-    return Inference(
-        table=table,
-        selected=list(dict.fromkeys(owners[chosen])),
-        near_duplicates=near,
-        references={name: level or "(missing)" for name, level in encoding.references.items()},
-        notes=[*(text for *_, text in cautions), *notes, *_left_over(results, question.seed)],
-        fdr=fdr,
-        level=level,
-        _run=Run(
-            rows=used,
-            n_rows=len(used),
-            n_informative=int(rows.informative),
-            complete_in=complete_in,
-            filled=filled,
-            screened=results.screened,
-            errors=_errors(rows),
-            encoding=encoding,
-            positions=np.arange(len(owners)),
-            columns=owners.tolist(),
-            scales=rows.design.scale,
-            kept=question.kept,
-            adjusted_for=list(dict.fromkeys(owners[np.sort(results.fit.members)])),
-            ratio_name=LOSSES[type(loss)],
-            cautions=cautions,
-        ),
-    )
-
-
-def _errors(rows: Rows) -> str:
-    if rows.data.groups is not None:
-        return "cluster-robust (sandwich) standard errors"
-    return "model-based standard errors, or sandwich ones where those were larger"
-
-
-def _checked_rows(data: Dataset, loss: Any) -> Rows:
-    if len(data.y) < FEWEST_ROWS:
-        raise ValueError(f"Intervals need {FEWEST_ROWS} rows or more, not {len(data.y)}.")
-    if not np.ptp(data.y, axis=0).any() or not implementation(loss).has_signal(data):
-        raise ValueError("y does not vary in the rows that count, so there is nothing to test.")
-    family: Any = GaussianFamily() if loss == Squared() else implementation(loss)
-    rows = Rows(data, family)
-    if rows.units.max() < 2:
-        raise ValueError("Intervals need three groups or more; leave the groups out.")
-    return rows
-
-
-def _table(results: Results, units: np.ndarray, scale: np.ndarray, level: float) -> pd.DataFrame:
-    estimates, errors, degrees = np.full((3, len(units)), np.nan)
-    for variables, test in results.tests.values():
-        estimates[variables], errors[variables], degrees[variables] = test[:3]
-    estimates, errors = estimates / scale, errors / scale
-    reach = errors * stats.t.isf((1 - level) / 2, np.minimum(degrees, 1e9))
-    figures = {"estimate": estimates, "std_error": errors}
-    figures |= {"low": estimates - reach, "high": estimates + reach}
-    return pd.DataFrame(
-        figures | {"p_value": results.p_values[units], "q_value": results.q_values[units]}
-    )
-
-
-def _cautions(
-    results: Results, terms: pd.Index, owners: np.ndarray
-) -> list[tuple[str, list[str], str]]:
-    rows = results.fit.rows
-    found: list[tuple[str, list[str], str]] = []
-    if len(separated := results.separated):
-        message = (
-            f"No finite estimate exists for {listed(list(terms[separated]))}: the columns "
-            f"{rows.problem.loss.separation}, at least in part. They get a score test but no "
-            "interval. Merge rare levels, or drop a column that gives the outcome away."
+    if flat.any():
+        names = listed(list(labels[flat]))
+        notes.append(f"{names} is the same in all the rows that count, and has no interval.")
+    if thin := [name for own, test in results.tests.values() for name in labels[own[test.thin]]]:
+        notes.append(
+            f"Too few rows inform the robust standard error of {listed(thin)}, so it was not "
+            "allowed to be smaller than the model's."
         )
-        found.append(("separation", list(dict.fromkeys(owners[separated])), message))
-    if rows.data.groups is not None and (count := rows.units.max() + 1) < FEW_GROUPS:
-        message = f"With only {counted(count, 'group')}, the intervals and p-values are rough."
-        found.append(("few_groups", [], message))
+    return notes
+
+
+def _cautions(results: Results, rows: Rows, encoding: Encoding) -> list[tuple[str, list[str], str]]:
+    found: list[tuple[str, list[str], str]] = []
+    if separated := results.separated.tolist():
+        message = (
+            f"No finite estimate exists for {listed([encoding.labels[j] for j in separated])}: the "
+            f"columns {rows.problem.loss.separation}, at least in part. They get a score test but "
+            "no interval. Merge rare levels, or drop a column that gives the outcome away."
+        )
+        found.append(("separation", encoding.groups_of(results.separated), message))
+    if rows.data.groups is not None and rows.n_clusters < FEW_GROUPS:
+        groups = counted(rows.n_clusters, "group")
+        found.append(
+            ("few_groups", [], f"With only {groups}, the intervals and p-values are rough.")
+        )
     return found
 
 
-def _left_over(results: Results, seed: int) -> list[str]:
-    """A note if the columns still follow the residuals of those that were adjusted for."""
-    fit, data = results.fit, results.fit.rows.data
-    if not results.screened:
-        return []
+def _has_signal_left(fit: Refit, seed: int) -> bool:
+    """Whether the columns still follow the residuals of those that were adjusted for."""
+    data = fit.rows.data
     residuals = -fit.point.gradient / np.sqrt(np.maximum(fit.curvature * data.weights, 1e-300))
     members = np.isin(np.arange(data.X.shape[1]), fit.members)
-    test = permutation_p_value(data, residuals[:, None], members, False, seed, 199)
-    if test.p_value > LEFT_OVER:
-        return []
-    return [
-        "There seem to be more effects, too weak to be told one by one. Those can be credited to "
-        "correlated columns, so more of the selection may be false than the rate asked for."
-    ]
+    test = permutation_p_value(
+        data, residuals[:, None], members, by_ranks=False, seed=seed, draws=FEWER_DRAWS
+    )
+    return test.p_value <= LEFT_OVER

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Run(NamedTuple):
     """What `infer` really did, so that no account of it has to guess."""
 
-    rows: np.ndarray  # that the estimates rest on, as positions in the rows given
+    rows: np.ndarray  # that the estimates rest on, as positions in those given; none for moments
     n_rows: int  # how many those are
     n_informative: int  # the same, but at most twice the events or the rarer class
     complete_in: list[str]  # the columns for whose gaps rows were left out
@@ -30,6 +30,7 @@ class Run(NamedTuple):
     scales: np.ndarray  # for each variable, its standard deviation
     kept: list[str]
     adjusted_for: list[str]  # the columns in the unpenalized fit that every estimate starts from
+    confounders: list[str]  # after screening, those that a kept one is adjusted for as well
     ratio_name: str | None  # of an estimate's exponential, if that means something
     cautions: list[tuple[str, list[str], str]]  # for some notes: their kind, columns and text
 
@@ -43,9 +44,11 @@ class Inference:
     table : data frame
         A row for each column of X, or for each level but the reference of a categorical one:
         `estimate`, `std_error`, `low`, `high`, `p_value` and `q_value`, in the units of X. What was
-        not tested has NaN, and a p-value of 1. Levels and groups share their one test.
+        not tested has NaN, and a p-value of 1. A row's p-value is its own, and its q-value is its
+        column's. A column with three levels or more has a further row, under its own name, with
+        the joint test of them all and no estimate.
     ratios : data frame or None
-        The exponentials of `estimate`, `low` and `high`: odds, rate or hazard ratios.
+        The exponentials of `estimate`, `low` and `high`: odds, rate, mean or hazard ratios.
     selected : list of str
         The columns whose q-value is at most `fdr`, in the order of X.
     near_duplicates : dict
@@ -55,6 +58,8 @@ class Inference:
         For each categorical column, the level that the others are set against.
     notes : list of str
         What may make the figures wrong, and what could not be estimated.
+    errors : str
+        How the standard errors were computed. One method serves the whole table.
     fdr : float
         The false discovery rate that `selected` holds.
     level : float
@@ -82,14 +87,28 @@ class Inference:
     _run: Run
 
     def __repr__(self) -> str:
-        shown = self.table[self._shown]
-        heading = f"{len(self.selected)} selected at a false discovery rate of {self.fdr:g}"
-        table = [shown.to_string(float_format="{:.3g}".format)] if len(shown) else []
-        return "\n".join([heading, *table, *self.notes])
+        lines = [f"{len(self.selected)} selected at a false discovery rate of {self.fdr:g}"]
+        # Beside a level, its column's q-value would pass for the level's own.
+        table = self.table.assign(q_value=self.table.q_value.mask(self._has_joint_test))
+        if self._shown.any():
+            text = table[self._shown].to_string(float_format="{:.3g}".format, na_rep="")
+            lines += map(str.rstrip, text.splitlines())
+        return "\n".join([*lines, f"The tests use {self.errors}.", *self.notes])
+
+    @property
+    def errors(self) -> str:
+        return self._run.errors
+
+    @property
+    def _has_joint_test(self) -> np.ndarray:
+        """A mask of the table's rows whose column has a further row for that."""
+        columns = np.array(self._run.columns, object)
+        joint = self._run.positions < 0
+        return pd.Index(columns).isin(columns[joint]) & ~joint
 
     @property
     def _shown(self) -> np.ndarray:
-        return np.isin(self._run.columns, [*self.selected, *self._run.kept])
+        return pd.Index(self._run.columns).isin([*self.selected, *self._run.kept])
 
     @property
     def ratios(self) -> pd.DataFrame | None:
@@ -105,8 +124,12 @@ class Inference:
     def _intervals(self) -> "Intervals":
         from sparsewise.plot.intervals import Intervals
 
-        rows = self.table.assign(scale=self._run.scales, shown=self._shown).dropna()
-        rows = rows.assign(chosen=rows.q_value <= self.fdr)
+        in_doubt = self._has_joint_test & (self.table.p_value > 1 - self.level)
+        rows = self.table.assign(
+            scale=self._run.scales[self._run.positions],
+            shown=self._shown,
+            chosen=(self.table.q_value <= self.fdr) & ~in_doubt,
+        ).dropna()
         rows = rows.sort_values(["shown", "p_value"], ascending=[False, True], kind="stable")
         values = rows[["estimate", "low", "high"]].to_numpy() * rows[["scale"]].to_numpy()
         return Intervals(list(map(str, rows.index)), values, rows.chosen.to_numpy(), self.level)
