@@ -263,25 +263,30 @@ class Options:
     min_per_class: int = option(
         0, Form.COUNT, MODEL, "At least so many markers for each class", needs=("panel",)
     )
-    rule: str = option(
-        "1se",
+    rule: str | None = option(
+        None,
         Form.TEXT,
         MODEL,
-        "`min` takes the model with the best score, instead of the smallest that is nearly as good",
+        "Use the plain lasso, without [pruning](command.md#the-default-model): `min` takes the "
+        "model with the best score, and `1se` the smallest that is nearly as good",
         choices=("min", "1se"),
     )
     folds: int | None = option(
         None, Form.COUNT, MODEL, "Tune with this many folds", metavar="K", low=2
     )
 
-    intervals: bool = option(
-        False, Form.FLAG, MORE, "Add [unshrunk estimates, intervals and q-values](inference.md)"
+    intervals: bool | None = option(
+        None,
+        Form.SWITCH,
+        MORE,
+        "Insist on [estimates, intervals and the mark of confirmed](inference.md), or leave them "
+        "out. By default they are given wherever there is a test",
     )
     fdr: float | None = option(
         None,
         Form.SHARE,
         MORE,
-        "The same at a false discovery rate other than 0.1",
+        "The false discovery rate of the confirmed variables; by default 0.1",
         metavar="Q",
     )
     reference: Mapping[str, str] = option(
@@ -290,7 +295,6 @@ class Options:
         MORE,
         "The level that a column's others are compared with",
         metavar="COLUMN=LEVEL",
-        needs=("intervals", "fdr"),
     )
     stability: bool = option(
         False,
@@ -382,6 +386,11 @@ class Options:
         if self.has_groups:
             return "--whole-columns" if self.whole_columns else "--feature-groups"
         return "--l1-ratio" if self.l1_ratio < 1 else None
+
+    @property
+    def may_prune(self) -> bool:
+        """An elastic net or a sparse group lasso was asked for just to keep what pruning drops."""
+        return self.rule is None and self.l1_ratio == 1 and self.group_ratio == 1
 
     @property
     def jobs(self) -> int:

@@ -96,7 +96,7 @@ def test_predictions_and_the_saved_model_are_the_commands(run, file, tmp_path):
 
 
 def test_the_table_has_a_row_for_each_term_and_says_what_is_shrunk():
-    analysis = sw.analyze(FRAME, "crop", stability=True)
+    analysis = sw.analyze(FRAME, "crop", stability=True, intervals=False)
     table = analysis.table
     assert (
         table.shrunk_coefficient[table.shrunk_coefficient != 0].to_dict()

@@ -85,7 +85,7 @@ def test_a_new_kind_of_term(through_the_command):
     assert predictions[0] == pytest.approx(index[1:].median(), abs=2)
     assert "goes with higher body mass index" in page
 
-    study = sw.analyze(frame[1:], "sugar", folds=3)
+    study = sw.analyze(frame[1:], "sugar", folds=3, rule="1se")
     assert "body mass index" in str(study)
     assert study.model.selected_ == ["kg", "metres"]
 

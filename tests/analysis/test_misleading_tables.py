@@ -27,7 +27,8 @@ def test_an_ordinary_table_gets_no_warning():
 def test_a_skewed_target_is_fitted_on_its_logarithm_without_bias():
     _, frame = table(3000, noise=0.8)
     frame["y"] = 100 * np.exp(frame.y * 0.8)
-    plain, logged = sw.analyze(frame, "y"), sw.analyze(frame, "y", log_target=True, rule="min")
+    plain = sw.analyze(frame, "y", loss="squared")
+    logged = sw.analyze(frame, "y", log_target=True, rule="min")
     assert str(plain).startswith("Warning: 'y' is skewed")
     assert "--log-target" in plain.notes[0]
     assert not kinds(logged)
@@ -55,7 +56,9 @@ def test_a_level_of_two_rows_gets_no_coefficient(levels):
     frame["maker"] = ["tiny"] * 2 + list(np.resize(levels, 198))
     frame.loc[:1, "y"] += 4
     found = sw.analyze(frame, "y", rule="min")
-    assert not [term for term in found.table.index if "tiny" in term or "other" in term]
+    assert not [
+        term for term in found.to_dict()["coefficients"] if "tiny" in term or "other" in term
+    ]
     assert "maker" not in found.selected or len(levels) > 1
     assert np.isfinite(found.predict(frame).prediction).all()
 
@@ -134,7 +137,8 @@ def test_a_gap_that_tells_something_is_a_variable(tmp_path):
     )
     frame["u"] = frame.u.mask(frame.index < 12)
     found = sw.analyze(frame, "y", out=tmp_path / "model.npz", stability=True)
-    assert found.table.index[0] == "lab=(missing)"
+    assert next(iter(found.to_dict()["coefficients"])) == "lab=(missing)"
+    assert found.table.confirmed[["lab", "lab=(missing)"]].tolist() == [False, True]
     assert found.to_dict()["gaps"] == {"u": 12, "lab": (~measured).sum()}
     assert f"'lab' ({(~measured).sum()}), 'u' (12)" in str(found)
     new = frame.iloc[[50, 50]].assign(lab=[0.0, np.nan])

@@ -56,10 +56,10 @@ def test_noise_that_fools_the_folds_selects_nothing_as_a_file_or_a_folder(
     overruled = 0
     for seed in range(25):
         frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(40, 60))).add_prefix("g")
-        expected = sw.analyze(frame, "g0")
+        expected = sw.analyze(frame, "g0", rule="1se")
         if "shuffled" in str(expected):
             frame.to_parquet(tmp_path / "part.parquet")
-            found, overruled = sw.analyze(tmp_path, "g0"), overruled + 1
+            found, overruled = sw.analyze(tmp_path, "g0", rule="1se"), overruled + 1
             assert found.selected == []
             assert str(found) == str(expected) or not small
     assert overruled

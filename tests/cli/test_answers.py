@@ -150,7 +150,7 @@ def test_the_report_has_the_pictures_and_a_pickle_no_rows(
     [
         ("--target kind --intervals", "needs two classes"),
         ("--target yield --intervals --loss huber", "Intervals need"),
-        ("--target yield --reference site=west", "needs --intervals"),
+        ("--target yield --reference site=west --no-intervals", "need the intervals"),
         ("--target yield --intervals --reference site=east", "no level of 'site'"),
         ("--target yield --intervals --reference a=1", "holds numbers"),
         ("--target yield --intervals --time a", "take rows as independent"),

@@ -30,7 +30,10 @@ def test_numbered_classes_give_a_list_each_unless_told_otherwise(run, file):
         zip("012", "def", strict=True)
     )
     assert "--task regression" in result["notes"][0]
-    assert "Lasso" in run("fit", file, "--target", "kind", "--task", "regression").out
+    assert (
+        "lasso regression of kind"
+        in run("fit", file, "--target", "kind", "--task", "regression").out
+    )
 
 
 @pytest.mark.parametrize("loss", [["huber"], ["absolute"], ["quantile", "--quantile", 0.7]])

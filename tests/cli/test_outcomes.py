@@ -61,9 +61,11 @@ def test_a_survival_table_gives_hazard_ratios_and_concordance(run, saved, study)
     assert record | {"provenance": None} == study.to_dict() | {"provenance": None}
     assert (record["task"], record["selected"]) == ("survival", ["a", "b"])
     assert (record["cv_metric"], record["n_events"]) == ("concordance", DIED.sum())
-    model = sw.L1Survival(record["alpha"], standardize=True).fit(BASE, TRIAL[["months", "status"]])
+    model = sw.L1SurvivalCV(standardize=True, prune=True, rule="1se", cv=4)
+    model.fit(BASE, TRIAL[["months", "status"]])
     assert record["hazard_ratios"]["b"] == pytest.approx(np.exp(model.coef_[1]), 1e-5)
-    assert study.table.shrunk_hazard_ratio.to_dict() == record["hazard_ratios"]
+    ratios = study.table.shrunk_hazard_ratio[study.selected].to_dict()
+    assert ratios == pytest.approx(record["hazard_ratios"])
     assert "hazard ratio" in str(study)
     value = model.score(BASE, TRIAL[["months", "status"]])
     assert study.score(TRIAL)["concordance"]["value"] == pytest.approx(value)
@@ -112,7 +114,7 @@ def test_a_doubtful_event_is_asked_about(run, saved, study, name, values, events
 def test_predict_gives_relative_hazards_and_survival(run, saved, tmp_path):
     frame, model = TRIAL.assign(entry=TRIAL.months * 0.2), tmp_path / "model.npz"
     flags = ["--start", "entry", "--strata", "site", "--offset", "d", "--out", model, "--json"]
-    record = json.loads(run("fit", saved(frame), *SURVIVAL, *flags).out)
+    record = json.loads(run("fit", saved(frame), *SURVIVAL, *flags, "--rule", "1se").out)
     expected = sw.L1Survival(record["alpha"], standardize=True)
     rows, y = frame[list("abc")], frame[["entry", "months", "status"]]
     expected.fit(rows, y, offset=frame.d, strata=frame.site)
@@ -185,11 +187,9 @@ def test_counts_over_an_exposure_give_rate_ratios(run, saved, tmp_path):
     flags = ["--target", "claims", "--exposure", "years", "--out", tmp_path / "model.npz"]
     record = json.loads(run("fit", saved(POLICIES), *flags, "--json", "--stability").out)
     assert record["selected"] == record["stability"]["selected"] == ["a"]
-    model = sw.L1Regressor(record["alpha"], loss="poisson", standardize=True)
-    model.fit(BASE, POLICIES.claims, exposure=YEARS)
-    assert record["rate_ratios"]["a"] == pytest.approx(np.exp(model.coef_[0]), 1e-5)
     sm = pytest.importorskip("statsmodels.api")
     peer = sm.GLM(POLICIES.claims, sm.add_constant(BASE.a), sm.families.Poisson(), exposure=YEARS)
+    assert record["rate_ratios"]["a"] == pytest.approx(np.exp(peer.fit().params["a"]), 0.01)
     assert record["dispersion"] == pytest.approx(peer.fit().pearson_chi2 / 198, 1e-3)
     assert (record["warnings"], record["notes"]) == ([], [])
     found = pd.read_csv(io.StringIO(run("predict", tmp_path / "model.npz", saved(POLICIES)).out))

@@ -65,7 +65,7 @@ def test_each_fold_fills_gaps_from_its_own_rows(fit):
     frame = normal(40, "abe")
     frame["y"] = frame.a + frame.b + 0.3 * frame.pop("e")
     frame.loc[::3, "a"] = np.nan
-    result = fit(frame, "--target", "y")
+    result = fit(frame, "--target", "y", "--rule", "1se")
     steps = SimpleImputer(strategy="median"), StandardScaler(), Lasso(result["alpha"], tol=1e-12)
     cv = KFold(10, shuffle=True, random_state=0)
     guesses = cross_val_predict(make_pipeline(*steps), frame[["a", "b"]], frame.y, cv=cv)

@@ -46,7 +46,7 @@ def write(frame, folder, files=3):
 
 def tuned(table, count, seed, grouped=False, kept=()):
     folds = table.folds(seeded_splitter(count, grouped, False, seed))
-    choice = tune(folds, np.array([v.column in kept for v in table.variables]), None)
+    choice = tune(folds, np.array([v.column in kept for v in table.variables]), Options(rule="1se"))
     whole = folds.whole
     return SimpleNamespace(
         choice=choice,
@@ -120,7 +120,7 @@ def test_so_does_each_fold_of_a_loss_that_takes_passes(frame, tmp_path, monkeypa
     frame = frame.drop(columns=["w", "family"]).dropna(subset="y").assign(y=lambda f: f.y > 1)
     table, splitter = PartitionedTable(write(frame, tmp_path, 2), "y"), KFold(2)
     table.find_classes()
-    fit = fit_by_passes(table, splitter, np.zeros(8, bool), Options(), "logistic")
+    fit = fit_by_passes(table, splitter, np.zeros(8, bool), Options(rule="1se"), "logistic")
     assert fit.test.p_value == 0.001
     X, y, alpha = encoded(frame), frame.y.to_numpy(), fit.choice.results["alpha"][3]
     for k, (train, test) in enumerate(splitter.split(X)):

@@ -3,6 +3,7 @@ import pandas as pd
 
 MARKUP = "</script><b>bold</b> & {{ 1 + 1 }}"
 AWKWARD = ["=1+1", '"=A1", b', "-x", r"$\oops$", "</script><b>", "a\u202eb", "遺伝子", "x" * 300]
+PLAIN = {"rule": "1se", "intervals": False}  # whose table is that of a model on the path
 REWRITE = "show(0); listModel(other.table, models.chosen)"  # the chosen model, by the script
 
 

@@ -11,7 +11,7 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 import sparsewise as sw
-from tests.report.cases import AWKWARD, HOUSES, MARKUP, SHARES
+from tests.report.cases import AWKWARD, HOUSES, MARKUP, PLAIN, SHARES
 
 FLAGS = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]
 FLAGS += ["disable-background-networking", "disable-component-update", "disable-dev-shm-usage"]
@@ -108,7 +108,7 @@ def long_list():
     y = X[:, :44] @ (np.linspace(3, 1, 44) * rng.choice([-1, 1], 44)) + rng.normal(size=200)
     names = AWKWARD + [f"gene{j:02}" for j in range(len(AWKWARD), 50)]
     frame = pd.DataFrame(X * np.geomspace(1e-11, 1e9, 50), columns=names)
-    return sw.analyze(frame.assign(**{MARKUP: y}), MARKUP, folds=3)
+    return sw.analyze(frame.assign(**{MARKUP: y}), MARKUP, folds=3, **PLAIN)
 
 
 @pytest.fixture(scope="session")
@@ -127,6 +127,11 @@ def prices():
 
 
 @pytest.fixture(scope="session")
+def plain_prices():
+    return sw.analyze(HOUSES, "price", keep="agent", stability=True, folds=3, **PLAIN)
+
+
+@pytest.fixture(scope="session")
 def small_units():
     """One more unit of `share` is hundreds of standard deviations."""
-    return sw.analyze(SHARES, "dear", holdout=False, folds=3)
+    return sw.analyze(SHARES, "dear", holdout=False, folds=3, **PLAIN)

@@ -101,13 +101,14 @@ def test_the_forest_draws_each_interval_on_its_axis(reader, studies):
     ratios, places = np.transpose(reader.run(TICKS))
     to_log = np.poly1d(np.polyfit(places, np.log(ratios), 1))
     left, dot, width = np.transpose(reader.run(DOTS))
-    table = study.table
+    table = study.table.dropna(subset="estimate")  # a joint test has none
     steps = [
         TIMES[row.column].std(ddof=0) if pd.isna(row.level) else 1 for row in table.itertuples()
     ]
     expected = table[["low", "estimate", "high"]].to_numpy().T * steps
     np.testing.assert_allclose(to_log([left, dot, left + width]), expected, atol=0.01)
-    np.testing.assert_allclose(reader.download("variables")["hazard ratio"], table.hazard_ratio)
+    saved = reader.download("variables")["hazard ratio"]
+    np.testing.assert_allclose(saved, study.table.hazard_ratio)
 
 
 @pytest.mark.parametrize("case", ["long_list", "five_classes"])
@@ -207,7 +208,7 @@ def test_an_empty_model_has_no_picture_of_predictions(reader):
     assert reader.run("return document.images.length") == 1
 
 
-def test_a_flag_is_not_broken_across_lines(reader, prices):
-    reader.open(prices)
-    assert reader["#trust .flag"].text == "--intervals"
-    assert "matters: --intervals tests it." in reader["#trust"].text
+def test_a_flag_is_not_broken_across_lines(reader):
+    reader.open(sw.analyze(FEW.assign(price=FEW.price.mask(FEW.index == 3, 9e9)), "price", folds=2))
+    assert reader[".flag"].text == "--loss"
+    assert "left out; --loss squared keeps it." in reader["main"].text

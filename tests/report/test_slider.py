@@ -44,7 +44,7 @@ def assert_shows(reader, study, coef, intercept, tolerance=1e-5):
     np.testing.assert_allclose(found[1], intercept, rtol=10 * tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("case", ["long_list", "five_classes", "prices", "small_units"])
+@pytest.mark.parametrize("case", ["long_list", "five_classes", "plain_prices", "small_units"])
 def test_it_writes_the_table_of_the_findings_digit_for_digit(reader, request, case):
     reader.explore(request.getfixturevalue(case))
     findings = reader.table("variables")
@@ -83,8 +83,8 @@ def test_it_shows_the_exact_model_anywhere_and_returns(reader, long_list):
     assert alpha(reader) == pytest.approx(long_list.to_dict()["alpha"])
 
 
-def test_a_key_adds_or_drops_one_term(reader, prices):
-    reader.explore(prices)
+def test_a_key_adds_or_drops_one_term(reader, plain_prices):
+    reader.explore(plain_prices)
     start, sizes = size(reader), []
     for key in [Keys.ARROW_LEFT] * 3 + [Keys.ARROW_RIGHT] * 3:
         reader["#slider"].send_keys(key)
@@ -93,6 +93,15 @@ def test_a_key_adds_or_drops_one_term(reader, prices):
     assert reader["#variables h2"].text == "Effects on price"
     reader["#previous"].click()
     assert size(reader) == start - 1
+
+
+def test_beside_a_pruned_model_it_shows_the_lasso_and_says_so(reader, prices):
+    assert prices.to_dict()["pruned"]
+    reader.explore(prices)
+    reader["#previous"].click()
+    (path,) = prices._findings.choice.paths
+    assert_shows(reader, prices, *path.at(alpha(reader)))
+    assert "this is the plain lasso's" in reader["#variables"].text
 
 
 def test_it_reaches_the_middle_of_a_jump_at_fixed_alpha(reader):

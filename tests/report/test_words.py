@@ -46,7 +46,8 @@ def test_numbers_are_written_out(text, expected):
     assert text == expected
 
 
-def test_variables_and_terms_are_counted_apart_and_levels_have_their_rows(prices):
+def test_variables_and_terms_are_counted_apart_and_levels_have_their_rows(plain_prices):
+    prices = plain_prices
     table = rows(prices).drop("(intercept)")
     assert len(table) > len(prices.selected)
     assert f"{len(prices.selected)} of 6 variables selected, as {len(table)} terms." in said(prices)
@@ -55,14 +56,20 @@ def test_variables_and_terms_are_counted_apart_and_levels_have_their_rows(prices
         assert size == (str((HOUSES[column] == level).sum()) if level else "")
 
 
-def test_stable_terms_are_named_and_marked_and_a_kept_one_has_no_stability(prices):
-    table = rows(prices)
-    named = re.search(r"75% or more: (.*?)\. ", said(prices))[1]
+def test_stable_terms_are_named_and_marked_and_a_kept_one_has_no_stability(plain_prices):
+    table = rows(plain_prices)
+    named = re.search(r"75% or more: (.*?)\. ", said(plain_prices))[1]
     assert set(re.split(", | and ", named)) == set(table.index[table.note == "stable"]) >= {"area"}
     kept = table[table.index.str.startswith("agent")]
     assert (set(kept.stability), set(kept.note)) == ({""}, {"kept"})
-    assert prices.table.query("column == 'agent'").stability.eq(1).all()
-    assert re.search("asked to keep 'agent'.* no evidence", said(prices))
+    assert plain_prices.table.query("column == 'agent'").stability.eq(1).all()
+    assert re.search("asked to keep 'agent'.* no evidence", said(plain_prices))
+
+
+def test_beside_a_pruned_model_the_real_effects_are_stable_and_noise_is_not(prices):
+    stable = prices.to_dict()["stability"]["selected"]
+    assert set(stable) - {"agent"} == {"area", "age", "garden", "district"}
+    assert rows(prices).note["area"] == "stable, confirmed"
 
 
 def test_the_finding_names_the_level_that_goes_with_the_outcome():
@@ -77,14 +84,15 @@ def test_with_intervals_the_finding_and_the_marks_follow_the_table():
     assert said(study).startswith("Higher price goes with district = hills (rather than harbour). ")
     table, sizes = rows(study), HOUSES.district.value_counts()
     assert table.rows["district=hills vs harbour"] == f"{sizes.hills} vs {sizes.harbour}"
-    assert table.note["district=hills vs harbour"] == "significant"
-    assert table.note["district=centre vs harbour"] == "shared test"
+    assert table.note["district"] == "confirmed"
+    assert table.p["district=hills vs harbour"].value < 0.001
+    assert table.p["district=centre vs harbour"].value > 0.05
 
 
-def test_a_significant_variable_without_a_finite_estimate_is_still_the_finding():
+def test_a_confirmed_variable_without_a_finite_estimate_is_still_the_finding():
     frame = HOUSES[["garden", "noise"]].head(60).assign(green=HOUSES.garden == "no")
     study = sw.analyze(frame, "green", intervals=True, folds=2)
-    assert rows(study).note.iloc[0] == "significant, no interval"
+    assert rows(study).note.iloc[0] == "confirmed, no interval"
     assert "green = True goes with garden = no. " in said(study)
 
 
@@ -94,7 +102,9 @@ def test_a_ratio_is_for_a_step_that_the_data_can_take(small_units):
         np.exp(own / 1000)
     )
     study = sw.analyze(SHARES, "dear", intervals=True, holdout=False, folds=3)
-    shown = rows(study).loc["share (per 0.001)", ["odds ratio", "lower 95%", "upper 95%", "shrunk"]]
+    shown = rows(study).loc[
+        "share (per 0.001)", ["odds ratio", "lower 95%", "upper 95%", "in model"]
+    ]
     expected = study.table.loc["share", ["estimate", "low", "high", "shrunk_coefficient"]] / 1000
     np.testing.assert_allclose([cell.value for cell in shown], np.exp(expected.astype(float)))
     assert "age" in rows(study).index
@@ -104,7 +114,8 @@ def test_a_table_with_more_variables_than_were_selected_says_why():
     frame = load_diabetes(as_frame=True).frame[:350]
     study = sw.analyze(frame, "target", intervals=True, holdout=False)
     assert len(study.selected) < len(study.table)
-    assert f"{len(study.table)} variables selected or significant" in said(study)
+    notes = rows(study).note.drop("(intercept)")
+    assert set(notes.index[notes != "adjusted for"]) == set(study.selected)
 
 
 def test_other_kinds_of_model_are_named_and_explained():
@@ -123,7 +134,7 @@ def test_an_outlier_does_not_decide_the_leading_score(monkeypatch):
     frame = (
         HOUSES[["area", "price"]].head(60).assign(price=lambda f: f.price.mask(f.index == 3, 9e9))
     )
-    study = sw.analyze(frame, "price", holdout=True, folds=2)
+    study = sw.analyze(frame, "price", loss="huber", holdout=True, folds=2)
     errors = (study.held_out.prediction - frame.price).abs()
     assert key_score(study._findings).value.value == pytest.approx(errors.median(), rel=0.05)
 

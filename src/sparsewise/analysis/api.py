@@ -66,9 +66,9 @@ def analyze(
     panel: int | None = None,
     positive: bool = False,
     min_per_class: int = 0,
-    rule: str = "1se",
+    rule: str | None = None,
     folds: int | None = None,
-    intervals: bool = False,
+    intervals: bool | None = None,
     fdr: float | None = None,
     reference: Mapping[str, Name] | Names = (),
     stability: bool = False,
@@ -90,8 +90,9 @@ def analyze(
     """Select the variables that explain a column of a table, as `sparsewise fit` does.
 
     It works out the task, sets aside columns that cannot explain anything, encodes and fills the
-    others inside each fold, and takes the smallest model within one standard error of the best.
-    If a shuffled target matches the columns as well, nothing is selected.
+    others inside each fold, and chooses among the lasso's models and their pruned refits by their
+    held-out loss. If a shuffled target matches the columns as well, nothing is selected. Each
+    variable is then tested, and marked as confirmed if it holds the false discovery rate.
 
     The keywords are the command's flags, and a repeatable one takes a list. Messages name them as
     flags: `--max-overlap` is `max_overlap`, `--seed` is `random_state` and `--jobs` is `n_jobs`.

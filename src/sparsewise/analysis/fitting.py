@@ -17,6 +17,7 @@ from sparsewise.inference.prewhitening import prewhitened
 from sparsewise.losses.catalogue import as_loss, implementation
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import Options
+from sparsewise.outcomes import rivals_of
 from sparsewise.outcomes.base import Fit, Outcome, Plan, Setup, best_constant
 from sparsewise.path.pilot import median
 from sparsewise.report.findings import Choice, TuningScore
@@ -42,13 +43,32 @@ class RowsFit(NamedTuple):
 
 
 def fit_rows(table: Table, outcome: Outcome, options: Options, notes: list[str]) -> RowsFit:
+    """As the outcome that was claimed, unless a rival predicts the held-out rows better."""
+    best = _fit_as(table, outcome, options, notes)
+    # Where nothing beats chance, a second try would only be a second chance for noise.
+    rivals = rivals_of(outcome, table, options) if best.choice.coef.any() else []
+    if not rivals:
+        return best
+    fits = [best, *(_fit_as(table, rival, options, []) for rival in rivals)]
+    best = min(fits, key=_held_out_error)
+    beaten = [other.plan.model for other in fits if other is not best]
+    return best._replace(fit=replace(best.fit, beaten=beaten))
+
+
+def _held_out_error(found: RowsFit) -> float:
+    """The squared error, which judges any family's means, and sees a log link explode."""
+    error = found.choice.result("mean_test_squared_error")
+    return error if found.choice.coef.any() and np.isfinite(error) else np.inf
+
+
+def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) -> RowsFit:
     outcome.check_rows(table, options, notes)
     encoding, encoded = learn_terms(table, outcome, notes)
     cv, folds = folds_for(table, outcome, options)
     tuning = {
         "standardize": True,
         "cv": cv,
-        "rule": options.rule,
+        "rule": options.rule or "1se",
         "n_jobs": options.jobs,
         "random_state": options.random_state,
     }
@@ -127,8 +147,7 @@ def _verdict(
     """The test has a seed of its own, so that the verdict does not hang on the user's."""
 
     def fitted(strengths: dict[str, float]) -> Any:
-        plain = plan.estimator.with_best_params().set_params(**strengths)
-        return plain.fit(data.X, data.y, data.weights, **data.inputs)
+        return plain_at(plan, strengths).fit(data.X, data.y, data.weights, **data.inputs)
 
     def coefficients(strengths: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
         plain = fitted(strengths)
@@ -145,6 +164,12 @@ def _verdict(
     return judged(choice, test.p_value, kept, coefficients, options.max_overlap, trust), test
 
 
+def plain_at(plan: Plan, strengths: dict[str, float]) -> Any:
+    """The unfitted estimator for one penalized fit, with no refit after it."""
+    plain = plan.estimator.with_best_params().set_params(**strengths)
+    return plain.set_params(relax=False) if "relax" in plain.get_params() else plain
+
+
 def _choice_of(estimator: Any) -> Choice:
     path = getattr(estimator, "path_", None) or {}
     return Choice(
@@ -153,6 +178,7 @@ def _choice_of(estimator: Any) -> Choice:
         results=estimator.cv_results_,
         index=estimator.best_index_,
         paths=list(path.values()) if isinstance(path, dict) else [path],
+        refits=getattr(estimator, "_refits", None),
         reassigned=bool(getattr(estimator, "reassigned_", False)),
     )
 
@@ -162,12 +188,11 @@ def tuning_score(found: RowsFit, plain: Any) -> TuningScore:
     data, choice, estimator = found.fit.data, found.choice, found.plan.estimator
     loss = implementation(found.fit.loss)
     if "mean_test_accuracy" in choice.results:
-        null = np.bincount(data.y, data.weights).max()
-        return TuningScore("accuracy", choice.result("mean_test_accuracy"), float(null))
+        return TuningScore("accuracy", choice.result("mean_test_accuracy"))
     if "mean_test_concordance" in choice.results:
         if np.isnan(concordance := choice.result("mean_test_concordance")):
             raise ValueError("No fold has an event and a row that outlasts it; add more rows.")
-        return TuningScore("concordance", concordance, 0.5)
+        return TuningScore("concordance", concordance)
     if data.y.ndim > 1:  # the targets have variance 1
         return TuningScore("r2", 1 - choice.result("mean_test_squared_error"))
     constant = best_constant(found.fit.loss, data)

@@ -1,5 +1,6 @@
 """The source for a folder of Parquet files, which need not fit in memory."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +10,18 @@ import numpy as np
 
 from sparsewise.analysis.folder_fit import fit_by_moments, fit_by_passes
 from sparsewise.analysis.folds import shuffled_folds
+from sparsewise.analysis.intervals import intervals_from_moments
 from sparsewise.analysis.request import roles_of
 from sparsewise.analysis.source import Selection, Source, as_dataset, table_model
 from sparsewise.data.names import counted, listed
 from sparsewise.distributed.folders.parquet_folder import Folder
 from sparsewise.distributed.folders.partitioned import PartitionedTable
 from sparsewise.distributed.on_dask import is_served
+from sparsewise.losses.catalogue import Squared
 from sparsewise.options import Options
 from sparsewise.outcomes import Amounts, Classes, Counts, outcome_of
 from sparsewise.outcomes.base import Fit, Target
-from sparsewise.report.findings import Tuning
+from sparsewise.report.findings import Intervals, Tuning
 from sparsewise.tables.preparation import resolve
 from sparsewise.tables.table import Roles, Table
 from sparsewise.terms.encoding import Encoding
@@ -29,7 +32,7 @@ class ParquetFolder(Source):
 
     takes = frozenset(
         {"target", "drop", "keep", "categorical", "group", "weights", "offset", "exposure"}
-        | {"task", "loss", "power", "rule", "folds"}
+        | {"task", "loss", "power", "rule", "folds", "intervals", "fdr", "reference"}
         | {"report", "out", "random_state", "n_jobs", "scheduler"}
     )
     outcomes = (Amounts, Classes, Counts)
@@ -112,11 +115,14 @@ class ParquetFolder(Source):
             else:
                 found = fit_by_passes(rows, splitter, kept, options, loss)
         encoding = Encoding.of_columns(rows.columns, found.whole.mean[:-1])
+        data = as_dataset(table, encoding.encode(table.X), outcome.response(table))
+        weights = data.weights * rows.is_spaced  # the extreme rows are no fair sample
+        self._whole = found.whole
         fit = Fit(
             table=table,
             options=options,
             encoding=encoding,
-            data=as_dataset(table, encoding.encode(table.X), outcome.response(table)),
+            data=replace(data, weights=weights / weights.sum()),
             loss=found.loss,
             coef=found.choice.coef,
             intercept=found.choice.intercept,
@@ -135,6 +141,17 @@ class ParquetFolder(Source):
         )
         model, scales = table_model(outcome, fit, fit.intercept), found.whole.deviation[:-1]
         return Selection(model, fit, scales, rows.missing, rows.level_sizes, tuning=tuning)
+
+    def intervals(self, selection: Selection, references: Mapping[str, str]) -> Intervals:
+        """From the sample, unless the moments of all the rows suffice and say more."""
+        rows, fit, roles = self._rows, selection.fit, self.table.roles
+        if len(rows.sample) == rows.n_rows or fit.loss != Squared() or roles.group or roles.weights:
+            return super().intervals(selection, references)
+        found = intervals_from_moments(fit, self._whole, rows.effective_rows, references)
+        run = found.inference._run._replace(filled=list(rows.missing))
+        return found._replace(
+            inference=replace(found.inference, _run=run), level_sizes=rows.level_sizes
+        )
 
 
 def _sample(rows: PartitionedTable, roles: Roles) -> Table:

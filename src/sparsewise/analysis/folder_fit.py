@@ -32,6 +32,7 @@ from sparsewise.path.tasks import Paths
 from sparsewise.report.findings import Choice, TuningScore
 from sparsewise.selection.folds import MomentFolds, row_folds
 from sparsewise.selection.path_search import PathSearch
+from sparsewise.selection.pruning import is_prunable
 from sparsewise.selection.scores import MomentScoring
 from sparsewise.selection.search import Search
 
@@ -54,15 +55,14 @@ def _path_options(loss: LossLike, kept: np.ndarray) -> PathOptions:
 
 def _choice(found: Any) -> Choice:
     coef, intercept = found.fit.model(0)
-    return Choice(coef, intercept, found.results, found.best_index, found.paths)
+    return Choice(coef, intercept, found.results, found.best_index, found.paths, found.refits)
 
 
-def tune(folds: MomentFolds, kept: np.ndarray, n_jobs: int | None, rule: str = "1se") -> Choice:
+def tune(folds: MomentFolds, kept: np.ndarray, options: Options) -> Choice:
     """The standardized lasso, with the `kept` variables unpenalized."""
-    search = Search(folds, MomentScoring(), rule, n_jobs)
-    return _choice(
-        PathSearch(MomentPaths(_path_options(Squared(), kept)), folds.whole, search).run()
-    )
+    search = Search(folds, MomentScoring(), options.rule or "1se", options.jobs)
+    task = MomentPaths(_path_options(Squared(), kept))
+    return _choice(PathSearch(task, folds.whole, search, prune=options.may_prune).run())
 
 
 def fit_by_moments(
@@ -71,7 +71,7 @@ def fit_by_moments(
     folds = table.folds(splitter)
     whole = folds.whole
     _check_varies(whole)
-    choice = tune(folds, kept, options.jobs, options.rule)
+    choice = tune(folds, kept, options)
     choice, test = _verdict(choice, table, whole, kept, Squared(), lambda *_: whole)
     r2 = 1 - choice.result("mean_test_squared_error") / whole.deviation[-1] ** 2
     return FolderFit(choice, test, whole, Squared(), whole.mean[-1], TuningScore("r2", float(r2)))
@@ -80,17 +80,18 @@ def fit_by_moments(
 def fit_by_passes(
     table: PartitionedTable, splitter: Any, kept: np.ndarray, options: Options, loss: LossLike
 ) -> FolderFit:
-    seed = options.random_state
+    seed, rule = options.random_state, options.rule or "1se"
     data, settings = table.surveyed(splitter, seed, loss, _path_options(loss, kept))
     _check_varies(data.whole)
     passes, task = Passes(data, settings), Paths(settings)
     if data.is_small:
         rows = with_codes(data.sample, np.arange(2)) if task.loss.for_classes else data.sample
         folds = row_folds(splitter, rows, task.loss, seed)
-        search = Search(folds, row_scoring(task.loss, rows), options.rule, options.jobs)
-        found = PathSearch(task, rows, search).run()
+        search = Search(folds, row_scoring(task.loss, rows), rule, options.jobs)
+        prune = options.may_prune and is_prunable(settings.loss)
+        found = PathSearch(task, rows, search, prune=prune).run()
     else:
-        search = pass_search(passes, None, options.rule)
+        search = pass_search(passes, None, rule)
         found = PassSearch(PassPaths(settings), passes, search).run()
 
     def residual_moments(coef: np.ndarray, intercept: float) -> Moments:
@@ -101,8 +102,7 @@ def fit_by_passes(
     choice = _choice(found)
     choice, test = _verdict(choice, table, data.whole, kept, settings.loss, residual_moments)
     if task.loss.for_classes:
-        guessing = (1 + abs(data.whole.mean[-1])) / 2
-        score = TuningScore("accuracy", choice.result("mean_test_accuracy"), guessing)
+        score = TuningScore("accuracy", choice.result("mean_test_accuracy"))
         return FolderFit(choice, test, data.whole, settings.loss, np.nan, score)
     null = passes.constant()
     name = "deviance_explained" if task.loss.has_log_link else "loss_explained"

@@ -1,20 +1,26 @@
-"""`--intervals`: `infer` on the table's variables, with each level set against a reference."""
+"""Intervals and tests: `infer` on the table's variables, each level against a reference."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from scipy import sparse
 
-from sparsewise.analysis.source import yes_or_no_sizes
+from sparsewise._checks import Matrix
 from sparsewise.data.feature_groups import as_feature_groups
+from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
-from sparsewise.inference.reporting import Question, infer_rows
+from sparsewise.inference.reporting import Question, has_test, infer_moments, infer_rows
 from sparsewise.outcomes.base import Fit, Outcome
 from sparsewise.report.findings import Intervals
 from sparsewise.tables.matching import level_key
 from sparsewise.tables.table import Table
+from sparsewise.terms.base import Variable
+from sparsewise.terms.encoding import Encoding
 
 LEVEL, DEFAULT_FDR = 0.95, 0.1
+# Products with a kept column are looked for among so many variables, in so many rows.
+MOST_FACTORS, MOST_KEPT, MOST_ROWS = 300, 10, 500
 
 
 def checked_references(table: Table, given: Mapping[str, str]) -> dict[str, str]:
@@ -34,30 +40,97 @@ def checked_references(table: Table, given: Mapping[str, str]) -> dict[str, str]
     return found
 
 
+def why_untested(fit: Fit) -> str:
+    """Why single variables get no test, if they do not."""
+    if fit.options.intervals is False:
+        return "Single variables were not tested, as you asked"
+    if len(fit.coef) > 1:
+        return "There is no test of single variables for three or more classes, or several targets"
+    if fit.options.time is not None:
+        return "There is no test of single variables for a series in time"
+    if not has_test(fit.loss):
+        return "There is no test of single variables under this loss"
+    return ""
+
+
 def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> Intervals:
-    table, encoding, options = fit.table, fit.encoding, fit.options
+    table, encoding, data = fit.table, fit.encoding, fit.data
     if not encoding.is_numeric:
         encoding = encoding.for_contrasts(table.X, references)
         encoded = encoding.encode(table.X)
-        fit = replace(fit, data=replace(fit.data, X=encoded.X, gaps=encoded.gaps))
-    data, loss, remark = outcome.tested(fit)
-    labels = [table.column_groups.get(name) for name in encoding.groups]
-    question = Question(
-        loss=loss,
-        fdr=options.fdr or DEFAULT_FDR,
-        level=LEVEL,
-        kept=list(table.kept),
-        together=as_feature_groups(labels, len(labels), None),
-        seed=0,
-        n_jobs=options.jobs,
-    )
-    inference = infer_rows(data, encoding, question)
+        data = replace(data, X=encoded.X, gaps=encoded.gaps)
+    inference = infer_rows(outcome.tested(data), encoding, _question(fit, encoding))
     rows = inference._run.rows
-    if len(rows) < len(table.y):
+    if len(rows) < len(table.y) and not sparse.issparse(table.X):
         table = table.take(rows)
-    sizes = yes_or_no_sizes(
-        table, [*fit.encoding.groups_of(fit.used), *table.kept, *inference.selected]
-    )
+    adjusted = inference._run.adjusted_for[:MOST_FACTORS]
+    shown = [*fit.encoding.groups_of(fit.used), *table.kept, *inference.selected, *adjusted]
+    sizes = yes_or_no_sizes(table, list(dict.fromkeys(shown)))
     if not encoding.is_numeric:
         sizes |= encoding.sizes(table.X)
-    return Intervals(inference, len(rows), sizes, remark)
+    products = _products_with_kept(data.X, rows, encoding, table.kept, adjusted)
+    return Intervals(inference, len(rows), sizes, products)
+
+
+def intervals_from_moments(
+    fit: Fit, whole: Moments, n_rows: float, references: Mapping[str, str]
+) -> Intervals:
+    """For least squares. `whole` is of the model's variables, and `n_rows` the effective rows."""
+    table, encoding = fit.table, fit.encoding.for_contrasts(fit.table.X, references)
+    places = {variable: j for j, variable in enumerate(fit.encoding.variables)}
+    # Of two levels the model has one, and the other is 1 less that.
+    by_column = {variable.column: j for variable, j in places.items()}
+    columns = [places.get(each, by_column[each.column]) for each in encoding.variables]
+    signs = np.array([*(1.0 if each in places else -1.0 for each in encoding.variables), 1.0])
+    moments = whole.select(np.array(columns))
+    moments = moments._replace(covariance=moments.covariance * np.outer(signs, signs))
+    inference = infer_moments(moments, n_rows, encoding, _question(fit, encoding))
+    X, rows = encoding.encode(table.X).X, np.arange(len(table.y))
+    products = _products_with_kept(X, rows, encoding, table.kept, encoding.groups)
+    return Intervals(inference, whole.n_rows, {}, products)
+
+
+def _question(fit: Fit, encoding: Encoding) -> Question:
+    labels = [fit.table.column_groups.get(name) for name in encoding.groups]
+    return Question(
+        loss=fit.loss,
+        fdr=fit.options.fdr or DEFAULT_FDR,
+        level=LEVEL,
+        kept=list(fit.table.kept),
+        together=as_feature_groups(labels, len(labels), None) if any(labels) else None,
+        seed=0,
+        n_jobs=fit.options.jobs,
+    )
+
+
+def _products_with_kept(
+    X: Matrix, rows: np.ndarray, encoding: Encoding, kept: Sequence[str], adjusted: list[str]
+) -> list[str]:
+    """Beside a product k x, the estimate for k is only its effect where x is 0."""
+    if not kept:
+        return []
+    is_kept = encoding.in_groups(kept)
+    variables = np.flatnonzero(encoding.in_groups(adjusted) | is_kept)
+    variables = variables[np.argsort(~is_kept[variables], kind="stable")][:MOST_FACTORS]
+    values = X[:, variables][rows[:: -(-len(rows) // MOST_ROWS)]]
+    values = values.toarray() if sparse.issparse(values) else values
+    values = values - values.mean(axis=0, dtype=float)
+    values /= np.maximum(np.linalg.norm(values, axis=0), 1e-300)
+    found = np.zeros(len(variables), bool)
+    for k in values.T[is_kept[variables]][:MOST_KEPT]:
+        for x in values.T:
+            basis, sizes = np.linalg.qr(np.column_stack([np.ones(len(k)), k, x, k * x]))
+            if np.abs(sizes.diagonal()).min() > 1e-8:
+                shares = (basis.T @ values) ** 2
+                found |= (shares.sum(axis=0) > 1 - 1e-6) & (shares[-1] > 1e-6)
+    return encoding.groups_of(variables[found])
+
+
+def yes_or_no_sizes(table: Table, names: list[str]) -> dict[Variable, int]:
+    """Any of these columns that is only ever 0 or 1 counts as a level."""
+    sizes = {}
+    for name in [] if sparse.issparse(table.X) else names:
+        column = table.X.get(name)
+        if column is not None and column.dtype != "category" and column.dropna().isin([0, 1]).all():
+            sizes[Variable(name)] = int(column.sum())
+    return sizes

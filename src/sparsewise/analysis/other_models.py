@@ -62,7 +62,10 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
     }
     listing = term_listing(findings)
     header = [*listing.header[: listing.names], *figures.values()]
-    legend = "Only the chosen model is scored, tested and printed. " + figures_legend(findings)
+    legend = "Only the chosen model is scored, tested and printed. "
+    if findings.choice.pruned:
+        legend += "It was pruned and fitted again, while this is the plain lasso's. "
+    legend += figures_legend(findings, refitted=findings.choice.reassigned)
     return Slider(listing._replace(header=header, rows=[], legend=legend), data)
 
 
@@ -86,7 +89,11 @@ def _models(findings: Findings, table: Table | None) -> Models:
 def _with_chosen(findings: Findings, models: Models) -> Models:
     """The model itself takes the place of its twin, or else goes between its neighbours."""
     alpha, model = findings.choice.result("alpha"), findings.model
-    own = sparse.csr_array(model.coef.reshape(1, -1))
+    coef, intercept = model.coef, model.intercept
+    if findings.choice.pruned:  # which is off the path, so the lasso of its size holds its place
+        coef, constant = findings.choice.paths[0].at(alpha)
+        intercept = np.atleast_1d(constant)
+    own = sparse.csr_array(coef.reshape(1, -1))
     before = after = int(np.searchsorted(-models.alphas, -alpha))
     if len(twins := np.flatnonzero(models.alphas == alpha)):
         distances = [abs(models.coefs[[k]] - own).max() for k in twins]
@@ -95,7 +102,7 @@ def _with_chosen(findings: Findings, models: Models) -> Models:
     return Models(
         np.concatenate([models.alphas[:before], [alpha], models.alphas[after:]]),
         sparse.vstack([models.coefs[:before], own, models.coefs[after:]], "csr"),
-        np.vstack([models.intercepts[:before], model.intercept, models.intercepts[after:]]),
+        np.vstack([models.intercepts[:before], intercept, models.intercepts[after:]]),
         before,
         models.exact,
     )

@@ -3,12 +3,12 @@
 import warnings
 
 from sparsewise.analysis.checks import cautions_of, no_signal
-from sparsewise.analysis.intervals import checked_references, intervals_of
+from sparsewise.analysis.intervals import checked_references, why_untested
 from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.names import counted
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.outcomes.base import Caution
-from sparsewise.report.findings import Findings, Provenance
+from sparsewise.report.findings import Findings, Intervals, Provenance
 from sparsewise.terms.encoding import Encoded
 
 MOST_COUNTED = 8
@@ -27,16 +27,13 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
     selection = source.select()
     fit, outcome = selection.fit, selection.model.outcome
     notes += filling_note(selection.gaps, source.fill)
-    cautions = cautions_of(selection, source.n_rows, notes)
-    intervals = None
-    if options.intervals:
-        intervals = intervals_of(fit, outcome, references)
+    cautions = [*source.cautions, *cautions_of(selection, source.n_rows, notes)]
+    intervals, untested = _intervals(source, selection, references)
+    if intervals is not None:
         own = [Caution(*caution) for caution in intervals.inference._run.cautions]
         warned = {caution.message for caution in own}
         cautions += own
         notes += [note for note in intervals.inference.notes if note not in warned]
-        if intervals.remark:
-            notes.append(f"The intervals are those of {intervals.remark}.")
     stability = _stability(selection) if options.stability else None
     held_out = source.default_held_out(selection)
     return Findings(
@@ -56,9 +53,28 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         tuning=selection.tuning,
         panel=selection.panel,
         intervals=intervals,
+        untested=untested,
         stability=stability,
         held_out=held_out,
     )
+
+
+def _intervals(
+    source: Source, selection: Selection, references: dict[str, str]
+) -> tuple[Intervals | None, str]:
+    """Or else why there are none. Only those that were asked for may stop the analysis."""
+    if selection.tuning is None:
+        return None, ""
+    if untested := why_untested(selection.fit):
+        if source.options.intervals:
+            raise ValueError(f"{untested}; leave out --intervals, --fdr and --reference.")
+        return None, untested
+    try:
+        return source.intervals(selection, references), ""
+    except ValueError as error:
+        if source.options.intervals:
+            raise
+        return None, f"Single variables could not be tested ({str(error).rstrip('.')})"
 
 
 def _stability(selection: Selection) -> StabilitySelector:

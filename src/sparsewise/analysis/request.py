@@ -138,7 +138,10 @@ def settled(options: Options) -> Options:
         if options.task not in (None, task):
             raise ValueError(f"--loss {options.loss} is for {task}; change it or --task.")
         options = replace(options, task=task)
-    options = replace(options, intervals=options.intervals or options.fdr is not None)
+    if options.fdr is not None or options.reference:
+        if options.intervals is False:
+            raise ValueError("--fdr and --reference need the intervals; leave out --no-intervals.")
+        options = replace(options, intervals=True)
     for kind in outcomes.KINDS:
         options = kind.settle(options)
     if options.time is not None and (options.intervals or options.stability):
@@ -157,7 +160,7 @@ def _check_loss(loss: str, options: Options) -> None:
             f"logistic, and not --loss {loss}. Leave one of them out."
         )
     if options.intervals and not has_test(BY_NAME[loss]):
-        raise ValueError(f"Intervals need the squared, logistic, Poisson or Cox loss, not {loss}.")
+        raise ValueError(f"Intervals need the squared loss or a likelihood, not --loss {loss}.")
 
 
 def roles_of(options: Options) -> Roles:

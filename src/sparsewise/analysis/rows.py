@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.fitting import fit_rows, tuning_score
+from sparsewise.analysis.fitting import fit_rows, plain_at, tuning_score
 from sparsewise.analysis.held_out import count_repeats, outer_folds
+from sparsewise.analysis.intervals import yes_or_no_sizes
 from sparsewise.analysis.request import reading_of, roles_of
-from sparsewise.analysis.source import Selection, Source, yes_or_no_sizes
+from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.counts import Normalization
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import DECLARED, Options
 from sparsewise.outcomes import outcome_of
 from sparsewise.outcomes.base import Fit, Target
+from sparsewise.outcomes.outliers import outlier_warning
 from sparsewise.report.findings import HeldOut, Tuning
 from sparsewise.tables.column_groups import column_groups
 from sparsewise.tables.preparation import read_table
@@ -34,10 +36,13 @@ class RowsInMemory(Source):
         if options.feature_groups is not None:
             groups = column_groups(options.feature_groups, table.names, self.notes)
             table = replace(table, column_groups=groups)
+        target = Target(table, np.unique(table.y), len(table.y))
+        self.outcome = outcome_of(target, options, self.notes)
+        if len(slips := self.outcome.slips(table, options)):
+            effect = "It was left out; --loss squared keeps it."
+            self.cautions = outlier_warning(table, table.targets[0], table.y, slips, effect)
+            table = table.take(np.delete(np.arange(len(table.y)), slips))
         self.table, self.n_rows = table, len(table.y)
-        self.outcome = outcome_of(
-            Target(table, np.unique(table.y), self.n_rows), options, self.notes
-        )
 
     def _prepared(self, table: Table, are_genes: bool) -> Table:
         """Counts are expected only of genes."""
@@ -49,7 +54,7 @@ class RowsInMemory(Source):
         table, options = self.table, self.options
         found = fit_rows(table, self.outcome, options, self.notes)
         fit, plan, model = found.fit, found.plan, found.model
-        plain = plan.estimator.with_best_params().set_params(**found.choice.strengths)
+        plain = plain_at(plan, found.choice.strengths)
         tuning = Tuning(
             penalty=plan.penalty or penalty_name(options),
             model=plan.model,
@@ -80,7 +85,7 @@ class RowsInMemory(Source):
             return None
 
     def held_out(self, model: TableModel, repeats: int = 1) -> HeldOut:
-        return outer_folds(self.table, model.outcome, self.options, repeats)
+        return outer_folds(self.table, self.outcome, self.options, repeats)
 
 
 def penalty_name(options: Options) -> str:

@@ -1,19 +1,20 @@
 """Where an analysis gets its model from: rows in memory, a panel of them, or a folder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from sparsewise.analysis.intervals import intervals_of
 from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.survival import as_strata
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import Options, flag
-from sparsewise.outcomes.base import Fit, Outcome
+from sparsewise.outcomes.base import Caution, Fit, Outcome
 from sparsewise.panels.marker_panel import MarkerPanel
-from sparsewise.report.findings import HeldOut, Tuning
+from sparsewise.report.findings import HeldOut, Intervals, Tuning
 from sparsewise.tables.table import Table
 from sparsewise.terms.base import Variable
 from sparsewise.terms.encoding import Encoded
@@ -44,6 +45,7 @@ class Source(ABC):
     outcome: Outcome
     n_rows: int
     notes: list[str]
+    cautions: Sequence[Caution] = ()  # of rows that were left out
 
     @classmethod
     def check_options(cls, options: Options) -> None:
@@ -57,6 +59,9 @@ class Source(ABC):
 
     @abstractmethod
     def select(self) -> Selection: ...
+
+    def intervals(self, selection: Selection, references: Mapping[str, str]) -> Intervals:
+        return intervals_of(selection.fit, selection.model.outcome, references)
 
     def default_held_out(self, selection: Selection) -> HeldOut | None:
         """The outer folds, if they were asked for or are quick."""
@@ -97,13 +102,3 @@ def table_model(outcome: Outcome, fit: Fit, intercept: np.ndarray) -> TableModel
 def count_sizes(outcome: Outcome, table: Table) -> list[int]:
     codes = outcome.balance(table)
     return [] if codes is None else np.bincount(codes).tolist()
-
-
-def yes_or_no_sizes(table: Table, names: list[str]) -> dict[Variable, int]:
-    """Any of these columns that is only ever 0 or 1 counts as a level."""
-    sizes = {}
-    for name in [] if sparse.issparse(table.X) else names:
-        column = table.X.get(name)
-        if column is not None and column.dtype != "category" and column.dropna().isin([0, 1]).all():
-            sizes[Variable(name)] = int(column.sum())
-    return sizes

@@ -13,7 +13,7 @@ LEVEL = 0.05
 BEYOND_DOUBT = 5.0  # standard errors of cross-validated gain over the first model
 MOST_FALLBACKS = 10
 
-Refit: TypeAlias = Callable[[dict[str, float]], tuple[ArrayLike, ArrayLike]]
+PenalizedFit: TypeAlias = Callable[[dict[str, float]], tuple[ArrayLike, ArrayLike]]
 """From the strengths of the penalties to coefficients and intercepts."""
 
 
@@ -25,7 +25,7 @@ def judged(
     choice: Choice,
     p_value: float,
     kept: np.ndarray,
-    fit: Refit,
+    fit: PenalizedFit,
     max_overlap: float | None = None,
     trust: bool = True,
 ) -> Choice:
@@ -45,20 +45,25 @@ def judged(
     return choice
 
 
-def _moved(choice: Choice, index: int, fit: Refit) -> Choice:
+def _moved(choice: Choice, index: int, fit: PenalizedFit) -> Choice:
     moved = replace(choice, index=index, reassigned=False, overruled=True)
-    coef, intercept = fit(moved.strengths if index else null_strengths(choice))
-    return replace(moved, coef=np.atleast_2d(coef), intercept=np.atleast_1d(intercept))
+    if choice.refits is not None and moved.pruned:
+        coef, intercept = choice.refits.model(int(choice.are_refits[:index].sum()))
+        return replace(moved, coef=coef, intercept=intercept)
+    slopes, constant = fit(moved.strengths if index else null_strengths(choice))
+    return replace(moved, coef=np.atleast_2d(slopes), intercept=np.atleast_1d(constant))
 
 
 def _fallbacks(choice: Choice, max_overlap: float | None) -> list[int]:
-    """The best score; failing that the smallest models, each just before it would grow."""
+    """The best refits, the best penalized model, and then the smallest, just before they grow."""
     results = choice.results
     sizes, alphas = results["n_selected"], results["alpha"]
-    allowed = np.ones(len(sizes), bool)
+    allowed = ~choice.are_refits
     if max_overlap is not None:
         allowed = results["overlap"] <= max_overlap
     best = int(np.nanargmax(np.where(allowed, results["mean_test_score"], -np.inf)))
     larger = np.unique(sizes[sizes > sizes[0]])[:MOST_FALLBACKS]
     grown = (np.flatnonzero(allowed & (sizes == size)) for size in larger)
-    return [best, *(int(own[alphas[own].argmin()]) for own in grown if len(own))]
+    refits = np.flatnonzero(choice.are_refits)
+    refits = refits[np.argsort(-results["mean_test_score"][refits], kind="stable")]
+    return [*map(int, refits), best, *(int(own[alphas[own].argmin()]) for own in grown if len(own))]

@@ -81,7 +81,7 @@ def _draw(regression: "Findings", classes: "Findings", file: Path) -> None:
     draw_path(path, left, names=regression.model.encoding.labels, scales=regression.scales)
     left.axvline(alpha, color="0.3", linestyle=":")
     beside_the_line = left.get_xaxis_transform()
-    left.text(alpha, 0.03, " chosen by cross-validation", transform=beside_the_line)
+    left.text(alpha, 0.03, " the size that cross-validation chose", transform=beside_the_line)
     left.set(title="Diabetes: every lasso solution", ylabel="coefficient per standard deviation")
     effects = classes.model.coef * classes.scales
     draw_supports(Weights(effects, classes.responses, classes.model.encoding.labels), right)

@@ -9,6 +9,7 @@ import numpy as np
 
 from sparsewise import outcomes
 from sparsewise.data.names import distinct, listed, names_or_positions
+from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.losses.baseline_hazard import as_times
 from sparsewise.models.table_model import NewRows, TableModel
 from sparsewise.options import ROLES
@@ -24,7 +25,6 @@ from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.reading.columns import shown_decimal
 from sparsewise.tables.reading.files import read_source
 from sparsewise.tables.reading.options import as_texts
-from sparsewise.tables.reading.values import EITHER_NUMBER
 from sparsewise.tables.summary_rows import without_samples
 from sparsewise.terms.encoding import Encoding
 

@@ -4,11 +4,25 @@ from sparsewise.options import DECLARED, Options, flag
 from sparsewise.outcomes.amounts import Amounts, LoggedAmounts, SeveralAmounts
 from sparsewise.outcomes.base import Outcome, Target
 from sparsewise.outcomes.classes import Classes
-from sparsewise.outcomes.counts import Counts
+from sparsewise.outcomes.counts import Counts, SkewedAmounts
 from sparsewise.outcomes.survival import Survival
+from sparsewise.tables.table import Table
 
-KINDS: list[type[Outcome]] = [Survival, SeveralAmounts, Classes, Counts, LoggedAmounts, Amounts]
+KINDS: list[type[Outcome]] = [
+    Survival,
+    SeveralAmounts,
+    Classes,
+    Counts,
+    LoggedAmounts,
+    Amounts,
+    SkewedAmounts,
+]
 """The first that claims a target gets it, and a model file may hold any of them."""
+
+
+def rivals_of(outcome: Outcome, table: Table, options: Options) -> list[Outcome]:
+    rivals = (kind.rival_of(outcome, table, options) for kind in KINDS)
+    return [rival for rival in rivals if rival is not None]
 
 
 def outcome_of(target: Target, options: Options, notes: list[str]) -> Outcome:

@@ -9,12 +9,10 @@ from scipy.special import logsumexp
 
 from sparsewise._numbers import brief
 from sparsewise.data.checks import as_weights
-from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import in_a_row
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressorCV
-from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import LossLike, NamedLoss, Quantile, Squared, implementation
+from sparsewise.losses.catalogue import LossLike, Quantile, Squared, implementation
 from sparsewise.options import Options
 from sparsewise.outcomes.base import (
     FEW_FOLDS,
@@ -25,9 +23,10 @@ from sparsewise.outcomes.base import (
     Setup,
     Target,
     Words,
+    check_log_offset,
 )
 from sparsewise.outcomes.classes import repeats_whole_numbers
-from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
+from sparsewise.outcomes.outliers import gross_outliers, lone_slips, outlier_warning
 from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.table import Table
 
@@ -67,12 +66,13 @@ class Amounts(Outcome):
         names = {None: "regression", "squared": "regression", "huber": "Huber regression"}
         return names.get(options.loss, f"{options.loss} regression")
 
-    def plan(self, setup: Setup) -> Plan:
-        # Huber's loss takes no other penalty, and a loss that was asked for stays.
-        free = setup.options.loss is None and not setup.options.penalty_flag
-        if free and len(self._outliers(setup.table)):
-            setup = setup._replace(options=replace(setup.options, loss="huber"))
-        return super().plan(setup)
+    def slips(self, table: Table, options: Options) -> np.ndarray:
+        """A loss that was asked for gets all the rows."""
+        with np.errstate(divide="ignore", invalid="ignore"):  # `check_rows` names such a value
+            y = self.response(table)
+        if options.loss is not None or y.ndim > 1 or not np.isfinite(y).all():
+            return super().slips(table, options)
+        return lone_slips(y if table.offset is None else y - table.offset, table.weights)
 
     def _outliers(self, table: Table) -> np.ndarray:
         return gross_outliers(self.response(table), table.weights)
@@ -84,20 +84,19 @@ class Amounts(Outcome):
     def from_summary(self, mean: float, constant: float, has_offset: bool) -> Self:
         return replace(self, null=np.array([constant if has_offset else mean]))
 
-    def tested(self, fit: Fit) -> tuple[Dataset, NamedLoss | Loss, str]:
-        if fit.loss == Squared():
-            return super().tested(fit)
-        weights = fit.data.weights.copy()
-        weights[self._outliers(fit.table)] = 0.0
-        rest = replace(fit.data, weights=weights / weights.sum())
-        return rest, Squared(), "least squares without the outlying rows"
-
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
-        if fit.options.loss not in (None, "squared"):
+        if fit.loss != Squared():
             return []
-        resisted = implementation(fit.loss).linear_beyond is not None
+        if fit.beaten:
+            notes.append(
+                f"{self.targets[0]!r} has a long tail, so a few rows weigh much. Least squares "
+                f"still predicted held-out means better than {in_a_row(fit.beaten)}."
+            )
+        effect = (
+            "Under this loss it can hide real effects and make false ones; --loss huber resists."
+        )
         rows = self._outliers(fit.table)
-        return outlier_warning(fit.table, self.targets[0], fit.table.y, rows, resisted)
+        return outlier_warning(fit.table, self.targets[0], fit.table.y, rows, effect)
 
     def words(self, fit: Fit) -> Words:
         (target,) = self.targets
@@ -129,6 +128,7 @@ class LoggedAmounts(Amounts):
 
     def check_rows(self, table: Table, options: Options, notes: list[str]) -> None:
         super().check_rows(table, options, notes)
+        check_log_offset(table)
         if (wrong := table.y <= 0).any():
             row = int(wrong.argmax())
             raise ValueError(
@@ -150,7 +150,7 @@ class LoggedAmounts(Amounts):
     @classmethod
     def overlooked(cls, outcome: Outcome, fit: Fit) -> list[Caution]:
         """Outliers make any target skewed, so the rest are judged, by a lower bar."""
-        if type(outcome) is not Amounts or fit.options.loss not in (None, "squared"):
+        if type(outcome) is not Amounts or fit.loss != Squared() or fit.beaten:
             return []
         y, outliers = fit.table.y, outcome._outliers(fit.table)
         rest = np.delete(y, outliers)

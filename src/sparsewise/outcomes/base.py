@@ -22,6 +22,7 @@ from sparsewise.losses.catalogue import LossLike, NamedLoss, implementation
 from sparsewise.options import Options
 from sparsewise.outcomes.leaks import copies
 from sparsewise.outcomes.scores import Metric, Predicted, error_metrics
+from sparsewise.selection.pruning import is_prunable
 from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.table import Place, Table
 from sparsewise.terms.base import Levels
@@ -60,6 +61,11 @@ class Setup(NamedTuple):
     penalty: dict[str, Any]  # and those of the L1 estimators
     notes: list[str]
 
+    def for_l1(self, loss: LossLike, one_response: bool = True) -> dict[str, Any]:
+        """The keywords of a tuned L1 estimator, but for its loss."""
+        prune = self.options.may_prune and one_response and is_prunable(loss)
+        return {**self.tuning, **self.penalty, "prune": prune}
+
 
 class Plan(NamedTuple):
     model: str  # its name, such as "Poisson regression"
@@ -82,6 +88,7 @@ class Fit:
     intercept: np.ndarray
     sizes: list[int]  # the number of all the rows at each of the outcome's `balance` codes
     factors: np.ndarray | None = None  # of the penalty, where some are not 1
+    beaten: Sequence[str] = ()  # the rival models that predicted the held-out rows less well
 
     @cached_property
     def used(self) -> np.ndarray:
@@ -105,7 +112,8 @@ class Fit:
             standardize=True,
             alphas=4,
             alpha_min_ratio=1e-6,
-            **self.data.inputs,
+            offset=self.data.offset,
+            strata=self.data.strata,
         )
         return path.coefs[[-1]].toarray()[0], float(path.intercepts[-1])
 
@@ -162,11 +170,20 @@ class Outcome(ABC):
         return cls(targets=target.table.targets)
 
     @classmethod
+    def rival_of(cls, outcome: "Outcome", table: Table, options: Options) -> Self | None:
+        """This kind, if held-out rows should decide between it and the one that was claimed."""
+        return None
+
+    @classmethod
     def of_estimator(cls, model: SparseLinearModel) -> tuple[Self, np.ndarray] | None:
         """The outcome and the intercepts of a saved estimator, if it is for this kind."""
         return None
 
     # Fitting
+
+    def slips(self, table: Table, options: Options) -> np.ndarray:
+        """The rows whose target is surely mistyped, and which are to be left out."""
+        return np.empty(0, int)
 
     def for_rows(self, table: Table) -> Self:
         """The outcome of some of the rows, such as an outer fold's."""
@@ -214,7 +231,8 @@ class Outcome(ABC):
         return False
 
     def plan(self, setup: Setup) -> Plan:
-        estimator = L1RegressorCV(loss=self.loss(setup.options), **setup.tuning, **setup.penalty)
+        loss = self.loss(setup.options)
+        estimator = L1RegressorCV(loss=loss, **setup.for_l1(loss))
         return Plan(self.model_name(setup.options), estimator, self.response(setup.table))
 
     def residuals(self, null: Any, data: Dataset) -> np.ndarray:
@@ -230,9 +248,9 @@ class Outcome(ABC):
         """For rows that are not in memory: from the mean of y, and the best constant predictor."""
         return replace(self, null=self.values(np.array([[constant]]))[0])
 
-    def tested(self, fit: Fit) -> tuple[Dataset, NamedLoss | Loss, str]:
-        """The rows and the loss that give intervals, and any words for how they differ."""
-        return fit.data, fit.loss, ""
+    def tested(self, data: Dataset) -> Dataset:
+        """The rows as `infer` takes them."""
+        return data
 
     # Checking
 
@@ -326,7 +344,7 @@ class Outcome(ABC):
 
 def best_constant(loss: LossLike, data: Dataset) -> float:
     nothing = np.zeros((len(data.y), 1))
-    path = l1_path(nothing, data.y, loss, sample_weight=data.weights, **data.inputs)
+    path = l1_path(nothing, data.y, loss, sample_weight=data.weights, offset=data.offset)
     return float(path.intercepts[0])
 
 

@@ -15,9 +15,7 @@ from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.inference.refit import Refit, Rows
-from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import LogisticFamily
-from sparsewise.losses.catalogue import NamedLoss
 from sparsewise.losses.one_vs_rest import class_scores, signs
 from sparsewise.options import Options
 from sparsewise.outcomes.base import (
@@ -30,6 +28,7 @@ from sparsewise.outcomes.base import (
     Setup,
     Target,
     Words,
+    check_log_offset,
 )
 from sparsewise.outcomes.leaks import gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, mean_error, ranking, share
@@ -113,6 +112,7 @@ class Classes(Outcome):
 
     def check_rows(self, table: Table, options: Options, notes: list[str]) -> None:
         super().check_rows(table, options, notes)
+        check_log_offset(table)
         codes = self.response(table)
         sizes, totals = np.bincount(codes), np.bincount(codes, table.weights)
         if not totals.all():
@@ -162,9 +162,9 @@ class Classes(Outcome):
                 "--disjoint and --max-overlap need three or more classes and the logistic loss, "
                 "and cannot share a column from --keep or take another penalty; leave them out."
             )
-        return Plan(
-            name, L1ClassifierCV(loss=self.loss(options), **setup.tuning, **setup.penalty), y
-        )
+        loss = self.loss(options)
+        settings = setup.for_l1(loss, one_response=len(self.classes) == 2)
+        return Plan(name, L1ClassifierCV(loss=loss, **settings), y)
 
     def residuals(self, null: Any, data: Dataset) -> np.ndarray:
         if not self.logistic:
@@ -179,8 +179,8 @@ class Classes(Outcome):
     def from_summary(self, mean: float, constant: float, has_offset: bool) -> Self:
         return replace(self, null=np.array([1 - mean, 1 + mean]) / 2)  # y was -1 or 1
 
-    def tested(self, fit: Fit) -> tuple[Dataset, NamedLoss | Loss, str]:
-        return replace(fit.data, y=2.0 * fit.data.y - 1), fit.loss, ""
+    def tested(self, data: Dataset) -> Dataset:
+        return replace(data, y=2.0 * data.y - 1)
 
     def leak(self, column: pd.Series, table: Table) -> str | None:
         codes = self.response(table)

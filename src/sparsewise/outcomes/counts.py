@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import logsumexp
 
 from sparsewise._numbers import brief
 from sparsewise.data.dataset import Dataset
@@ -49,6 +50,7 @@ COUNT_NAME = re.compile(
     r"|^(n|num|nb) |^num[a-z]+s$| nb$"
 )
 LARGEST_COUNT = 200  # as a median; beyond it whole numbers are seldom counts, or hardly differ
+LONG_TAIL = 2.0  # the skewness of an exponential; below it, least squares does as well
 OVERDISPERSED, LEVEL = 1.25, 0.01  # it must both matter and be no luck
 
 
@@ -210,6 +212,61 @@ class Counts(Outcome):
         super().check()
         if len(self.targets) > 1 or not implementation(self.family).has_log_link:
             raise ValueError("expected one target, and a family with a log link")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SkewedAmounts(Counts):
+    """Amounts with a long tail, if held-out rows prefer a log link to the squared loss."""
+
+    ceiling: float | None = None  # of a prediction, since one wild value would make it explode
+
+    @classmethod
+    def claims(cls, target: Target, options: Options) -> bool:
+        return False
+
+    @classmethod
+    def rival_of(cls, outcome: Outcome, table: Table, options: Options) -> Self | None:
+        if type(outcome) is not Amounts or options.loss is not None or table.offset is not None:
+            return None
+        if table.y.min() < 0 or stats.skew(table.y) < LONG_TAIL:
+            return None
+        return cls(targets=outcome.targets, family=Gamma() if table.y.min() > 0 else Tweedie())
+
+    def fitted(self, fit: Fit) -> tuple[Self, np.ndarray]:
+        """These families weigh large rows less, so the predictions are scaled to the total."""
+        data = fit.data
+        mean = data.weights @ data.y
+        intercept = np.log(mean) - logsumexp(data.X @ fit.coef[0], b=data.weights)
+        ceiling = 10.0 ** np.ceil(np.log10(data.y.max()))  # which tells no row's value
+        return replace(self, null=np.array([mean]), ceiling=float(ceiling)), np.array([intercept])
+
+    def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
+        notes.append(
+            f"{self.targets[0]!r} has a long tail, and held-out rows preferred "
+            f"{self.model_name(fit.options)} to least squares. Effects are then ratios, and "
+            "predictions are still means. For differences, give --loss squared."
+        )
+        return super().cautions(fit, notes)
+
+    @classmethod
+    def overlooked(cls, outcome: Outcome, fit: Fit) -> list[Caution]:
+        return []
+
+    def words(self, fit: Fit) -> Words:
+        words = super().words(fit)
+        details = ["that family chosen over least squares by its held-out squared error"]
+        record = {**words.record, "ceiling": self.ceiling}
+        return replace(words, ratio="ratio", details=details, record=record)
+
+    def values(self, predictors: np.ndarray) -> np.ndarray:
+        return np.minimum(super().values(predictors), self.ceiling or np.inf)
+
+    def read_truth(self, read: Reader, place: Place) -> np.ndarray:
+        """Its scores are those of any amounts, and so take any value."""
+        return Outcome.read_truth(self, read, place)
+
+    def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
+        return Outcome.metrics(self, rows, values)
 
 
 def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:

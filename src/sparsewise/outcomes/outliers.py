@@ -12,6 +12,7 @@ FEWEST_ROWS, FEWEST_VALUES, MOST_SHARE = 12, 5, 0.02
 FAR = 7.0  # robust deviations
 APART, DOMINANT = 2.5, 0.2  # and so many times as far as the next, or such a share of all variance
 FAR_IN_LOGS = 6.0
+ROWS_PER_SLIP, MOST_SLIPS = 100, 3  # any more are a tail, or a group of their own
 MOST_NAMED = 3
 
 
@@ -20,12 +21,11 @@ def gross_outliers(y: np.ndarray, given_weights: np.ndarray | None) -> np.ndarra
     if len(y) < FEWEST_ROWS or len(np.unique(y)) < FEWEST_VALUES:
         return np.empty(0, int)
     weights = as_weights(given_weights, len(y))
-    # A row of little weight may be a mean of few, and so lie far out.
-    trust = np.sqrt(np.minimum(weights / np.median(weights[weights > 0]), 1.0))
-    distances = np.abs(_deviations(y, weights)) * trust
+    distances = _distances(y, weights)
     order = np.argsort(-distances)[: max(int(MOST_SHARE * len(y)), 1) + 1]
     sizes, squares = distances[order], weights * distances**2
     dominant = squares[order[:-1]].cumsum() > DOMINANT * squares.sum()
+    dominant &= sizes[1:] <= FAR  # or else they only lead a long tail
     ends = np.flatnonzero((sizes[:-1] > FAR) & (dominant | (sizes[:-1] > APART * sizes[1:])))
     rows = order[: ends.max(initial=-1) + 1]
     if y.min() < 0:
@@ -34,8 +34,27 @@ def gross_outliers(y: np.ndarray, given_weights: np.ndarray | None) -> np.ndarra
     return rows[np.abs(logs[rows]) > FAR_IN_LOGS]
 
 
+def lone_slips(y: np.ndarray, given_weights: np.ndarray | None) -> np.ndarray:
+    """The outliers, if they are very few and the rest have a short tail. A long tail is data."""
+    rows = gross_outliers(y, given_weights)
+    if not 0 < len(rows) <= np.clip(len(y) // ROWS_PER_SLIP, 1, MOST_SLIPS):
+        return rows[:0]
+    distances = _distances(y, as_weights(given_weights, len(y)))
+    return rows if np.delete(distances, rows).max() <= FAR else rows[:0]
+
+
+def _distances(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A row of little weight may be a mean of few, and so lie far out."""
+    trust = np.sqrt(np.minimum(weights / np.median(weights[weights > 0]), 1.0))
+    return np.abs(_deviations(y, weights)) * trust
+
+
 def outlier_warning(
-    table: Table, target: str, y: np.ndarray, rows: np.ndarray, resisted: bool = False
+    table: Table,
+    target: str,
+    y: np.ndarray,
+    rows: np.ndarray,
+    effect: str = "Under this loss it can hide real effects and make false ones.",
 ) -> list[Caution]:
     places = list(dict.fromkeys(f"{y[row]:.12g} on {table.place(row)}" for row in rows))
     if not places:
@@ -43,9 +62,6 @@ def outlier_warning(
     named = ", ".join(places[:MOST_NAMED])
     if len(places) > MOST_NAMED:
         named += f" and {len(places) - MOST_NAMED} more"
-    effect = "Under this loss it can hide real effects and make false ones."
-    if resisted:
-        effect = "The Huber loss was used, which such a value cannot mislead."
     message = (
         f"{target!r} is {named}, far from the others, whose median is {brief(np.median(y), 6)}. "
         f"Check it for a slip. {effect}"

@@ -158,8 +158,8 @@ class Survival(Outcome):
         return True
 
     def plan(self, setup: Setup) -> Plan:
-        ties = self.loss(setup.options).ties
-        estimator = L1SurvivalCV(ties=ties, **setup.tuning, **setup.penalty)
+        loss = self.loss(setup.options)
+        estimator = L1SurvivalCV(ties=loss.ties, **setup.for_l1(loss))
         return Plan("Cox regression", estimator, self.response(setup.table))
 
     def residuals(self, null: Any, data: Dataset) -> np.ndarray:

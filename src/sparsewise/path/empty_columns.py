@@ -78,10 +78,12 @@ class Occupied:
     def widen_coef(self, coef: np.ndarray) -> np.ndarray:
         return widened(coef, self.columns, self.data.X.shape[1])
 
-    def widen_path(self, path: Path) -> Path:
-        coefs = path.coefs
-        shape = (len(path.alphas), self.data.X.shape[1])
+    def widen_rows(self, coefs: sparse.csr_array) -> sparse.csr_array:
+        shape = (coefs.shape[0], self.data.X.shape[1])
         indices = self.columns[coefs.indices].astype(coefs.indices.dtype)
+        return sparse.csr_array((coefs.data, indices, coefs.indptr), shape=shape)
+
+    def widen_path(self, path: Path) -> Path:
         whole = None if path._whole is None else self.widen_path(path._whole)
         refine = path._refine
         if refine is not None:
@@ -89,7 +91,7 @@ class Occupied:
             refine = Refiner(rows, replace(self.options, l1_ratio=refine.options.l1_ratio))
         return replace(
             path,
-            coefs=sparse.csr_array((coefs.data, indices, coefs.indptr), shape=shape),
+            coefs=self.widen_rows(path.coefs),
             feature_names=self.data.names,
             _whole=whole,
             _refine=refine,

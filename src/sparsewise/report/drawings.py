@@ -146,6 +146,10 @@ def _reason(findings: Findings) -> str:
             "No model is clearly better than the smallest. But a separate test shows that "
             "something matters, so the likeliest candidates are listed."
         )
+    if findings.choice.pruned:
+        return "It is the shortest pruned refit within one standard error of the best."
+    if findings.choice.are_refits.any():
+        return "It is the lasso's best model, which beat the pruned refits."
     among = ""
     if findings.options.max_overlap is not None:
         among = " among those within your limit on sharing"

@@ -17,6 +17,7 @@ from sparsewise.options import Options
 from sparsewise.outcomes.base import Caution, Words
 from sparsewise.outcomes.scores import Predicted, Scores
 from sparsewise.panels.marker_panel import MarkerPanel
+from sparsewise.path.fits import Fits
 from sparsewise.path.result import Path
 from sparsewise.selection.search import Results
 from sparsewise.tables.table import Roles
@@ -40,11 +41,27 @@ class Choice:
     results: Results  # as in `cv_results_`
     index: int
     paths: list[Path]  # for each response; or none, for a model that has no path
+    refits: Fits | None = None  # the last candidates, if the search pruned
     overruled: bool = False  # whether the test against chance moved it, to the null model or away
     reassigned: bool = False  # whether a second pass refitted it without the lasso's penalty
 
     def result(self, name: str) -> float:
         return float(self.results[name][self.index])
+
+    @property
+    def are_refits(self) -> np.ndarray:
+        """A mask of the candidates that are pruned refits."""
+        return ~np.isnan(self.results.get("threshold", np.nan * self.results["alpha"]))
+
+    @property
+    def pruned(self) -> bool:
+        return bool(self.are_refits[self.index])
+
+    @property
+    def explained(self) -> float:
+        """The share of the first candidate's held-out loss that this one is free of."""
+        first = float(self.results["mean_test_score"][0])
+        return 1 - self.result("mean_test_score") / first if first else 0.0
 
     @property
     def strengths(self) -> dict[str, float]:
@@ -61,9 +78,10 @@ class Choice:
 
 
 class TuningScore(NamedTuple):
+    """The chosen model's score in the folds, on a familiar scale."""
+
     name: str
     value: float
-    null: float = 0.0  # that of guessing
 
 
 class Tuning(NamedTuple):
@@ -102,7 +120,7 @@ class Intervals(NamedTuple):
     inference: Inference
     n_rows: int  # that they rest on
     level_sizes: dict[Variable, int]  # in those rows
-    remark: str  # how their loss or rows differ from the model's, if they do
+    products: list[str]  # the columns that were adjusted for, and are a product with a kept one
 
 
 class Effect(NamedTuple):
@@ -140,6 +158,7 @@ class Findings:
     tuning: Tuning | None = None
     panel: MarkerPanel | None = None
     intervals: Intervals | None = None
+    untested: str = ""  # why a tuned model has no intervals
     stability: StabilitySelector | None = None
     held_out: HeldOut | None = None
 
@@ -170,6 +189,19 @@ class Findings:
     @property
     def beats_null(self) -> bool:
         return bool(set(self.model.groups) - set(self.kept))
+
+    @property
+    def selected(self) -> list[str]:
+        """For any response, strongest first."""
+        return list(dict.fromkeys(effect.variable.column for effect in self.all_effects))
+
+    @property
+    def confirmed(self) -> list[str] | None:
+        """Those of the selected that hold the false discovery rate, or None if there is no test."""
+        if self.intervals is None:
+            return None
+        passed = set(self.intervals.inference.selected)
+        return [name for name in self.selected if name in passed]
 
     def effects(self, response: int) -> list[Effect]:
         """Of the selected variables, strongest first."""

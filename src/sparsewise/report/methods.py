@@ -123,13 +123,27 @@ def _folds(count: int, findings: Findings) -> str:
 
 
 def _tuning(findings: Findings) -> list[str]:
-    choice = findings.choice
-    rule = "the one-standard-error rule" if findings.options.rule == "1se" else "the least error"
+    choice, folds = findings.choice, _folds(findings.tuned.folds, findings)
+    alpha = ""
     if findings.beats_null and not choice.overruled:
-        rule += f" (alpha = {brief(choice.result('alpha'))})"
-    sentences = [
-        f"The penalty was tuned by {_folds(findings.tuned.folds, findings)}, using {rule}."
-    ]
+        alpha = f" (alpha = {brief(choice.result('alpha'))})"
+    if choice.are_refits.any():
+        sentences = [
+            "Models along the lasso path, and refits without its penalty from which variables were "
+            f"pruned by their z statistics, were compared by their held-out loss in {folds}, with "
+            "paired standard errors."
+        ]
+        if alpha and choice.pruned:
+            sentences.append(
+                f"The refit with |z| > {brief(choice.result('threshold'))} was chosen."
+            )
+        elif alpha:
+            sentences.append(f"A lasso model was chosen{alpha}.")
+    else:
+        rule = (
+            "the least error" if findings.options.rule == "min" else "the one-standard-error rule"
+        )
+        sentences = [f"The penalty was tuned by {folds}, using {rule}{alpha}."]
     if choice.reassigned:
         sentences.append(
             "Each selected variable was then assigned to classes, or dropped, by its Bayes "
@@ -151,10 +165,13 @@ def _test(findings: Findings) -> str:
     model = f"{test}. The model has {counted(len(findings.model.groups), 'variable')}"
     if not findings.choice.overruled:
         return f"{model}."
-    return (
-        f"{model}: since that rule selected none despite the test, the penalty was lowered to "
-        f"alpha = {brief(findings.choice.result('alpha'))}."
-    )
+    choice = findings.choice
+    instead = f"the penalty was lowered to alpha = {brief(choice.result('alpha'))}"
+    if choice.pruned:
+        instead = (
+            f"the best refit that has any was taken (|z| > {brief(choice.result('threshold'))})"
+        )
+    return f"{model}: since that rule selected none despite the test, {instead}."
 
 
 def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
@@ -162,8 +179,6 @@ def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
     method = "an unpenalized fit of all the variables"
     if run.screened:
         method = "a debiased estimator, applied to the candidates that the lasso screened"
-    if intervals.remark:
-        method += f", by {intervals.remark}"
     if intervals.n_rows < findings.n_rows:
         method += f", on {intervals.n_rows:,} of the observations"
     if run.complete_in:
@@ -173,6 +188,11 @@ def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
         f"The false discovery rate was controlled at {intervals.inference.fdr:g} by the "
         "Benjamini-Hochberg procedure."
     ]
+    if run.confounders:
+        sentences.append(
+            f"Kept variables were also adjusted for {some_of(run.confounders)}, by double "
+            "selection."
+        )
     if run.filled:
         sentences.append(f"For these estimates, gaps in {some_of(run.filled)} were filled.")
     return sentences

@@ -1,15 +1,15 @@
-"""The one table to publish: shrunk coefficients, and beside them the estimates with intervals."""
+"""The one table to publish: each term's estimate and interval, beside its place in the model."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sparsewise._numbers import decimal, per, probability, ratio, signed
-from sparsewise.data.names import counted
+from sparsewise._numbers import decimal, per, probability, ratio, rounded, signed
 from sparsewise.report.findings import Findings, Intervals
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.term_tables import (
+    INTERCEPT,
     NOTES,
     explained_notes,
     stability_cells,
@@ -18,8 +18,9 @@ from sparsewise.report.term_tables import (
 )
 from sparsewise.terms.base import Variable
 
-KEPT_LEVEL = 0.05
-WORKING_COLUMNS = ["position", "variable", "scale", "shared", "significant"]
+SMALL_MODEL = 20  # terms, which a reader can take in, and a paper would print in full
+MOST_LEVELS = 12  # of one column in the listing, unless the model has more
+WORKING_COLUMNS = ["position", "variable", "scale", "in_model"]
 
 
 def with_ratios(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
@@ -35,125 +36,189 @@ def published_frame(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     return published_rows(findings, intervals).drop(columns=WORKING_COLUMNS)
 
 
+def _shown_columns(findings: Findings, intervals: Intervals) -> list[str]:
+    """The model's columns, kept ones first, and then others that the estimates allow for."""
+    run, selected = intervals.inference._run, findings.selected
+    stable = [effect.variable.column for effect in findings.stable(0)]
+    if not (selected or stable):
+        return []
+    confirmed = findings.confirmed or []
+    adjusted = [*run.adjusted_for, *run.confounders]
+    if np.count_nonzero(run.encoding.in_groups(adjusted)) > SMALL_MODEL:
+        adjusted = []
+    passed = intervals.inference.selected if findings.beats_null else []
+    others = [*intervals.products, *stable, *passed, *adjusted]
+    return list(dict.fromkeys([*findings.kept, *confirmed, *selected, *others]))
+
+
 def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
-    """Every term of a column that either method selected, or that was kept; the surest first."""
+    """Every term of each column that is shown, with a row for any joint test of its terms."""
     inference, run = intervals.inference, intervals.inference._run
-    shown = {*findings.model.groups, *inference.selected, *findings.kept}
-    places = [k for k, column in enumerate(run.columns) if column in shown]
+    ranks = {name: k for k, name in enumerate(_shown_columns(findings, intervals))}
+    places = [k for k, column in enumerate(run.columns) if column in ranks]
+    places.sort(key=lambda k: ranks[run.columns[k]])
     positions = run.positions[places]
-    variables = [run.encoding.variables[j] for j in positions]
-    references = run.encoding.references
-    # Each is the variable of the column's reference, if it has one.
-    bases = [Variable(each.column, references.get(each.column), each.label) for each in variables]
-    own = findings.model.encoding.variables
-    shrunk = dict(zip(own, findings.model.coef[0], strict=True))
-    coefficients = [
-        shrunk.get(each, 0.0) - (shrunk.get(base, 0.0) if each.column in references else 0.0)
-        for each, base in zip(variables, bases, strict=True)
+    is_term = positions >= 0
+    variables = [
+        run.encoding.variables[j] if j >= 0 else Variable(run.columns[k])
+        for k, j in zip(places, positions, strict=True)
     ]
+    own, references = findings.model.encoding.variables, run.encoding.references
+    model = dict(zip(own, findings.model.coef[0], strict=True))
+    base_of = {column: Variable(column, level) for column, level in references.items()}
+    bases = [base_of.get(each.column, Variable("")) for each in variables]
+    pairs = list(zip(variables, bases, strict=True))
 
     names = [(each.column, each.level) for each in variables]
     frame = pd.DataFrame(names, inference.table.index[places], ["column", "level"])
     frame["reference"] = [inference.references.get(each.column) for each in variables]
-    frame["shrunk_coefficient"] = np.array(coefficients, float)
+    coefficients = [model.get(each, 0.0) - model.get(base, 0.0) for each, base in pairs]
+    frame["shrunk_coefficient"] = np.where(is_term, coefficients, np.nan)
+    if findings.words.ratio:
+        name = f"shrunk_{findings.words.ratio.replace(' ', '_')}"
+        frame[name] = np.exp(frame.shrunk_coefficient.clip(upper=700))
     frame["shrunk_per_std"] = frame.shrunk_coefficient * run.scales[positions]
     if findings.stability is not None:
         frequencies = dict(zip(own, findings.frequencies[0], strict=True))
         # Of two levels only one is in the model, and that may be the reference.
-        pairs = zip(variables, bases, strict=True)
         found = [frequencies.get(each, frequencies.get(base, np.nan)) for each, base in pairs]
-        frame["stability"] = np.array(found, float)
+        frame["stability"] = np.where(is_term, found, np.nan)
     frame = frame.join(with_ratios(inference.table.iloc[places], findings.words.ratio))
-    is_kept = frame.column.isin(findings.kept)
-    frame = frame.assign(
+    levels = np.where(frame.column.isin(findings.kept), 1 - inference.level, inference.fdr)
+    return frame.assign(
+        # A column's gaps are tested apart from its slope, and only one of the two need pass.
+        confirmed=frame.column.isin(findings.confirmed or []) & (frame.q_value <= levels),
         position=positions,
         variable=pd.Series(variables, frame.index, object),
-        scale=run.scales[positions],
-        shared=frame.column.duplicated(keep=False),
-        significant=frame.q_value <= np.where(is_kept, KEPT_LEVEL, inference.fdr),
+        scale=np.where(is_term, run.scales[positions], np.nan),
+        in_model=np.array([bool(model.get(each)) for each in variables], bool) & is_term,
     )
-    untested = -frame.shrunk_per_std.abs() * frame.low.isna()  # of those, the largest first
-    return frame.iloc[np.lexsort((untested, frame.p_value, ~is_kept))]
 
 
 def published_listing(findings: Findings, intervals: Intervals) -> Listing:
-    frame, name = published_rows(findings, intervals), findings.words.ratio
+    whole, name = published_rows(findings, intervals), findings.words.ratio
+    frame = _without_many_levels(whole, findings.kept)
+    frame = frame.assign(has_joint_test=frame.column.isin(frame.column[frame.position < 0]))
     rows = [_cells(findings, intervals, row) for row in frame.itertuples()]
+    marks = [_mark(intervals, row) for row in frame.itertuples()]
+    estimates = [name or "estimate", "lower 95%", "upper 95%", "per std. dev.", "p", "q"]
+    header = ["variable", *estimates, "in model", "rows", "stability", "note"]
+    if findings.words.has_intercept and len(frame) == len(whole):
+        intercept = _intercept(findings, intervals)
+        cells = {"variable": INTERCEPT, "in model": signed(intercept)}
+        if name:  # the odds, rate or mean where every term is 0
+            cells = {"variable": "(baseline)", "in model": rounded(np.exp(min(intercept, 700.0)))}
+        rows.append([cells.get(column, "") for column in header])
+        marks.append(None)
     # The numbers are per unit, so the axis has to say why a dot is not where they would put it.
     label = "estimate and 95% interval"
-    if any(variable not in intervals.level_sizes for variable in frame.variable):
+    if any(row[header.index("per std. dev.")] for row in rows):
         label += " (measurements per std.\u00a0dev.)"
-    marks = [_mark(intervals, row) for row in frame.itertuples()]
-    columns = frame.column.nunique()
-    count = counted(columns, "variable")
-    if len(findings.model.groups) < columns:  # more than the headline counts
-        count += " selected or significant"
-    if len(frame) > columns:
-        count += f", as {len(frame)} terms"
-    estimates = [name or "estimate", "lower 95%", "upper 95%", "per std. dev.", "p", "q"]
+    heading = table_heading(findings)
+    if hidden := len(whole) - len(frame):
+        heading += f" ({hidden:,} more levels are in the JSON)"
     return Listing(
-        heading=f"{table_heading(findings)}: {count}",
-        header=["variable", *estimates, "shrunk", "rows", "stability", "note"],
+        heading=heading,
+        header=header,
         rows=rows,
         plot=Plot(label, marks, axis="ratio" if name else "linear"),
         legend=_legend(findings, intervals.inference.fdr, rows),
     ).without_empty_columns()
 
 
+def _without_many_levels(frame: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
+    """Of a column with very many, only its joint test and those that the model has."""
+    few = frame.groupby("column").position.transform("size") <= MOST_LEVELS + 1
+    return frame[few | frame.column.isin(kept) | frame.in_model | (frame.position < 0)]
+
+
+def _intercept(findings: Findings, intervals: Intervals) -> float:
+    """The model's, with every column at its reference."""
+    model = dict(zip(findings.model.encoding.variables, findings.model.coef[0], strict=True))
+    references = intervals.inference._run.encoding.references.items()
+    return findings.model.intercept[0] + sum(model.get(Variable(*each), 0.0) for each in references)
+
+
 def _cells(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
+    is_joint = row.position < 0
+    stability, notes = stability_cells(findings, row.column, getattr(row, "stability", None))
+    tests = ["", ""]
+    if np.isfinite(row.low) or row.p_value < 1:
+        tests = [probability(row.p_value), probability(row.q_value)]
+    if row.has_joint_test and not is_joint:  # what holds for the whole column stands in its row
+        tests[1], notes = "", [note for note in notes if note != "kept"]
+    else:
+        notes += _status(findings, row)
+    if is_joint:
+        return [row.Index, *[""] * 4, *tests, "", "", "", ", ".join(notes)]
+    if not np.isfinite(row.low):
+        notes.append("no interval")
+    label, *estimates, in_model = _figures(findings, intervals, row)
+    size = decimal(intervals.level_sizes.get(row.variable, np.nan), 0)
+    reference = intervals.inference._run.encoding.references.get(row.column)
+    if reference is not None:
+        label += f" vs {row.reference}"
+        if size and (base := Variable(row.column, reference)) in intervals.level_sizes:
+            size += f" vs {intervals.level_sizes[base]:,}"
+    return [label, *estimates, *tests, in_model, size, stability, ", ".join(notes)]
+
+
+def _status(findings: Findings, row: Any) -> list[str]:
+    if row.confirmed:
+        return ["confirmed"]
+    if row.column in findings.kept:
+        return []
+    is_used = row.column in findings.model.groups if row.position < 0 else row.shrunk_coefficient
+    return ["helps to predict" if is_used else "adjusted for"]
+
+
+def _figures(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
+    """The name, the estimate, its ends, that per standard deviation, and the model's figure."""
     has_interval, as_ratios = np.isfinite(row.low), findings.words.ratio is not None
-    sizes, step = intervals.level_sizes, 1.0
+    step = 1.0
     if as_ratios:
         largest = np.nanmax(np.abs([row.low, row.high, row.shrunk_coefficient]))
-        step = step_of(row.variable, sizes, largest, row.scale)
+        step = step_of(row.variable, intervals.level_sizes, largest, row.scale)
 
     def figure(value: float) -> str:
         reach = row.high - row.estimate if has_interval else 0.0
         return ratio(step * value, step * reach) if as_ratios else signed(value)
 
-    label = row.Index + per(step)
-    size = decimal(sizes.get(row.variable, np.nan), 0)
-    reference = intervals.inference._run.encoding.references.get(row.column)
-    if reference is not None:
-        label += f" vs {row.reference}"
-        size += f" vs {sizes[Variable(row.column, reference)]:,}"
-    stability, notes = stability_cells(findings, row.column, getattr(row, "stability", None))
-    if row.significant:
-        notes.append("significant" if _is_clear(row) else "shared test")
-    estimates, tests = ["", "", "", ""], ["", ""]
+    estimates = ["", "", "", ""]
     if has_interval:
         estimates[:3] = map(figure, (row.estimate, row.low, row.high))
-        if row.variable not in sizes:
+        if not _is_contrast(intervals, row):
             estimates[3] = (ratio if as_ratios else signed)(row.estimate * row.scale)
-    else:
-        notes.append("no interval")
-    if has_interval or row.p_value < 1:
-        tests = [probability(row.p_value), probability(row.q_value)]
-    shrunk = figure(row.shrunk_coefficient) if row.shrunk_coefficient else ""
-    return [label, *estimates, *tests, shrunk, size, stability, ", ".join(notes)]
+    in_model = figure(row.shrunk_coefficient) if row.shrunk_coefficient else ""
+    return [row.Index + per(step), *estimates, in_model]
 
 
-def _is_clear(row: Any) -> bool:
-    """A column can be significant because of its other levels."""
-    return bool(row.significant and not (row.shared and row.low < 0 < row.high))
+def _is_contrast(intervals: Intervals, row: Any) -> bool:
+    return row.variable.level is not None or row.variable in intervals.level_sizes
 
 
 def _mark(intervals: Intervals, row: Any) -> Mark | None:
     if not np.isfinite(row.low):
         return None
-    step = 1.0 if row.variable in intervals.level_sizes else row.scale
-    return Mark(step * row.estimate, (step * row.low, step * row.high), _is_clear(row))
+    step = 1.0 if _is_contrast(intervals, row) else row.scale
+    # A column can be confirmed because of its other levels.
+    sure = bool(row.confirmed and not (row.has_joint_test and row.low < 0 < row.high))
+    return Mark(step * row.estimate, (step * row.low, step * row.high), sure)
 
 
 def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
-    significant = (
-        f"its q is at most {fdr:g}, so about {fdr:.0%} of such findings may be false. A hollow dot "
-        "is not significant"
-    )
+    meanings = {
+        "confirmed": (
+            f"its q is at most {fdr:g}, so about {fdr:.0%} of such findings may be false. A hollow "
+            "dot is not confirmed"
+        ),
+        "helps to predict": "it is in the model, but the evidence that it matters is not enough",
+        "adjusted for": "the estimates allow for it, and the model predicts without it",
+    }
     step = " (or for a step that follows the name)" if findings.words.ratio else ""
-    shared = "p and q are for the variable as a whole, and this level alone is in doubt"
     return (
         f"Each estimate is for one more unit{step}, with all other variables held still. A "
-        "measurement is drawn per standard deviation, so that its units do not matter. “Shrunk” is "
-        "the figure that the model predicts with, and is empty if the model does without the term."
-    ) + explained_notes(rows, {"significant": significant, "shared test": shared} | NOTES)
+        "measurement is drawn per standard deviation, so that its units do not matter. “In model” "
+        "is the figure that predictions use. A row with no estimate tests all of a column's terms "
+        "together."
+    ) + explained_notes(rows, meanings | NOTES)

@@ -16,6 +16,7 @@ def of_model(findings: Findings) -> dict[str, Any]:
     model, tuning, ratio = findings.model, findings.tuned, findings.words.ratio
     found = {
         "selected": _each(findings, lambda k: _columns(findings.effects(k))),
+        "confirmed": findings.confirmed,
         "coefficients": _each(
             findings, lambda k: {each.label: each.coefficient for each in findings.effects(k)}
         ),
@@ -24,13 +25,14 @@ def of_model(findings: Findings) -> dict[str, Any]:
         ratios = {effect.label: effect.ratio for effect in findings.effects(0)}
         found[f"{ratio.replace(' ', '_')}s"] = ratios
     found["intercept"] = _each(findings, lambda k: float(model.intercept[k]))
-    found |= tuning.choice.strengths
+    found |= {"model": tuning.model, "pruned": tuning.choice.pruned, **tuning.choice.strengths}
     if len(model.coef) > 1:
         found["overlap"] = overlap(model.coef)
     found |= {
         "cv_score": float(tuning.score.value),
         "cv_metric": tuning.score.name,
         "cv_score_kind": "tuning",
+        "cv_loss_explained": tuning.choice.explained,
         "beats_null": findings.beats_null,
         "p_value": tuning.test.p_value,
     }
@@ -48,6 +50,7 @@ def of_panel(findings: Findings) -> dict[str, Any]:
     found = {
         "panel": panel.panel_,
         "selected": panel.selected_,
+        "confirmed": None,
         "alternatives": panel.alternatives_,
         "markers": panel.markers_.to_dict("index"),
         "coefficients": _each(findings, lambda k: dict(zip(panel.panel_, coef[k], strict=True))),
@@ -86,6 +89,7 @@ def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
             for term, row in table.iterrows()
         },
         "n_rows": intervals.n_rows,
+        "errors": inference.errors,
         "fdr": inference.fdr,
         "references": inference.references,
         "near_duplicates": inference.near_duplicates,

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsewise._numbers import decimal, percent, rounded
+from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.smooth import Family
 from sparsewise.outcomes.scores import Predicted, Scores
 from sparsewise.path.pilot import median
 from sparsewise.report.findings import Findings
@@ -23,7 +25,6 @@ MEANINGS = {
     "r2": "of the variation explained (R-squared)",
     "deviance_explained": "of the deviance explained",
     "loss_explained": "of the error explained",
-    "median_error_explained": "of the median error explained",
     "accuracy": "of rows put in the right class",
     "auc": "AUC, where 1 is perfect",
     "concordance": "concordance, where 1 is perfect",
@@ -52,18 +53,30 @@ def key_score(findings: Findings) -> KeyScore:
     """From the outer folds, or else the tuning score, which is called what it is."""
     metric, outer = findings.tuned.score.name, findings.held_out
     scores = outer.scores if outer else {}
-    if metric == "deviance_explained" and "deviance" in scores:
+    if "deviance" in scores:
         value, null = scores["deviance"]["value"], scores["deviance"]["null"]
         context = f"On held-out rows, where it falls from {rounded(null)} to {rounded(value)}."
-        return KeyScore(percent(1 - value / null), MEANINGS[metric], context)
+        return KeyScore(percent(1 - value / null), MEANINGS["deviance_explained"], context)
     if metric == "median_error_explained" and outer and outer.predicted.values.size:
         return _median_error(outer.predicted)
-    for name in ("auc", metric):
+    # A quantile is no mean, so its R-squared says nothing.
+    for name in ("auc", "r2" if metric == "deviance_explained" else metric):
         if name in scores:
             return held_out_score(name, scores[name])
-    _, value, null = findings.tuned.score
+    return tuning_score(findings)
+
+
+def tuning_score(findings: Findings) -> KeyScore:
+    """The held-out loss that chose the model, as the share of it that the variables explain."""
+    score = findings.tuned.score
     context = "It comes from the folds that chose the model, so it is optimistic."
-    return KeyScore(_shown(metric, value), MEANINGS[metric], context + _guess(metric, null))
+    if score.name in ("r2", "deviance_explained", "loss_explained"):
+        return KeyScore(percent(score.value), MEANINGS[score.name], context)
+    is_likelihood = isinstance(implementation(findings.tuned.loss), Family)
+    meaning = MEANINGS["deviance_explained" if is_likelihood else "loss_explained"]
+    if findings.kept:
+        meaning += ", beyond the kept variables"
+    return KeyScore(percent(findings.choice.explained), meaning, context)
 
 
 def _median_error(rows: Predicted) -> KeyScore:

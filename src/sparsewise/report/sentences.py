@@ -29,6 +29,8 @@ def method_name(tuning: Tuning, lasso: str) -> str:
     """`lasso` is the word for that penalty where the model is not least squares."""
     is_other_lasso = tuning.penalty == "lasso" and tuning.model != "regression"
     name = f"{lasso if is_other_lasso else tuning.penalty} {tuning.model}"
+    if tuning.choice.pruned:
+        name = f"pruned {name}"
     for parameter, value in vars(tuning.loss).items():
         if isinstance(value, Real):
             name += f" ({parameter} = {brief(float(value))})"
@@ -46,24 +48,25 @@ def finding(findings: Findings) -> str:
 
 
 def _of_estimates(findings: Findings, intervals: Intervals) -> str:
-    """It follows the table: the significant rows if there are any, and else the model's."""
-    rows, inference = published_rows(findings, intervals), intervals.inference
+    """It names the confirmed variables if there are any, and else the model's."""
+    if not findings.confirmed:
+        if not findings.beats_null:
+            return _nothing(findings)
+        return _goes_with(findings, _phrases(findings, 0)) + ", but no variable is confirmed."
+    rows = published_rows(findings, intervals)
+    rows = rows[rows.column.isin(findings.confirmed) & (rows.position >= 0)]
     # Where there is no finite estimate, the model still knows the direction.
-    rows = rows.assign(effect=rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale)
-    rows = rows.assign(kept=rows.column.isin(findings.kept), size=rows.effect.abs())
-    rows, ending = rows[rows["size"] > 0], "."
-    if rows.significant.any():
-        rows = rows[rows.significant].sort_values(["kept", "size"], ascending=False)
-        if rows.kept.all() and not findings.beats_null:
-            ending = "; no other variable could be told from chance."
-    elif len(rows := rows[(rows.shrunk_coefficient != 0) & ~rows.kept]):
-        ending = "." if inference.selected else ", but no variable is significant by itself."
-    else:
-        return _nothing(findings)
+    effects = rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale
+    rows = rows.assign(effect=effects, size=effects.abs(), kept=rows.column.isin(findings.kept))
+    # Each column is named by its surest term.
+    rows = rows.sort_values(["p_value", "size"], ascending=[True, False]).drop_duplicates("column")
     phrases = [
-        _phrase(inference._run.encoding, row.position, row.effect > 0, intervals.level_sizes)
-        for row in rows.drop_duplicates("column").itertuples()  # its levels share one test
+        _phrase(
+            intervals.inference._run.encoding, row.position, row.effect > 0, intervals.level_sizes
+        )
+        for row in rows.sort_values(["kept", "size"], ascending=False).itertuples()
     ]
+    ending = "." if findings.beats_null else "; no other variable could be told from chance."
     return _goes_with(findings, phrases) + ending
 
 

@@ -9,10 +9,10 @@ from sparsewise.report.findings import Findings
 from sparsewise.report.listing import Listing
 from sparsewise.report.published import published_frame, published_listing
 from sparsewise.report.score_tables import key_score as key_score
-from sparsewise.report.score_tables import score_listing
+from sparsewise.report.score_tables import score_listing, tuning_score
 from sparsewise.report.sentences import finding as finding
 from sparsewise.report.sentences import method_name, p_value, some_of
-from sparsewise.report.term_tables import INTERCEPT, term_frame, term_listing
+from sparsewise.report.term_tables import term_frame, term_listing
 
 MUCH_OVERLAP = 0.1
 
@@ -30,8 +30,8 @@ def headline(findings: Findings) -> str:
     model, words, method = findings.model, findings.words, method_name(findings.tuned, "L1")
     count, terms = len(model.groups), len(findings.all_effects)
     ending = f", as {terms:,} terms" if terms > count else ""
-    if findings.intervals is not None:  # whose table has terms of its own
-        ending = f", and {len(findings.intervals.inference.selected):,} significant"
+    if findings.confirmed is not None and count:  # whose table has terms of its own
+        ending = f", {len(findings.confirmed):,} confirmed"
     return (
         f"{method[0].upper()}{method[1:]} of {words.modelled or words.subject}, on "
         f"{findings.n_rows:,} rows{words.rows}: {count:,} of {len(model.encoding.groups):,} "
@@ -41,8 +41,11 @@ def headline(findings: Findings) -> str:
 
 def listings(findings: Findings) -> list[Listing]:
     intervals = findings.intervals
-    table = term_listing(findings) if intervals is None else published_listing(findings, intervals)
-    tables = [table] if any(row[table.names - 1] != INTERCEPT for row in table.rows) else []
+    tables = []
+    if findings.model.groups or any(map(findings.stable, range(len(findings.responses)))):
+        tables = [
+            term_listing(findings) if intervals is None else published_listing(findings, intervals)
+        ]
     if (held_out := findings.held_out) is None:
         return tables
     heading = f"Held-out scores, by {held_out.folds}-fold cross-validation of the whole analysis"
@@ -81,13 +84,21 @@ def _evidence(findings: Findings) -> str:
     other = "other " if findings.kept else ""
     test = f"The test that no {other}variable matters gives {p_value(findings)}."
     if choice.overruled:
+        which = "a pruned refit" if choice.pruned else alpha
         return (
             f"{test} But the evidence for these variables is weak: in {folds} folds they predict "
-            f"no more than a standard error better than none ({alpha})."
+            f"no more than a standard error better than none ({which})."
         )
-    rule = "the one that predicts best"
-    if findings.options.rule == "1se":
-        rule = "the smallest within one standard error of the best"
+    if choice.pruned:
+        return (
+            f"{test} The model is a pruned refit of the lasso's variables: the shortest within one "
+            f"standard error of the best, in {folds} folds."
+        )
+    rule = "the smallest within one standard error of the best"
+    if choice.are_refits.any():
+        rule = "the lasso's best, which beat the pruned refits"
+    elif findings.options.rule == "min":
+        rule = "the one that predicts best"
     return f"{test} The model is {rule}, in {folds} folds ({alpha})."
 
 
@@ -95,7 +106,7 @@ def _tuning_score(findings: Findings) -> str:
     """Beside the held-out scores it would only be a second figure for the same thing."""
     if findings.held_out is not None:
         return ""
-    value, name, context = key_score(findings)
+    value, name, context = tuning_score(findings)
     mean = ", averaged over the targets" if len(findings.model.outcome.targets) > 1 else ""
     return f"The tuning score is {value} {name}{mean}. {context}"
 
@@ -106,6 +117,8 @@ def _shrinkage(findings: Findings) -> str:
         return ""
     if findings.intervals is not None:
         return f"A {stand_in}"
+    if findings.choice.pruned:
+        return f"Coefficients were fitted after selection, and may overstate effects. A {stand_in}"
     if findings.choice.reassigned:
         return (
             "Each selected variable was then given to the class with the best evidence for it, and "
@@ -118,9 +131,7 @@ def _shrinkage(findings: Findings) -> str:
 def _kept(findings: Findings) -> str:
     if not findings.kept:
         return ""
-    ending = ""
-    if len(findings.responses) == 1:
-        ending = ": see its interval" if findings.intervals else ": --intervals tests it"
+    ending = ": see its interval" if findings.intervals else ""
     return (
         f"You asked to keep {listed(findings.kept)}. A kept variable is always selected, which is "
         f"no evidence that it matters{ending}."
@@ -128,15 +139,25 @@ def _kept(findings: Findings) -> str:
 
 
 def _intervals(findings: Findings) -> str:
-    if findings.intervals is None:
+    if not findings.model.groups:
         return ""
-    inference = findings.intervals.inference
-    kept = ", or for a kept variable p <= 0.05" if findings.kept else ""
-    text = (
-        f"Significant means within a false discovery rate of {inference.fdr:g}{kept}. Estimates "
-        "and intervals are free of shrinkage, and each allows for the other variables."
-    )
-    return f"{text} A variable's levels share one test." if inference.references else text
+    if (intervals := findings.intervals) is None:
+        return f"{findings.untested}, so none is confirmed: they may only help to predict."
+    inference = intervals.inference
+    kept = ", or if kept has p <= 0.05" if findings.kept else ""
+    sentences = [
+        f"A confirmed variable holds a false discovery rate of {inference.fdr:g}{kept}; the others "
+        "only help to predict. Each estimate is free of shrinkage and allows for the other "
+        f"variables, with {inference.errors}."
+    ]
+    if intervals.n_rows < findings.n_rows:
+        sentences.append(f"They rest on {intervals.n_rows:,} of the rows.")
+    if intervals.products:
+        sentences.append(
+            f"{listed(intervals.products)} is a product with a kept column, whose own estimate "
+            "then holds only where that product is 0."
+        )
+    return " ".join(sentences)
 
 
 def _stability(findings: Findings) -> str:

@@ -67,13 +67,14 @@ def term_listing(findings: Findings) -> Listing:
             rows.append([*lead, INTERCEPT, signed(findings.model.intercept[k]), *blanks])
             marks.append(None)
     names = [findings.words.response, "variable"] if several else ["variable"]
+    choice = findings.choice
     return Listing(
         heading=table_heading(findings),
         header=[*names, *figures.values(), "stability", "note"],
         rows=rows,
         names=len(names),
         plot=Plot("direction and size", marks),
-        legend=figures_legend(findings) + explained_notes(rows),
+        legend=figures_legend(findings, choice.reassigned or choice.pruned) + explained_notes(rows),
     ).without_empty_columns()
 
 
@@ -136,14 +137,14 @@ def explained_notes(rows: list[list[str]], meanings: dict[str, str] = NOTES) -> 
     )
 
 
-def figures_legend(findings: Findings) -> str:
+def figures_legend(findings: Findings, refitted: bool) -> str:
     words = findings.words
     step = " (or for a step that follows the name)" if words.ratio else ""
     sentences = [
         f"Coefficients are the change in {words.scale} for one more unit{step}, with the others "
         "held still."
     ]
-    if findings.choice.reassigned:
+    if refitted:
         sentences.append("They were fitted again after selection, with little shrinkage.")
     else:
         sentences.append("They are shrunk towards 0, and so understate the effects.")

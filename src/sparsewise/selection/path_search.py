@@ -43,6 +43,7 @@ class PathChoice(NamedTuple):
     paths: list[Path]  # on all rows
     results: Results
     best_index: int
+    refits: Fits | None = None  # the pruned candidates, which are on no path
 
     @property
     def is_pruned(self) -> bool:
@@ -114,7 +115,8 @@ class PathSearch:
 
     def _choose_with_refits(self, trial: _Trial, pruning: Pruning) -> PathChoice:
         count = len(trial.fits.alphas)
-        fits = _joined(trial.fits, pruning.refits(self._whole, trial.fits))
+        refits = pruning.refits(self._whole, trial.fits)
+        fits = _joined(trial.fits, refits)
         measures = trial.measures
         if self.search.folds is None:
             measures = -self._criterion(fits)[None, None]
@@ -123,7 +125,7 @@ class PathSearch:
         index = choose(results["mean_test_score"], results["sem_test_score"], "min")
         if self.search.folds is not None and self.search.rule == "1se":
             index = shortest_good(measures[:, SCORE], self.search.folds.weights, fits.sizes, count)
-        return PathChoice(fits.pick(np.array([index])), trial.paths, results, index)
+        return PathChoice(fits.pick(np.array([index])), trial.paths, results, index, refits)
 
     @property
     def _whole(self) -> Dataset | Moments:

@@ -40,8 +40,12 @@ MOST_ROUNDS = 50  # for one threshold; two or three are usual
 HANDICAP = 2.0
 
 
+def is_prunable(loss: str | NamedLoss | Loss) -> bool:
+    return as_loss(loss) == Squared() or isinstance(implementation(loss), Family)
+
+
 def check_prunable(loss: str | NamedLoss | Loss) -> None:
-    if not (as_loss(loss) == Squared() or isinstance(implementation(loss), Family)):
+    if not is_prunable(loss):
         raise ValueError(
             "prune=True needs the squared loss or a smooth one, such as the logistic, and not "
             f"loss={loss!r}. Change the loss, or undo the shrinkage with relax=True."
@@ -72,7 +76,7 @@ class Pruning:
         return cls(options, units, -ndtri(tails / 2), max_features)
 
     def refits(self, rows: Dataset | Moments, lasso: Fits) -> Fits:
-        """A model for each threshold. Its alpha is the largest that gives as many variables."""
+        """A model for each threshold. Its alpha is midway among those of its size on the path."""
         columns = self._pool(lasso)
         if not len(columns):
             return lasso.pick(np.zeros(len(self.thresholds), int))
@@ -85,8 +89,11 @@ class Pruning:
         models = pruner.run(problem.at(*problem.standardized(*start)), self.thresholds)
         values, intercepts = zip(*map(problem.in_units_of_x, models), strict=True)
         coefs = _spread(np.array(values), columns, len(self.units))
-        places = np.searchsorted(np.maximum.accumulate(lasso.sizes), np.diff(coefs.indptr))
-        return Fits(lasso.alphas.take(places, mode="clip"), [coefs], np.array([intercepts]))
+        grown, sizes = np.maximum.accumulate(lasso.sizes), np.diff(coefs.indptr)
+        # At one end the weakest variable has barely entered, and at the other noise is about to.
+        ends = [grown.searchsorted(sizes, side) - 1 for side in ("left", "right")]
+        alphas = lasso.alphas.take(ends, mode="clip").mean(axis=0)
+        return Fits(alphas, [coefs], np.array([intercepts]))
 
     def _pool(self, lasso: Fits) -> np.ndarray:
         """Columns in the order of their units. Those that enter at one alpha stay together."""

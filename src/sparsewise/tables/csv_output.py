@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Sequence
 from io import StringIO
 
-from sparsewise.tables.reading.values import EITHER_NUMBER
+from sparsewise.data.spellings import EITHER_NUMBER
 
 Columns = list[tuple[str, Sequence[object]]]
 

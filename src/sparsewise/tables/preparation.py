@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sparsewise.data.names import counted, distinct, find_column, key, listed
+from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.tables import summary_rows
 from sparsewise.tables.genes import with_genes
 from sparsewise.tables.reading.annotated import (
@@ -24,7 +25,7 @@ from sparsewise.tables.reading.columns import gaps_in, parse_columns
 from sparsewise.tables.reading.files import read_source
 from sparsewise.tables.reading.frames import cells_of
 from sparsewise.tables.reading.svmlight import SparseRows
-from sparsewise.tables.reading.values import EITHER_NUMBER, is_missing
+from sparsewise.tables.reading.values import is_missing
 from sparsewise.tables.rows import arranged, checked_inputs, date_codes
 from sparsewise.tables.structural_gaps import structural_gaps
 from sparsewise.tables.table import Roles, Table

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from sparsewise.data.names import key
+from sparsewise.data.spellings import EITHER_NUMBER, MISSING_NUMBER
 from sparsewise.tables.reading.cells import Cells, Reading
-from sparsewise.tables.reading.values import EITHER_NUMBER, MISSING_NUMBER
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 # These could be values elsewhere, so they count only as a row's label.

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from sparsewise.data.lazy import DaskFrame
+from sparsewise.data.spellings import MISSING
 from sparsewise.distributed.folders.listing import Keys, list_table
 from sparsewise.distributed.folders.schema import Schema
 from sparsewise.tables.reading import values
@@ -129,7 +130,7 @@ def _read(types: Types, dtypes: dict[str, str], target: str, piece: Piece) -> pd
     frame = pd.DataFrame(columns, copy=False)
     if dtypes[target] == "category":  # in which a lone "-" may be a class
         labels = frame[target].cat.categories
-        gaps = [label for label in labels if label.lower() in values.MISSING - {"-"}]
+        gaps = [label for label in labels if label.lower() in MISSING - {"-"}]
         known = ~frame[target].isin(gaps).to_numpy()
     else:
         known = ~np.isnan(columns[target])

@@ -91,11 +91,14 @@ class PartitionedTable:
         self.n_groups = len(self._rows.group_sizes or ()) or None
         self._describe(usable)
         roles = [name for name in (target, weights, group, *inputs.values()) if name]
-        self.sample = self._respelled(sampled[list(dict.fromkeys([*usable, *roles]))], target)
+        self.sample = self._respelled(
+            sampled.rows()[list(dict.fromkeys([*usable, *roles]))], target
+        )
+        self.is_spaced = self.sample.index.isin(sampled.spaced.index)
 
     def _survey(
         self, folder: Folder, names: list[str], target: str, weights: str | None, group: str | None
-    ) -> tuple[survey.Survey, pd.DataFrame]:
+    ) -> tuple[survey.Survey, sample.Sample]:
         labels = {*self._categorical, *self._codes}
         as_text = {name for name in names if folder.kinds[name] == TEXT or name in labels}
         read = [name for name in names if name in as_text or folder.kinds[name] == NUMBERS]
@@ -122,7 +125,7 @@ class PartitionedTable:
         found, sampled = self._rows.measure(
             reduction(survey.combine, surveys), reduction(partial(sample.combine, target), samples)
         )
-        return found, sampled.rows()
+        return found, sampled
 
     def _respelled(self, rows: pd.DataFrame, target: str) -> pd.DataFrame:
         """With text as categories, spelled as in `columns` and `target_values`."""

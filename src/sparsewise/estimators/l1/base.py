@@ -178,6 +178,7 @@ class TunedL1Model(TunedModel, L1Model):
     # Set it before `fit`, to a code for each variable. Those of one code are then pruned as a
     # whole, though the penalty stays the plain lasso's.
     _units: np.ndarray
+    _refits: Fits | None  # the pruned candidates of the last fit
 
     def _check_options(self) -> Options:
         options = super()._check_options()
@@ -209,6 +210,8 @@ class TunedL1Model(TunedModel, L1Model):
         search = search_on(search, occupied.columns, data.X.shape[1])
         paths = self._run(replace(task, options=options), rows, search, columns=occupied.columns)
         self.coef_ = occupied.widen_coef(self.coef_)
+        if (refits := self._refits) is not None:
+            self._refits = refits._replace(coefs=list(map(occupied.widen_rows, refits.coefs)))
         return [with_own_rows(occupied.widen_path(path)) for path in paths]
 
     def _run(
@@ -246,6 +249,7 @@ class TunedL1Model(TunedModel, L1Model):
         self.best_index_ = found.best_index
         self.l1_ratio_ = ratios[best]
         self.pruned_ = found.is_pruned
+        self._refits = found.refits
         self._set_fit(tasks[best], data, found.fit, relax=self.relax and not self.pruned_)
         return list(map(with_own_rows, found.paths))
 

@@ -362,7 +362,7 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
     selected_ : list of str, or dict of them by class
         The columns of X that have a variable in the model. It is a dict with three or more classes.
     alpha_ : float
-        The alpha at which the variables were selected. For a pruned refit, the largest at which the
+        The alpha at which the variables were selected. For a pruned refit, one at which the
         lasso has as many variables.
     loss_ : object from `sparsewise.losses`
         The loss, with any parameter that was worked out from the data.

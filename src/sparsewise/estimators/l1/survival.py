@@ -376,7 +376,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
     selected_ : list of str
         The columns of X that have a variable in the model.
     alpha_ : float
-        The alpha at which the variables were selected. For a pruned refit, the largest at which the
+        The alpha at which the variables were selected. For a pruned refit, one at which the
         lasso has as many variables.
     loss_ : object from `sparsewise.losses`
         The loss, with any parameter that was worked out from the data.
