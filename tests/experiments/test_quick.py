@@ -55,7 +55,7 @@ FINDINGS = {
     "inference_errors": tuple(
         f"{noise}, 100 rows/sandwich" for noise in ("even noise", "noise that grows with a column")
     ),
-    "verdict": ("noise/normal/rate", "holdout/r2/rate"),
+    "verdict": ("noise/normal/rate", "holdout/simulated, r2/coverage"),
 }
 
 

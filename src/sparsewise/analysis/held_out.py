@@ -14,9 +14,11 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.data.survival import as_strata
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.losses.smooth import Family
+from sparsewise.models.table_model import TableModel
 from sparsewise.options import Options
-from sparsewise.outcomes.base import Fit, Outcome
-from sparsewise.outcomes.scores import Predicted, scores_of
+from sparsewise.outcomes.base import Caution, Fit, Outcome
+from sparsewise.outcomes.calibration import SLOPE
+from sparsewise.outcomes.scores import Predicted, scores_of, wild_note
 from sparsewise.report.findings import HeldOut
 from sparsewise.selection.folds import IndexFolds, Split
 from sparsewise.selection.runner import run_folds
@@ -26,6 +28,7 @@ from sparsewise.tables.table import Table
 OUTER_FOLDS, FEWEST_ROWS = 5, 20
 MOST_REPEATS, PREDICTIONS_WANTED = 4, 600  # repeats steady the score of a small table
 SECONDS, SECONDS_FOR_REPEATS = 60, 20  # on a typical core, as estimated from the table's size
+FAR = 10  # times a column's median distance from its median: about 7 standard deviations
 
 
 def count_repeats(fit: Fit) -> int:
@@ -51,7 +54,9 @@ def _seconds(fit: Fit) -> float:
     return 0.5 + 5e-5 * cells + 5e-4 * count  # an exact path has vertices for each row
 
 
-def outer_folds(table: Table, outcome: Outcome, options: Options, repeats: int) -> HeldOut:
+def outer_folds(
+    table: Table, outcome: Outcome, options: Options, repeats: int, final: TableModel
+) -> HeldOut:
     count, balance = len(table.y), outcome.balance(table)
     strata = as_strata(table.inputs.get("strata"), count)[0]
     codes = np.zeros(count, int) if balance is None else balance
@@ -80,7 +85,32 @@ def outer_folds(table: Table, outcome: Outcome, options: Options, repeats: int) 
         weights=np.ones(len(tested)) if table.weights is None else table.weights[tested],
         units=resampled_units(table, rows.groups, tested),
     )
-    return HeldOut(tested, predicted, scores_of(outcome.metrics, predicted), len(rounds[0]))
+    scores = scores_of(outcome.metrics, predicted, fitted=values_for(final, table)[tested])
+    if not final.coef.any():  # it has no slope, even if some fold's model has
+        scores = {name: score for name, score in scores.items() if not name.startswith(SLOPE)}
+    return HeldOut(tested, predicted, scores, len(rounds[0]))
+
+
+def wild_predictions(table: Table, outcome: Outcome, held_out: HeldOut | None) -> list[Caution]:
+    if held_out is None or not (wild := outcome.is_wild(held_out.predicted)).any():
+        return []
+    row = int(held_out.rows[wild.argmax()])
+    message = wild_note(wild, table.place(row), "held-out prediction")
+    if (name := _furthest_column(table, row)) is None:
+        return [Caution("wild_prediction", [], f"{message} Check that row.")]
+    message += f" Check {name!r}, which is {table.X[name].iloc[row]:g} there."
+    return [Caution("wild_prediction", [name], message)]
+
+
+def _furthest_column(table: Table, row: int) -> str | None:
+    """That in which the row lies furthest from the others, if it lies far out in any."""
+    if sparse.issparse(table.X):
+        return None
+    numbers = table.X.select_dtypes("number")
+    distances = (numbers - numbers.median()).abs()
+    usual = distances.where(distances > 0).median()
+    far = (distances.iloc[row] / usual).dropna()
+    return far.idxmax() if (far > FAR).any() else None
 
 
 def _splits(table: Table, rows: Dataset, balanced: bool, seed: int) -> list[Split]:
@@ -107,9 +137,15 @@ def _predict(
         model = fit_rows(known, whole.for_rows(known), options, []).model
     except ValueError as error:
         raise ValueError(f"An outer fold has too little to analyze. {error}") from error
-    products = new.X @ model.coef.T if sparse.issparse(new.X) else model.products(new.X, [])
     offset = np.zeros(len(test)) if new.offset is None else new.offset
-    values = model.outcome.values(products + offset[:, None] + model.intercept)
     # A class that these training rows lack has probability 0.
     places = np.equal.outer(model.outcome.value_names, whole.value_names)
-    return values @ places, model.outcome.null_values(offset) @ places
+    return values_for(model, new) @ places, model.outcome.null_values(offset) @ places
+
+
+def values_for(model: TableModel, table: Table) -> np.ndarray:
+    X = table.X
+    predictors = X @ model.coef.T if sparse.issparse(X) else model.products(X, [])
+    if table.offset is not None:
+        predictors = predictors + table.offset[:, None]
+    return model.outcome.values(predictors + model.intercept)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsewise.analysis.folds import folds_for
-from sparsewise.analysis.held_out import resampled_units
+from sparsewise.analysis.held_out import resampled_units, values_for
 from sparsewise.analysis.rows import RowsInMemory, on_log_scale
 from sparsewise.analysis.source import Selection, as_dataset, count_sizes, table_model
 from sparsewise.data.counts import CENTRED, Normalization
@@ -137,7 +137,8 @@ class PanelRows(RowsInMemory):
             weights=np.ones(len(rows)) if table.weights is None else table.weights[rows],
             units=resampled_units(table, table.groups, rows),
         )
-        return HeldOut(rows, predicted, scores_of(model.outcome.metrics, predicted), len(folds))
+        scores = scores_of(model.outcome.metrics, predicted, fitted=values_for(model, table)[rows])
+        return HeldOut(rows, predicted, scores, len(folds))
 
     def _note_classes_of_one_group(self) -> None:
         groups, codes = self.table.groups, self.outcome.response(self.table)

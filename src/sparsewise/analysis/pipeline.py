@@ -3,6 +3,7 @@
 import warnings
 
 from sparsewise.analysis.checks import cautions_of, no_signal
+from sparsewise.analysis.held_out import wild_predictions
 from sparsewise.analysis.intervals import checked_references, why_untested
 from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.names import counted
@@ -36,6 +37,7 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         notes += [note for note in intervals.inference.notes if note not in warned]
     stability = _stability(selection) if options.stability else None
     held_out = source.default_held_out(selection)
+    cautions += wild_predictions(source.table, outcome, held_out)
     return Findings(
         provenance=provenance,
         options=options,

@@ -85,7 +85,7 @@ class RowsInMemory(Source):
             return None
 
     def held_out(self, model: TableModel, repeats: int = 1) -> HeldOut:
-        return outer_folds(self.table, self.outcome, self.options, repeats)
+        return outer_folds(self.table, self.outcome, self.options, repeats, model)
 
 
 def penalty_name(options: Options) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from sparsewise.data.names import listed
 from sparsewise.models.predictions import read_for
 from sparsewise.models.table_model import NewRows, TableModel
-from sparsewise.outcomes.scores import Predicted, Scores, scores_of
+from sparsewise.outcomes.scores import Predicted, Scores, scores_of, wild_note
 from sparsewise.tables.matching import count_rows, positions
 from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.rows import as_counts
@@ -56,6 +56,9 @@ def score_file(
     scores = scores_of(outcome.metrics, predicted)
     if not scores:
         raise ValueError("A score needs an event and a row that outlasts it; add other rows.")
+    if (wild := outcome.is_wild(predicted)).any():
+        first = f"row {rows[wild.argmax()] + 1}"
+        notes.append(f"{wild_note(wild, first)} Check the values there, and their units.")
     if len(outcome.labels or ()) == 2 and "auc" not in scores:
         notes.append("The table has only one of the classes, so there is no AUC.")
     return scores

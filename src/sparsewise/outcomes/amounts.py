@@ -25,8 +25,10 @@ from sparsewise.outcomes.base import (
     Words,
     check_log_offset,
 )
+from sparsewise.outcomes.calibration import linear_calibration, logarithm
 from sparsewise.outcomes.classes import repeats_whole_numbers
 from sparsewise.outcomes.outliers import gross_outliers, lone_slips, outlier_warning
+from sparsewise.outcomes.scores import Metric, Predicted, error_metrics
 from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.table import Table
 
@@ -181,6 +183,13 @@ class LoggedAmounts(Amounts):
 
     def null_values(self, offset: np.ndarray) -> np.ndarray:
         return self.null * self.values(offset[:, None])
+
+    def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
+        found = error_metrics(rows, values, self.targets)
+        if rows.truth.min() <= 0:
+            return found
+        y, values, null = (logarithm(each[..., 0]) for each in (rows.truth, values, rows.null))
+        return found | linear_calibration(y, values, null, rows)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

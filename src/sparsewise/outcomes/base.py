@@ -20,8 +20,9 @@ from sparsewise.estimators.l1.regressor import L1RegressorCV
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import LossLike, NamedLoss, implementation
 from sparsewise.options import Options
+from sparsewise.outcomes.calibration import linear_calibration
 from sparsewise.outcomes.leaks import copies
-from sparsewise.outcomes.scores import Metric, Predicted, error_metrics
+from sparsewise.outcomes.scores import WILD, Metric, Predicted, error_metrics, suffixes
 from sparsewise.selection.pruning import is_prunable
 from sparsewise.tables.csv_output import Columns
 from sparsewise.tables.table import Place, Table
@@ -332,7 +333,17 @@ class Outcome(ABC):
 
     def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
         """The scores of (repeats, rows, columns) values, by their names in the JSON."""
-        return error_metrics(rows, values, self.targets)
+        found = error_metrics(rows, values, self.targets)
+        for k, suffix in enumerate(suffixes(self.targets)):
+            slope = linear_calibration(rows.truth[:, k], values[..., k], rows.null[..., k], rows)
+            found |= {name + suffix: metric for name, metric in slope.items()}
+        return found
+
+    def is_wild(self, rows: Predicted) -> np.ndarray:
+        """For each row, whether its prediction alone would decide the scores."""
+        if self.task != "regression":  # no row counts for much in a share
+            return np.zeros(len(rows.truth), bool)
+        return (np.abs(rows.values) / WILD > rows.sizes).any(axis=(0, 2)) & (rows.weights > 0)
 
     def check(self) -> None:
         """Raise `ValueError` if fields that were read from a file do not agree."""

@@ -37,10 +37,11 @@ from sparsewise.outcomes.base import (
     check_log_offset,
     estimator_loss,
 )
+from sparsewise.outcomes.calibration import calibration, logarithm
 from sparsewise.outcomes.classes import Classes
 from sparsewise.outcomes.leaks import copies
 from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
-from sparsewise.outcomes.scores import Metric, Predicted, mean_error
+from sparsewise.outcomes.scores import CEILING, WILD, Metric, Predicted, error_metrics, mean_error
 from sparsewise.outcomes.separation import separated_by_kept
 from sparsewise.outcomes.status import TIME_NAME
 from sparsewise.tables.table import Place, Table
@@ -204,9 +205,21 @@ class Counts(Outcome):
         return truth
 
     def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
-        losses = self._formulas.value(rows.truth, np.log(np.maximum(values, 1e-300)))
-        deviance = mean_error(2 * losses.mean(axis=0)[:, 0])
-        return {"deviance": deviance, **super().metrics(rows, values)}
+        y, family = rows.truth[:, 0], self._formulas
+        predictors, null = (
+            logarithm(np.clip(each[..., 0], y / CEILING, rows.sizes * CEILING))
+            for each in (values, rows.null)
+        )
+        return {
+            "deviance": mean_error(2 * family.value(y, predictors).mean(axis=0)),
+            **error_metrics(rows, values, self.targets),
+            **calibration(family, y, predictors, null, rows),
+        }
+
+    def is_wild(self, rows: Predicted) -> np.ndarray:
+        """A deviance also explodes where a prediction is next to 0."""
+        vanishes = (rows.values < rows.truth / WILD**3).any(axis=(0, 2))
+        return super().is_wild(rows) | (vanishes & (rows.weights > 0))
 
     def check(self) -> None:
         super().check()
@@ -267,6 +280,9 @@ class SkewedAmounts(Counts):
 
     def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
         return Outcome.metrics(self, rows, values)
+
+    def is_wild(self, rows: Predicted) -> np.ndarray:
+        return Outcome.is_wild(self, rows)
 
 
 def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:

@@ -34,6 +34,7 @@ from sparsewise.outcomes.base import (
     check_log_offset,
     estimator_loss,
 )
+from sparsewise.outcomes.calibration import calibration, logarithm
 from sparsewise.outcomes.leaks import copies, gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, ranking
 from sparsewise.outcomes.status import censoring_warnings, event_levels
@@ -268,7 +269,11 @@ class Survival(Outcome):
 
     def metrics(self, rows: Predicted, values: np.ndarray) -> dict[str, Metric]:
         events = int(np.count_nonzero(rows.truth[:, -1]))
-        return {"concordance": ranking(rows.truth, values[..., 0], rows.blocks, events)}
+        hazards, null = logarithm(values[..., 0]), logarithm(rows.null[..., 0])
+        return {
+            "concordance": ranking(rows.truth, values[..., 0], rows.blocks, events),
+            **calibration(CoxFamily(efron=True), rows.truth, hazards, null, rows),
+        }
 
     def check(self) -> None:
         super().check()

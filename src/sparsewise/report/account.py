@@ -1,5 +1,6 @@
 """Findings in words and tables, which the terminal, a notebook and the page each lay out."""
 
+import math
 from textwrap import wrap
 from typing import Any, NamedTuple
 
@@ -80,13 +81,23 @@ def as_record(findings: Findings) -> dict[str, Any]:
     }
     if findings.held_out is not None:
         found["holdout"] = findings.held_out.scores
-    return found | {
+    found |= {
         "gaps": findings.gaps,
         "warnings": [caution._asdict() for caution in findings.warnings],
         "notes": findings.all_notes,
         "methods": methods(findings),
         "provenance": findings.provenance._asdict(),
     }
+    return _finite(found)
+
+
+def _finite(value: Any) -> Any:
+    """With None for each number that JSON lacks, such as a ratio that has overflowed."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _wrapped(paragraphs: list[str]) -> list[str]:

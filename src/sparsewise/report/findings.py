@@ -113,7 +113,7 @@ class HeldOut(NamedTuple):
         if "auc" in scores:
             return scores["auc"]["low"] > 0.5
         lows = [figures["low"] for name, figures in scores.items() if name.startswith("recall_")]
-        return scores["accuracy"]["low"] > scores["accuracy"]["null"] or sum(lows) > 1
+        return scores["accuracy"]["low"] > (scores["accuracy"]["null"] or 0.0) or sum(lows) > 1
 
 
 class Intervals(NamedTuple):

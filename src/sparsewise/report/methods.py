@@ -206,5 +206,6 @@ def _held_out(findings: Findings) -> list[str]:
     return [
         f"Predictive performance was estimated by an outer {_folds(outer.folds, findings)}"
         f"{repeated} in which the selection was repeated from the start, with intervals from a "
-        "bootstrap of the held-out predictions."
+        "bootstrap of the held-out predictions, widened according to the difference between "
+        "apparent and held-out performance."
     ]

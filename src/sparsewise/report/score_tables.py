@@ -7,7 +7,7 @@ import numpy as np
 from sparsewise._numbers import decimal, percent, rounded
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.smooth import Family
-from sparsewise.outcomes.scores import Predicted, Scores
+from sparsewise.outcomes.scores import Predicted, Score, Scores
 from sparsewise.path.pilot import median
 from sparsewise.report.findings import Findings
 from sparsewise.report.listing import Listing
@@ -19,7 +19,9 @@ NAMES = {
     "deviance": "mean deviance",
     "auc": "AUC",
     "brier": "Brier score",
+    "calibration_slope": "calibration slope",
 }
+ABSURD = 1000  # a score this far from 0 comes from a wild prediction, and needs no decimals
 RANKINGS = "auc", "concordance"
 MEANINGS = {
     "r2": "of the variation explained (R-squared)",
@@ -40,23 +42,30 @@ class KeyScore(NamedTuple):
 def score_listing(scores: Scores, heading: str) -> Listing:
     rows = []
     for key, figures in scores.items():
-        kind, _, subject = key.partition("_")
+        kind = next((kind for kind in NAMES if key.startswith(kind)), key.partition("_")[0])
+        subject = key[len(kind) + 1 :]
         name = NAMES.get(kind, kind)
         if subject:
             name = f"share of class {subject} found" if kind == "recall" else f"{name} of {subject}"
-        form = rounded if kind in ("mae", "rmse", "deviance") else decimal
-        rows.append([name, *map(form, figures.values())])
+        form = rounded if kind in ("mae", "rmse", "deviance") else _decimal
+        null = "" if figures["null"] is None else form(figures["null"])
+        rows.append([name, *map(form, (figures["value"], figures["low"], figures["high"])), null])
     return Listing(heading, ["score", "value", "lower 95%", "upper 95%", "without variables"], rows)
+
+
+def _decimal(value: float) -> str:
+    return decimal(value) if abs(value) < ABSURD else rounded(value)
 
 
 def key_score(findings: Findings) -> KeyScore:
     """From the outer folds, or else the tuning score, which is called what it is."""
     metric, outer = findings.tuned.score.name, findings.held_out
     scores = outer.scores if outer else {}
-    if "deviance" in scores:
+    if "deviance" in scores and scores["deviance"]["null"]:
         value, null = scores["deviance"]["value"], scores["deviance"]["null"]
-        context = f"On held-out rows, where it falls from {rounded(null)} to {rounded(value)}."
-        return KeyScore(percent(1 - value / null), MEANINGS["deviance_explained"], context)
+        moves = "falls" if value <= null else "rises"
+        context = f"On held-out rows, where it {moves} from {rounded(null)} to {rounded(value)}."
+        return KeyScore(_percent(1 - value / null), MEANINGS["deviance_explained"], context)
     if metric == "median_error_explained" and outer and outer.predicted.values.size:
         return _median_error(outer.predicted)
     # A quantile is no mean, so its R-squared says nothing.
@@ -87,17 +96,25 @@ def _median_error(rows: Predicted) -> KeyScore:
     return KeyScore(rounded(median(errors, weights)), "median error of a prediction", context)
 
 
-def held_out_score(name: str, figures: dict[str, float]) -> KeyScore:
-    value, low, high = (_shown(name, figures[key]) for key in ("value", "low", "high"))
+def held_out_score(name: str, figures: Score) -> KeyScore:
+    value, low, high = (
+        _shown(name, each) for each in (figures["value"], figures["low"], figures["high"])
+    )
     context = f"On held-out rows; 95% interval {low} to {high}."
     return KeyScore(value, MEANINGS[name], context + _guess(name, figures["null"]))
 
 
 def _shown(name: str, value: float) -> str:
-    return decimal(value, 2) if name in RANKINGS else percent(value)
+    return decimal(value, 2) if name in RANKINGS else _percent(value)
 
 
-def _guess(name: str, null: float) -> str:
+def _percent(share: float) -> str:
+    return percent(share) if share >= -1 else "below -100%"
+
+
+def _guess(name: str, null: float | None) -> str:
+    if null is None:
+        return ""
     if name == "r2" and null >= 0.005:
         return f" Without variables: {percent(null)}."
     return f" Guessing gets {_shown(name, null)}." if name in (*RANKINGS, "accuracy") else ""
