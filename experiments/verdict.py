@@ -39,6 +39,8 @@ REAL = {  # the R package, the target, any event, and the columns to drop
     "spam": (None, "spam", None, []),
     "flchain": ("survival", "futime", "death", ["chapter"]),
 }
+WIDE = 70, 500, 20  # rows, columns and effects, where the lasso fits its own rows almost exactly
+WIDE_DRAWS = 30
 NEW_ROWS, REAL_ROWS, REAL_DRAWS = 20_000, 300, 15
 
 
@@ -81,6 +83,16 @@ def simulated(kind: str, number: int) -> Case:
     ends = rng.exponential(5 if "light" in kind else 0.2, count)
     frame = frame.assign(y=np.minimum(times, ends), died=(times <= ends).astype(int))
     return Case(frame, "y", rows, "died")
+
+
+def wide(number: int) -> Case:
+    """Columns share five factors, as genes do."""
+    rng, (rows, columns, effects) = np.random.default_rng(number), WIDE
+    count = rows + NEW_ROWS // 10
+    X = rng.normal(size=(count, 5)) @ rng.normal(size=(5, columns)) / 2
+    X += rng.normal(size=X.shape)
+    y = X[:, :effects] @ 0.8 ** np.arange(effects) + (1 + number % 3) / 2 * rng.normal(size=count)
+    return Case(pd.DataFrame(X).add_prefix("x").assign(y=y), "y", rows)
 
 
 def subsampled(name: str, spam: Path, number: int) -> Case:
@@ -127,6 +139,7 @@ def coverage(options: Namespace) -> dict[str, Table]:
     if options.quick:
         sources = {"normal noise": sources["normal noise"]}
     else:
+        sources["wide"] = wide, WIDE_DRAWS
         spam = data_file(options, "spam.npz")
         sources |= {name: (partial(subsampled, name, spam), REAL_DRAWS) for name in REAL}
     results = pd.DataFrame(

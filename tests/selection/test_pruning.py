@@ -244,7 +244,7 @@ def test_moments_give_the_answer_of_the_rows():
     assert found.results["mean_test_score"] == pytest.approx(model.cv_results_["mean_test_score"])
 
 
-def test_dask_data_are_pruned_from_moments_or_refused(monkeypatch):
+def test_dask_data_are_pruned_from_moments_or_refitted_by_passes(monkeypatch):
     da = pytest.importorskip("dask.array")
     X, y = amounts()
     groups = np.arange(len(y)) // 3
@@ -253,8 +253,12 @@ def test_dask_data_are_pruned_from_moments_or_refused(monkeypatch):
     assert model.pruned_
     assert model.coef_ == pytest.approx(clone(model).fit(X, y, groups=groups).coef_)
     monkeypatch.setattr("sparsewise.distributed.surveyed.Surveyed.is_small", False)
-    with pytest.raises(ValueError, match="needs the squared loss on Dask data"):
-        sw.L1ClassifierCV(**SETTINGS).fit(lazy[0], lazy[1] > 0)
+    classes = y + 2 * np.random.default_rng(0).normal(size=len(y)) > 0
+    model = sw.L1ClassifierCV(**SETTINGS).fit(lazy[0], da.from_array(classes, chunks=100))
+    used = np.flatnonzero(model.coef_)
+    plain = LogisticRegression(C=np.inf, tol=1e-8).fit(X[:, used], classes)
+    assert model.pruned_ and 0 < len(used) <= 5
+    assert model.coef_[0, used] == pytest.approx(plain.coef_[0], rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from sparsewise.distributed.folders.partitioned import PartitionedTable
 from sparsewise.distributed.from_passes import Passes, PassPaths
 from sparsewise.distributed.partition import ByFold, Partition, Slab
 from sparsewise.distributed.pass_search import PassSearch, pass_search, row_scoring, with_codes
+from sparsewise.inference.model_checks import pearson_residuals
 from sparsewise.inference.permutation_test import (
     MOST_SHUFFLED_ROWS,
     NullTest,
@@ -25,7 +26,6 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import LossLike, NamedLoss, Squared, as_loss, implementation
 from sparsewise.losses.rowwise import RowwiseFamily
 from sparsewise.options import Options
-from sparsewise.outcomes.counts import pearson_residuals
 from sparsewise.path.from_moments import MomentPaths
 from sparsewise.path.options import Options as PathOptions
 from sparsewise.path.tasks import Paths
@@ -84,15 +84,15 @@ def fit_by_passes(
     data, settings = table.surveyed(splitter, seed, loss, _path_options(loss, kept))
     _check_varies(data.whole)
     passes, task = Passes(data, settings), Paths(settings)
+    prune = options.may_prune and is_prunable(settings.loss)
     if data.is_small:
         rows = with_codes(data.sample, np.arange(2)) if task.loss.for_classes else data.sample
         folds = row_folds(splitter, rows, task.loss, seed)
         search = Search(folds, row_scoring(task.loss, rows), rule, options.jobs)
-        prune = options.may_prune and is_prunable(settings.loss)
         found = PathSearch(task, rows, search, prune=prune).run()
     else:
         search = pass_search(passes, None, rule)
-        found = PassSearch(PassPaths(settings), passes, search).run()
+        found = PassSearch(PassPaths(settings), passes, search, prune=prune).run()
 
     def residual_moments(coef: np.ndarray, intercept: float) -> Moments:
         work = partial(residuals, passes.family, passes.whole.expansion @ coef, intercept)

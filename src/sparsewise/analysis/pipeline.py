@@ -32,6 +32,8 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
     intervals, untested = _intervals(source, selection, references)
     if intervals is not None:
         own = [Caution(*caution) for caution in intervals.inference._run.cautions]
+        given = [(caution.kind, caution.columns) for caution in cautions]
+        own = [caution for caution in own if (caution.kind, caution.columns) not in given]
         warned = {caution.message for caution in own}
         cautions += own
         notes += [note for note in intervals.inference.notes if note not in warned]

@@ -16,9 +16,12 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, LossLike, Poisson, implementation
 from sparsewise.path.fits import Fits
 from sparsewise.path.pilot import robust_scale
-from sparsewise.selection.path_search import PathSearch
+from sparsewise.selection.path_search import PathSearch, Trial, last_of_each_size
+from sparsewise.selection.pruning import Pruning
 from sparsewise.selection.scores import MOMENT_SCORES, NEGATED_LOSS, READABLE, SCORE, RowScoring
 from sparsewise.selection.search import Search
+
+MOST_REFITS = 16  # each costs as much as one more alpha in every fold
 
 
 def check_scoring(scoring: ScoringLike, loss: LossLike) -> None:
@@ -159,3 +162,17 @@ class PassSearch(PathSearch):
         models = self.data.at(trainings, fits.alphas)
         models = self.data.relax(trainings, models) if self.relax else models
         return self.search.scoring.held_out(self.data, trainings, models)
+
+    def _refits(self, trial: Trial, pruning: Pruning) -> tuple[Fits, np.ndarray, np.ndarray]:
+        """Each stepwise move would cost passes, so these are of the lasso's own lists.
+
+        They end at the least extended BIC. Every fold of a long table lets in much the same noise,
+        so the folds alone would often keep it.
+        """
+        best = int(np.nanargmax(trial.results["mean_test_score"]))
+        lists = trial.fits.pick(last_of_each_size(trial.fits.sizes[: best + 1], MOST_REFITS))
+        refits = self.task.relax(self.data, lists)
+        short = np.arange(self._criterion(refits).argmin() + 1)
+        measures = replace(self, relax=True)._measure(lists.pick(short))
+        measures = np.concatenate([trial.measures, measures], axis=-1)
+        return refits.pick(short), np.zeros(len(short)), measures

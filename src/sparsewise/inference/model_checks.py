@@ -8,26 +8,16 @@ from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.rowwise import RowwiseFamily
 
 
-def pearson_residuals(family: RowwiseFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
-    """For a y that the family predicts as a mean. Here and below, `predictor` lacks the offset."""
-    predictor = data.with_offset(predictor[:, None])[:, 0]
+def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    """The loss's pull on each row, in standard deviations of that pull."""
     variances = family.derivatives(family.inverse_link(predictor), predictor)[1]
-    return -family.derivatives(data.y, predictor)[0] / np.sqrt(np.maximum(variances, 1e-200))
+    return -family.derivatives(y, predictor)[0] / np.sqrt(np.maximum(variances, 1e-100))
 
 
 def martingale_residuals(family: CoxFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
-    """Each row's events, less those expected of it."""
+    """Each row's events, less those expected of it. `predictor` lacks the offset."""
     gradient = family.on(data).at(predictor).gradient
     return -gradient / np.where(data.weights > 0, data.weights, 1.0)
-
-
-def dispersion(
-    family: RowwiseFamily, data: Dataset, predictor: np.ndarray, n_parameters: int
-) -> float | None:
-    """Pearson's estimate of the variance over the family's, unless no row is left to judge by."""
-    count = np.count_nonzero(data.weights)
-    squares = data.weights @ pearson_residuals(family, data, predictor) ** 2
-    return float(squares * count / (count - n_parameters)) if count > n_parameters else None
 
 
 def proportional_hazards_test(

@@ -166,7 +166,8 @@ class Refit:
         """From Pearson's residuals, less what any remaining Newton step would take of them."""
         data, family = self.rows.data, self.rows.family
         assert isinstance(family, RowwiseFamily)
-        squares = data.weights @ pearson_residuals(family, data, self.newton.predictor) ** 2
+        predictor = data.with_offset(self.newton.predictor[:, None])[:, 0]
+        squares = data.weights @ pearson_residuals(family, data.y, predictor) ** 2
         squares -= np.sum((self.root @ self._gradient) ** 2)
         return max(float(squares / self.spare), self.least_dispersion)
 

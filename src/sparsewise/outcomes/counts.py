@@ -13,6 +13,7 @@ from sparsewise._numbers import brief
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import words_in
 from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.inference.model_checks import pearson_residuals
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import (
     Gamma,
@@ -283,12 +284,6 @@ class SkewedAmounts(Counts):
 
     def is_wild(self, rows: Predicted) -> np.ndarray:
         return Outcome.is_wild(self, rows)
-
-
-def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
-    """The loss's pull on each row, in standard deviations of that pull."""
-    curvature = family.derivatives(family.inverse_link(predictor), predictor)[1]
-    return -family.derivatives(y, predictor)[0] / np.sqrt(np.maximum(curvature, 1e-100))
 
 
 def _look_like_counts(name: str, y: np.ndarray, as_classes: bool) -> bool:

@@ -3,7 +3,7 @@
 from sparsewise._numbers import brief
 from sparsewise.data.names import counted, in_a_row
 from sparsewise.panels.marker_panel import MarkerPanel
-from sparsewise.report.findings import Findings, Intervals
+from sparsewise.report.findings import Choice, Findings, Intervals
 from sparsewise.report.sentences import method_name, p_value, some_of
 
 
@@ -128,15 +128,14 @@ def _tuning(findings: Findings) -> list[str]:
     if findings.beats_null and not choice.overruled:
         alpha = f" (alpha = {brief(choice.result('alpha'))})"
     if choice.are_refits.any():
+        stepwise = bool(choice.results["threshold"][-1])
+        how = " from which variables were pruned by their z statistics" if stepwise else ""
         sentences = [
-            "Models along the lasso path, and refits without its penalty from which variables were "
-            f"pruned by their z statistics, were compared by their held-out loss in {folds}, with "
-            "paired standard errors."
+            f"Models along the lasso path, and refits without its penalty{how}, were compared by "
+            f"their held-out loss in {folds}, with paired standard errors."
         ]
         if alpha and choice.pruned:
-            sentences.append(
-                f"The refit with |z| > {brief(choice.result('threshold'))} was chosen."
-            )
+            sentences.append(f"The refit {_which_refit(choice)} was chosen.")
         elif alpha:
             sentences.append(f"A lasso model was chosen{alpha}.")
     else:
@@ -150,6 +149,12 @@ def _tuning(findings: Findings) -> list[str]:
             "factors, and the coefficients were estimated again under a weak ridge penalty alone."
         )
     return sentences
+
+
+def _which_refit(choice: Choice) -> str:
+    if threshold := choice.result("threshold"):
+        return f"with |z| > {brief(threshold)}"
+    return f"of the variables at alpha = {brief(choice.result('alpha'))}"
 
 
 def _test(findings: Findings) -> str:
@@ -168,9 +173,7 @@ def _test(findings: Findings) -> str:
     choice = findings.choice
     instead = f"the penalty was lowered to alpha = {brief(choice.result('alpha'))}"
     if choice.pruned:
-        instead = (
-            f"the best refit that has any was taken (|z| > {brief(choice.result('threshold'))})"
-        )
+        instead = f"the best refit that has any was taken, that {_which_refit(choice)}"
     return f"{model}: since that rule selected none despite the test, {instead}."
 
 

@@ -51,7 +51,7 @@ class PathChoice(NamedTuple):
         return thresholds is not None and not np.isnan(thresholds[self.best_index])
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
     """The path down to one depth."""
 
     fits: Fits
@@ -80,7 +80,7 @@ class PathSearch:
         index = choose(results["mean_test_score"], results["sem_test_score"], self.search.rule)
         return PathChoice(trial.fits.pick(np.array([index])), trial.paths, results, index)
 
-    def _deep_enough(self, ratio: float | None, alphas: Alphas) -> _Trial:
+    def _deep_enough(self, ratio: float | None, alphas: Alphas) -> Trial:
         ratio = 0.0 if isinstance(alphas, np.ndarray) else ratio
         depths = self._depths() if ratio is None else [ratio]
         if ratio is None and alphas is None and self._is_large_and_wide():
@@ -94,14 +94,12 @@ class PathSearch:
                 break
         return trial
 
-    def _try(self, depth: float, alphas: Alphas) -> _Trial:
+    def _try(self, depth: float, alphas: Alphas) -> Trial:
         fits, paths = self.task.sweep(self.data, depth, self.max_features, alphas)
         if self.relax:
-            fits = fits.pick(_last_of_each_size(fits.sizes))
+            fits = fits.pick(last_of_each_size(fits.sizes, MOST_REFITS))
         measures = self._measure(fits)
-        return _Trial(
-            fits, paths, measures, self._tabulate(fits, measures[..., : len(fits.alphas)])
-        )
+        return Trial(fits, paths, measures, self._tabulate(fits, measures[..., : len(fits.alphas)]))
 
     def _tabulate(self, fits: Fits, measures: np.ndarray) -> Results:
         scores = self.search.tabulate(measures, self.task.options.factors)
@@ -113,15 +111,18 @@ class PathSearch:
             return None
         return Pruning.of(self.task.options, self._norms, self.units, self.max_features)
 
-    def _choose_with_refits(self, trial: _Trial, pruning: Pruning) -> PathChoice:
+    def _refits(self, trial: Trial, pruning: Pruning) -> tuple[Fits, np.ndarray, np.ndarray]:
+        """With their thresholds, and the measures of the lasso's models and then of these."""
+        return pruning.refits(self._whole, trial.fits), pruning.thresholds, trial.measures
+
+    def _choose_with_refits(self, trial: Trial, pruning: Pruning) -> PathChoice:
         count = len(trial.fits.alphas)
-        refits = pruning.refits(self._whole, trial.fits)
+        refits, thresholds, measures = self._refits(trial, pruning)
         fits = _joined(trial.fits, refits)
-        measures = trial.measures
         if self.search.folds is None:
             measures = -self._criterion(fits)[None, None]
         results = self._tabulate(fits, measures)
-        results["threshold"] = np.append(np.full(count, np.nan), pruning.thresholds)
+        results["threshold"] = np.append(np.full(count, np.nan), thresholds)
         index = choose(results["mean_test_score"], results["sem_test_score"], "min")
         if self.search.folds is not None and self.search.rule == "1se":
             index = shortest_good(measures[:, SCORE], self.search.folds.weights, fits.sizes, count)
@@ -225,10 +226,10 @@ def _joined(first: Fits, second: Fits) -> Fits:
     return Fits(np.append(first.alphas, second.alphas), [coefs], intercepts)
 
 
-def _last_of_each_size(sizes: np.ndarray) -> np.ndarray:
+def last_of_each_size(sizes: np.ndarray, most: int) -> np.ndarray:
     """A refit does not change while the support stands still, so one candidate there will do."""
     last = np.flatnonzero(np.append(np.diff(sizes), 1))
-    return last[thinned(len(last), MOST_REFITS)]
+    return last[thinned(len(last), most)]
 
 
 def _still_improving(results: Results) -> bool:

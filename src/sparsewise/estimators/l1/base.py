@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sparsewise._checks import FeatureGroupsLike, TableLike, TargetLike, as_flag, as_number
 from sparsewise.data.checks import as_offset
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.moments import Moments
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.tuning import TunedModel
 from sparsewise.losses.base import Loss
@@ -226,10 +225,6 @@ class TunedL1Model(TunedModel, L1Model):
 
         `columns` says which of the variables `data` has.
         """
-        if self.prune and not isinstance(data, Dataset | Moments):
-            raise ValueError(
-                "prune=True needs the squared loss on Dask data. Leave it out, or compute X and y."
-            )
         units = self._units[columns] if hasattr(self, "_units") else None
         depth = self._check_ratio()
         alphas = as_alphas(self.alphas)
