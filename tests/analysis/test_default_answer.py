@@ -77,13 +77,14 @@ def test_where_there_is_no_test_it_says_so(options, reason):
     assert reason in said(study)
 
 
-def test_a_test_that_cannot_be_made_stops_only_those_who_asked_for_it():
+def test_a_test_that_cannot_be_made_stops_only_those_who_asked_for_it(monkeypatch):
     rng, frame = noise(60)
     frame["y"] = frame.x0 + frame.x1 + 0.1 * rng.normal(size=60)
-    frame.loc[:28, "x0"], frame.loc[31:, "x1"] = np.nan, np.nan
-    assert "Single variables could not be tested (Too few rows" in said(sw.analyze(frame, "y"))
-    with pytest.raises(ValueError, match="Too few rows are free of gaps"):
-        sw.analyze(frame, "y", intervals=True)
+    monkeypatch.setattr("sparsewise.inference.reporting.MOST_AT_ONCE", 1)
+    study = sw.analyze(frame, "y", keep=["x0", "x1"], holdout=False)
+    assert "Single variables could not be tested (The kept columns make 2" in said(study)
+    with pytest.raises(ValueError, match="The kept columns make 2 variables"):
+        sw.analyze(frame, "y", keep=["x0", "x1"], intervals=True)
 
 
 def test_the_printed_tuning_score_is_the_one_that_chose_the_model():

@@ -18,13 +18,8 @@ def test_a_weak_signal_is_not_lost_to_the_one_standard_error_rule():
     found = [sw.analyze(frame, "y", random_state=seed) for seed in range(4)]
     assert len({each.to_dict()["p_value"] for each in found}) == 1
     assert all(each.selected[0] == "x0" for each in found)
-    weak = next(
-        k for k, each in enumerate(found) if "evidence for these" in " ".join(str(each).split())
-    )
-    assert (
-        found[weak].to_dict()["alpha"]
-        == sw.analyze(frame, "y", random_state=weak, rule="min").to_dict()["alpha"]
-    )
+    weak = next(each for each in found if "evidence for these" in " ".join(str(each).split()))
+    assert weak.to_dict()["coefficients"] == {"x0": pytest.approx(0.3, abs=1e-6)}
 
 
 def test_the_verdict_is_about_the_other_columns_and_claims_no_absence(run, file):

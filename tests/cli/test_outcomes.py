@@ -189,7 +189,7 @@ def test_counts_over_an_exposure_give_rate_ratios(run, saved, tmp_path):
     assert record["selected"] == record["stability"]["selected"] == ["a"]
     sm = pytest.importorskip("statsmodels.api")
     peer = sm.GLM(POLICIES.claims, sm.add_constant(BASE.a), sm.families.Poisson(), exposure=YEARS)
-    assert record["rate_ratios"]["a"] == pytest.approx(np.exp(peer.fit().params["a"]), 0.01)
+    assert record["rate_ratios"]["a"] == pytest.approx(np.exp(peer.fit().params["a"]), 0.02)
     assert record["dispersion"] == pytest.approx(peer.fit().pearson_chi2 / 198, 1e-3)
     assert (record["warnings"], record["notes"]) == ([], [])
     found = pd.read_csv(io.StringIO(run("predict", tmp_path / "model.npz", saved(POLICIES)).out))

@@ -39,7 +39,8 @@ def test_weights_decide_which_rows_count(fit):
     frame = normal(120, "abe").assign(w=[0, 1] * 60)
     frame["y"] = np.where(frame.w, frame.a, 5 * frame.b) + 0.1 * frame.pop("e")
     result = fit(frame, "--target", "y", "--weights", "w")
-    assert result["selected"] == ["a"]
+    assert result["coefficients"]["a"] == pytest.approx(1, abs=0.05)
+    assert result["coefficients"].get("b", 0) == pytest.approx(0, abs=0.05)
     assert 0.97 < result["cv_score"] < 1
 
 

@@ -28,8 +28,8 @@ def test_a_folder_gives_what_one_file_gives(visits, run, assert_same_record, fla
 @pytest.mark.parametrize(
     ("flags", "sampled"),
     [
-        ("--target sick --weights w --group family --keep h", 100),
-        ("--target visits --exposure years --folds 3", 100),
+        ("--target sick --weights w --group family --keep h --rule 1se", 100),
+        ("--target visits --exposure years --folds 3 --rule min", 100),
         ("--target cost --loss huber --folds 3", 403),
     ],
 )

@@ -80,7 +80,8 @@ def test_every_attribute_and_setting_is_declared(case):
     model = CASES[case]()
     declared = {attribute for attribute, _ in MODELS[KEYS[type(model)]].fields.values()}
     settings = set(model.get_params(deep=False)) if hasattr(model, "fit") else set()
-    assert set(vars(model)) - settings <= declared
+    unsaved = {"_refits"}  # only `analyze` reads it, straight after the fit
+    assert set(vars(model)) - settings - unsaved <= declared
     assert settings <= set(SETTINGS)
 
 

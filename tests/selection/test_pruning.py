@@ -257,7 +257,8 @@ def test_dask_data_are_pruned_from_moments_or_refitted_by_passes(monkeypatch):
     model = sw.L1ClassifierCV(**SETTINGS).fit(lazy[0], da.from_array(classes, chunks=100))
     used = np.flatnonzero(model.coef_)
     plain = LogisticRegression(C=np.inf, tol=1e-8).fit(X[:, used], classes)
-    assert model.pruned_ and 0 < len(used) <= 5
+    assert model.pruned_
+    assert 0 < len(used) <= 5
     assert model.coef_[0, used] == pytest.approx(plain.coef_[0], rel=0.01)
 
 

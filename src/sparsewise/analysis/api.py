@@ -116,8 +116,8 @@ def analyze(
     >>> from sklearn.datasets import load_diabetes
     >>> patients = load_diabetes(as_frame=True).frame
     >>> study = sw.analyze(patients, "target", holdout=False)
-    >>> sorted(study.selected[:2])
-    ['bmi', 's5']
+    >>> study.to_dict()["confirmed"]
+    ['s5', 'bmi', 'bp', 'sex']
     """
     keywords = {name: value for name, value in locals().items() if name != "data"}
     with _naming_keywords():

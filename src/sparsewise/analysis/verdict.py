@@ -55,7 +55,7 @@ def _moved(choice: Choice, index: int, fit: PenalizedFit) -> Choice:
 
 
 def _fallbacks(choice: Choice, max_overlap: float | None) -> list[int]:
-    """The best refits, the best penalized model, and then the smallest, just before they grow."""
+    """The shortest refits, the best penalized model, and then the smallest, just before they grow."""
     results = choice.results
     sizes, alphas = results["n_selected"], results["alpha"]
     allowed = ~choice.are_refits
@@ -65,5 +65,5 @@ def _fallbacks(choice: Choice, max_overlap: float | None) -> list[int]:
     larger = np.unique(sizes[sizes > sizes[0]])[:MOST_FALLBACKS]
     grown = (np.flatnonzero(allowed & (sizes == size)) for size in larger)
     refits = np.flatnonzero(choice.are_refits)
-    refits = refits[np.argsort(-results["mean_test_score"][refits], kind="stable")]
+    refits = refits[np.argsort(sizes[refits], kind="stable")]
     return [*map(int, refits), best, *(int(own[alphas[own].argmin()]) for own in grown if len(own))]

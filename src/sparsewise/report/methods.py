@@ -173,7 +173,7 @@ def _test(findings: Findings) -> str:
     choice = findings.choice
     instead = f"the penalty was lowered to alpha = {brief(choice.result('alpha'))}"
     if choice.pruned:
-        instead = f"the best refit that has any was taken, that {_which_refit(choice)}"
+        instead = f"the shortest refit that has any was taken, that {_which_refit(choice)}"
     return f"{model}: since that rule selected none despite the test, {instead}."
 
 
