@@ -55,7 +55,7 @@ def _moved(choice: Choice, index: int, fit: PenalizedFit) -> Choice:
 
 
 def _fallbacks(choice: Choice, max_overlap: float | None) -> list[int]:
-    """The shortest refits, the best penalized model, and then the smallest, just before they grow."""
+    """The shortest refits, the best penalized model, then the smallest, just before they grow."""
     results = choice.results
     sizes, alphas = results["n_selected"], results["alpha"]
     allowed = ~choice.are_refits
