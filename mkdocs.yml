@@ -13,6 +13,7 @@ nav:
       - clinical.md
       - survival.md
       - counts.md
+      - curves.md
       - panels.md
       - genes.md
       - dask.md

@@ -16,6 +16,7 @@ SUITES = [
     "logistic",
     "families",
     "survival",
+    "additive",
     "growth",
     "intervals",
     "nonoverlap_speed",

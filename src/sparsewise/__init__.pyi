@@ -5,6 +5,9 @@ from . import losses as losses
 from . import plot as plot
 from .analysis.api import analyze as analyze
 from .analysis.result import Analysis as Analysis
+from .estimators.additive import AdditiveClassifier as AdditiveClassifier
+from .estimators.additive import AdditiveRegressor as AdditiveRegressor
+from .estimators.additive import AdditiveSurvival as AdditiveSurvival
 from .estimators.l1.classifier import L1Classifier as L1Classifier
 from .estimators.l1.classifier import L1ClassifierCV as L1ClassifierCV
 from .estimators.l1.path import l1_path as l1_path

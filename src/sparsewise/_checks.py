@@ -46,6 +46,7 @@ RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator |
 CVLike: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
 ScoringLike: TypeAlias = str | Callable[..., float] | None
 ClassWeightLike: TypeAlias = Mapping[Any, float] | str | None
+SignsLike: TypeAlias = Mapping[Any, int | str] | ArrayLike | None
 FeatureGroupsLike: TypeAlias = Mapping[Any, Any] | Iterable[Hashable] | None  # or "columns"
 
 

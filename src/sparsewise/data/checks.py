@@ -10,6 +10,7 @@ from scipy import sparse
 from sparsewise._checks import (
     Matrix,
     Names,
+    SignsLike,
     TableLike,
     TargetLike,
     check_size,
@@ -18,10 +19,12 @@ from sparsewise._checks import (
 )
 from sparsewise.data.annotated import genes_of, is_annotated
 from sparsewise.data.frames import as_pandas, is_frame
-from sparsewise.data.names import distinct
+from sparsewise.data.names import distinct, names_or_positions, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+SIGNS: dict[object, int] = {1: 1, -1: -1, 0: 0, "+": 1, "-": -1}
 
 
 def is_dask(values: object) -> bool:
@@ -214,6 +217,30 @@ def as_penalty_factors(
             "factors must be 0 or more."
         )
     return factors
+
+
+def as_signs(signs: SignsLike, n_columns: int, names: Names) -> np.ndarray:
+    """Return 1, -1 or 0 for each column, from as many, or from a dict by name or position."""
+    found = np.zeros(n_columns, int)
+    if signs is None:
+        return found
+    if hasattr(signs, "items"):  # a dict or a Series
+        labels = list(map(str, names_or_positions(names, n_columns)))
+        places = {str(j): j for j in range(n_columns)} | {n: j for j, n in enumerate(labels)}
+        given = {str(column): sign for column, sign in signs.items()}
+        if unknown := [column for column in given if column not in places]:
+            hint = suggest(labels, unknown[0])
+            raise ValueError(f"signs names {unknown[0]!r}, which is no column. {hint}")
+        by_place = {places[column]: sign for column, sign in given.items()}
+    elif np.shape(signs) == (n_columns,):
+        by_place = dict(enumerate(np.asarray(signs, object)))
+    else:
+        raise ValueError(f"signs needs an entry for each of the {n_columns} columns, or a dict.")
+    for place, sign in by_place.items():
+        if not np.isscalar(sign) or sign not in SIGNS:
+            raise ValueError(f"signs must be 1, -1 or 0, not {sign!r}.")
+        found[place] = SIGNS[sign]
+    return found
 
 
 def _in_order_of(factors: "pd.Series", names: list[Any]) -> "pd.Series":

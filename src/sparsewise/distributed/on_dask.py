@@ -44,8 +44,11 @@ def check_request(
     max_features: int | None,
     offset: Vector | None = None,
     exposure: Vector | None = None,
+    signs: object = None,
 ) -> None:
     """Refuse now what would otherwise fail only after a pass over the data."""
+    if signs is not None:
+        raise ValueError("signs needs the data in memory. On Dask data there is positive=True.")
     if not is_served(loss):
         raise ValueError(
             f"loss={loss!r} needs the data in memory. On Dask data use the squared, Huber, "

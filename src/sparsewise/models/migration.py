@@ -96,6 +96,7 @@ def _estimator(kind: str, settings: dict[str, Any], attributes: dict[str, Any]) 
 OPTIONAL_IN_VERSION_2: dict[str, Record] = {
     "TableModel": {"normalization": None},
     "NonoverlapClassifierCV": {"reassigned": False},
+    "Options": {"signs": None},
     "Normalization": {"centred": None, "layer": None},
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from sparsewise.data.counts import Normalization
 from sparsewise.data.survival import as_survival
+from sparsewise.estimators.additive import AdditiveModel
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.losses.catalogue import Squared, implementation
@@ -21,6 +22,7 @@ from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.options import Options, check_options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
+from sparsewise.selection.shape_basis import linear_part
 from sparsewise.terms.encoding import Encoding
 
 
@@ -92,6 +94,15 @@ def check_columns(model: Any, sizes: Sizes) -> None:
 def check_l1_classes(model: Any, sizes: Sizes) -> None:
     check_columns(model, sizes)
     agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
+
+
+def check_additive(model: AdditiveModel, sizes: Sizes) -> None:
+    agree(sizes, "ends", 2)
+    agree(sizes, "linear variables", len(linear_part(model.encoding_).owners))
+    encoder = model.encoder_
+    agree(sizes, "linear variables", len(encoder.encoding_.owners) if encoder else sizes["columns"])
+    if "classes" in sizes:
+        agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
 
 
 def check_softmax(model: Any, sizes: Sizes) -> None:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from sparsewise.data.counts import Normalization
 from sparsewise.data.dataset import Dataset
+from sparsewise.estimators.additive import AdditiveClassifier, AdditiveRegressor, AdditiveSurvival
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1Classifier, L1ClassifierCV
 from sparsewise.estimators.l1.regressor import L1Regressor, L1RegressorCV
@@ -57,6 +58,7 @@ from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import STOP_REASONS, Path
+from sparsewise.selection.shapes import KINDS
 from sparsewise.terms.base import Term
 from sparsewise.terms.encoder import TableEncoder
 from sparsewise.terms.encoding import Encoding
@@ -97,6 +99,8 @@ def nested(kind: type, *shared: str) -> Check:
 
 def _other_model(kind: type) -> Check:
     """The check of a field of a term or an outcome that is annotated with this class."""
+    if issubclass(kind, Term):
+        return part(kind, _other_model)
     return nested(kind) if kind in KEYS else instance(kind)
 
 
@@ -153,6 +157,7 @@ OPTIONS: Fields = {
     **{name: (name, FLAG) for name in ("positive", "fit_intercept", "standardize")},
     **{name: (name, SHARE) for name in ("l1_ratio", "group_ratio")},
     "groups": ("groups", optional(array("variables", kinds="i"))),
+    "signs": ("signs", optional(array("variables", kinds="i"))),
 }
 BASELINE: Fields = {
     "strata": ("strata", array("steps", kinds="i")),
@@ -233,6 +238,20 @@ L1_TUNING: Fields = {
 PATH_BY_CLASS: Fields = {
     "path": ("path_", optional(either(ONE_PATH, mapping(LABEL, ONE_PATH, "classes"))))
 }
+ADDITIVE: Fields = HEADER | {
+    "encoder": ("encoder_", optional(nested(TableEncoder, "columns"))),
+    "encoding": ("encoding_", nested(Encoding, "columns", "variables")),
+    "limits": ("_limits", array("linear variables", "ends")),
+    "percentiles": ("percentiles_", mapping(TEXT, array("percentiles"))),
+    "terms": ("terms_", choice(*KINDS)),
+    **{key: L1[key] for key in ("loss", "row_inputs")},
+    **{key: L1_TUNING[key] for key in ("cv_results", "best_index")},
+}
+ADDITIVE_REGRESSOR: Fields = ADDITIVE | {key: L1_REGRESSOR[key] for key in ("coef", "intercept")}
+ADDITIVE_SURVIVAL: Fields = ADDITIVE_REGRESSOR | {"baseline": L1_SURVIVAL["baseline"]}
+ADDITIVE_CLASSIFIER: Fields = ADDITIVE | {
+    key: L1_CLASSIFIER[key] for key in ("coef", "intercept", "classes")
+}
 NONOVERLAP: Fields = (
     LINEAR
     | INTERCEPTS
@@ -295,6 +314,9 @@ MODELS = {
     "L1ClassifierCV": Schema(
         L1ClassifierCV, L1_CLASSIFIER | L1_TUNING | PATH_BY_CLASS, relations.check_l1_classes
     ),
+    "AdditiveRegressor": Schema(AdditiveRegressor, ADDITIVE_REGRESSOR, relations.check_additive),
+    "AdditiveClassifier": Schema(AdditiveClassifier, ADDITIVE_CLASSIFIER, relations.check_additive),
+    "AdditiveSurvival": Schema(AdditiveSurvival, ADDITIVE_SURVIVAL, relations.check_additive),
     "NonoverlapClassifier": Schema(NonoverlapClassifier, NONOVERLAP, relations.check_softmax),
     "NonoverlapClassifierCV": Schema(
         NonoverlapClassifierCV,

@@ -23,6 +23,7 @@ from sparsewise.models.field_types import (
     require,
 )
 from sparsewise.selection.search import RULES
+from sparsewise.selection.shapes import TERMS
 
 LOSS = instance(NamedLoss)
 LIST = (list, tuple, range, np.ndarray, pd.Series)
@@ -55,13 +56,16 @@ SETTINGS: dict[str, Check] = {
     "estimator": instance(SparseLinearModel),
     "feature_groups": either(instance(None, Mapping, pd.Index, *LIST), choice("columns")),
     "group_ratio": SHARE,
+    "interact": instance(None, list, tuple),
     "l1_ratio": either(SHARE, instance(*LIST)),
     "loss": either(LOSS, choice(*BY_NAME)),
     "n_jobs": instance(None, Integral),
     "reference": instance(None, Mapping),
     "rule": choice(*RULES),
     "scoring": optional(TEXT),
+    "signs": instance(None, Mapping, *LIST),
     "solver": TEXT,
+    "terms": choice(*TERMS),
     "threshold": number(np.nextafter(0.5, 1), 1),
     "ties": choice("efron", "breslow"),
     "verbose": optional(FLAG),

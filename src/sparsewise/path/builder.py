@@ -15,8 +15,8 @@ from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, STALL
 class PathBuilder:
     def __init__(self, design: Design, options: Options) -> None:
         has_intercept = implementation(options.loss).has_intercept
-        self.mean = design.mean if has_intercept else np.zeros_like(design.mean)
-        self.scale = design.scale
+        self.mean = design.mean * options.flips if has_intercept else np.zeros_like(design.mean)
+        self.scale = design.scale * options.flips
         self.options = options
         self.parts: list[tuple[np.ndarray, ...]] = []
         self.count = 0

@@ -72,7 +72,7 @@ class Occupied:
         groups = self.options.groups
         columns = self.columns
         codes = None if groups is None else np.unique(groups[columns], return_inverse=True)[1]
-        options = replace(self.options, factors=self.options.factors[columns], groups=codes)
+        options = replace(self.options.on(columns), groups=codes)
         return narrowed(self.data, columns), options
 
     def widen_coef(self, coef: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ def trace_moments(
 ) -> Path:
     """As `trace`. An exact path has no use for a `grid`."""
     problem = _FromMoments(moments, options)
-    tracer = squared.Tracer(problem, options.factors, options.positive)
+    tracer = squared.Tracer(problem, options.factors, options.one_sided)
     most = moments.n_columns if max_features is None else int(max_features)
     builder = collect(tracer, problem.design, options, ratio, alpha, most)
     return builder.finish(names, on_grid=False)

@@ -1,9 +1,10 @@
 """Everything that defines an L1 objective but the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from sparsewise._checks import as_flag, as_number
 from sparsewise.data.dataset import Dataset
@@ -26,11 +27,34 @@ class Options:
     l1_ratio: float = 1.0
     groups: np.ndarray | None = None  # a code for each variable
     group_ratio: float = 1.0
+    signs: np.ndarray | None = None  # for each variable: 1 or -1 holds it to that sign, 0 to none
+
+    @property
+    def one_sided(self) -> np.ndarray:
+        """Which columns of the design must not get a negative coefficient."""
+        return np.full(len(self.factors), self.positive) if self.signs is None else self.signs != 0
+
+    @property
+    def flips(self) -> np.ndarray | float:
+        """The solvers know only positive bounds, so they see a variable of sign -1 negated."""
+        return 1.0 if self.signs is None else np.where(self.signs < 0, -1.0, 1.0)
+
+    def flipped(self, data: Dataset) -> Dataset:
+        if self.signs is None or self.signs.min() >= 0:
+            return data
+        if sparse.issparse(data.X):
+            return replace(data, X=data.X @ sparse.diags_array(self.flips))
+        return replace(data, X=data.X * self.flips)
+
+    def on(self, columns: np.ndarray) -> "Options":
+        """For just these variables, and without any groups."""
+        signs = None if self.signs is None else self.signs[columns]
+        return replace(self, factors=self.factors[columns], signs=signs, groups=None)
 
     def design(self, data: Dataset) -> Design:
         """A loss without an intercept is the same for centred columns, and keeps more digits."""
         centre = self.fit_intercept or not implementation(self.loss).has_intercept
-        return data.design(centre=centre, standardize=self.standardize)
+        return self.flipped(data).design(centre=centre, standardize=self.standardize)
 
     @property
     def is_lasso(self) -> bool:
@@ -67,7 +91,11 @@ def check_options(
     l1_ratio: float = 1.0,
     groups: np.ndarray | None = None,
     group_ratio: float = 1.0,
+    signs: np.ndarray | None = None,
 ) -> Options:
+    signs = signs if signs is not None and signs.any() else None
+    if signs is not None and positive:
+        raise ValueError("positive=True holds every coefficient to one sign; give that or signs.")
     group_ratio = as_number(group_ratio, "group_ratio", high=1.0)
     if groups is None and group_ratio < 1:
         raise ValueError("group_ratio needs feature_groups; give those, or leave it at 1.")
@@ -83,6 +111,7 @@ def check_options(
         l1_ratio=as_number(l1_ratio, "l1_ratio", high=1.0),
         groups=groups if grouped else None,
         group_ratio=group_ratio,
+        signs=signs,
     )
     smooth = options.loss == Squared() or isinstance(implementation(loss), Family)
     if not (smooth or options.is_lasso):

@@ -67,6 +67,7 @@ def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
         positive=options.positive,
         fit_intercept=True,
         standardize=True,
+        signs=options.signs,
     )
     scale = first = robust_scale(y, weights)
     for _ in range(ROUNDS):

@@ -35,7 +35,7 @@ class Refiner:
             family.on(self.data),
             options.norm,
             l2=options.l2,
-            positive=options.positive,
+            positive=options.one_sided,
             ridge_ratio=1 - options.l1_ratio,
         )
 
@@ -45,7 +45,7 @@ class Refiner:
         loss = implementation(self.options.loss)
         assert isinstance(loss, KnotTable)
         design = options.design(self.data)
-        return PiecewiseProblem(design, self.data, loss, options.l2, options.positive)
+        return PiecewiseProblem(design, self.data, loss, options.l2, options.one_sided)
 
     @property
     def first_model_varies(self) -> bool:
@@ -59,7 +59,9 @@ class Refiner:
         design = self.problem.design if smooth else self._pieces.design
         has_intercept = implementation(self.options.loss).has_intercept
         mean = design.mean if has_intercept else np.zeros_like(design.mean)
-        guess = np.append(coef * design.scale, intercept + coef @ mean)
+        mean = mean * self.options.flips
+        scale = design.scale * self.options.flips
+        guess = np.append(coef * scale, intercept + coef @ mean)
         solver = Tracer(self.problem) if smooth else PointSolver(self._pieces, self.options.factors)
         vertices = solver.solve_from(guess, alpha)
         if not vertices.optimal[0]:
@@ -68,6 +70,6 @@ class Refiner:
             )
         coef = np.zeros(len(coef))
         members = vertices.members
-        coef[members] = vertices.coefs[0] / design.scale[members]
+        coef[members] = vertices.coefs[0] / scale[members]
         (norm,) = self.options.penalty(members, vertices.coefs)
         return coef, float(vertices.intercepts[0] - coef @ mean), float(norm)

@@ -76,9 +76,7 @@ class Task(ABC):
 
     def _on(self, columns: np.ndarray) -> Options:
         """The options of a refit, which has no use for the shape of the penalty."""
-        return replace(
-            self.options, factors=self.options.factors[columns], l1_ratio=1.0, groups=None
-        )
+        return replace(self.options.on(columns), l1_ratio=1.0)
 
 
 class Paths(Task):

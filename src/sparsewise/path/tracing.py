@@ -77,7 +77,7 @@ def trace(
             warn_if_large(design, ratio, most)
         y = data.y if data.offset is None else data.y - data.offset
         squares = squared.LeastSquares(design, y, options.l2, most)
-        tracer = squared.Tracer(squares, factors, options.positive)
+        tracer = squared.Tracer(squares, factors, options.one_sided)
         if whole or grid is None or not isinstance(design, SparseDesign):
             builder = collect(tracer, design, options, *limits)
             del tracer  # and its factor, before the vertices are joined
@@ -89,7 +89,7 @@ def trace(
                 return builder.finish(data.names, on_grid=True, refiner=refiner)
     else:
         assert isinstance(loss, KnotTable)
-        pieces = piecewise.PiecewiseProblem(design, data, loss, options.l2, options.positive)
+        pieces = piecewise.PiecewiseProblem(design, data, loss, options.l2, options.one_sided)
         if whole:
             warn_if_long(pieces, ratio, most)
         elif points_are_cheaper(pieces, grid, most):

@@ -118,7 +118,7 @@ class PathSearch:
     def _choose_with_refits(self, trial: Trial, pruning: Pruning) -> PathChoice:
         count = len(trial.fits.alphas)
         refits, thresholds, measures = self._refits(trial, pruning)
-        fits = _joined(trial.fits, refits)
+        fits = joined(trial.fits, refits)
         if self.search.folds is None:
             measures = -self._criterion(fits)[None, None]
         results = self._tabulate(fits, measures)
@@ -216,11 +216,11 @@ def _score_fold(
     lasso = task.at(train, alphas)
     fits = task.relax(train, lasso) if relax else lasso
     if pruning:
-        fits = _joined(fits, pruning.refits(train, lasso))
+        fits = joined(fits, pruning.refits(train, lasso))
     return scoring(fits, test, train)
 
 
-def _joined(first: Fits, second: Fits) -> Fits:
+def joined(first: Fits, second: Fits) -> Fits:
     coefs = sparse.vstack([first.coefs[0], second.coefs[0]], format="csr")
     intercepts = np.hstack([first.intercepts, second.intercepts])
     return Fits(np.append(first.alphas, second.alphas), [coefs], intercepts)
@@ -254,6 +254,8 @@ def _by_moments(search: Search, options: Options) -> Search | None:
     """The same search on moments, where that is possible and quicker."""
     folds = search.folds
     if not (isinstance(folds, RowFolds) and options.loss == Squared() and options.is_lasso):
+        return None
+    if options.signs is not None:
         return None
     data = folds.data
     n, p = data.X.shape

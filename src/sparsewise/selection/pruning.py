@@ -21,7 +21,14 @@ from sparsewise.losses.one_vs_rest import signs
 from sparsewise.losses.smooth import Family
 from sparsewise.path.fits import Fits
 from sparsewise.path.options import Options
-from sparsewise.selection.refits import CELLS_AT_ONCE, LeastSquares, Likelihood, Refit, Refits
+from sparsewise.selection.refits import (
+    CELLS_AT_ONCE,
+    LEAST_ERROR,
+    LeastSquares,
+    Likelihood,
+    Refit,
+    Refits,
+)
 from sparsewise.selection.search import average
 from sparsewise.selection.stepwise import make_moves
 
@@ -83,12 +90,14 @@ class Pruning:
         n_rows = rows.n_rows if isinstance(rows, Moments) else int(np.count_nonzero(rows.weights))
         kept = int(np.count_nonzero(self.units[columns] < 0))
         room = self._room(n_rows, len(columns), kept)
-        start = self._start(lasso, columns, min(room, kept + LARGEST_START))
-        problem = self._problem(rows, columns, start)
+        options = self.options.on(columns)
+        coef, intercept = self._start(lasso, columns, min(room, kept + LARGEST_START))
+        start = coef * options.flips, intercept
+        problem = _problem(rows, columns, start, options, kept=self.units[columns] < 0)
         pruner = Pruner(problem, self.units[columns], room)
         models = pruner.run(problem.at(*problem.standardized(*start)), self.thresholds)
         values, intercepts = zip(*map(problem.in_units_of_x, models), strict=True)
-        coefs = _spread(np.array(values), columns, len(self.units))
+        coefs = _spread(np.array(values) * options.flips, columns, len(self.units))
         grown, sizes = np.maximum.accumulate(lasso.sizes), np.diff(coefs.indptr)
         # At one end the weakest variable has barely entered, and at the other noise is about to.
         ends = [grown.searchsorted(sizes, side) - 1 for side in ("left", "right")]
@@ -124,18 +133,23 @@ class Pruning:
         coef, intercept = lasso.model(max(int(np.append(too_late, True).argmax()) - 1, 0))
         return coef[0, columns], float(intercept[0])
 
-    def _problem(
-        self, rows: Dataset | Moments, columns: np.ndarray, start: tuple[np.ndarray, float]
-    ) -> Refits:
-        if isinstance(rows, Moments):
-            return LeastSquares(rows.select(columns), self.options)
-        rows = replace(rows, X=rows.X[:, columns], names=None)
-        family = implementation(self.options.loss)
-        if not isinstance(family, Family):
-            return LeastSquares(_moments(rows), self.options)
-        if family.for_classes:
-            rows = replace(rows, y=signs(rows)[0])
-        return Likelihood(rows, family, self.options, start, kept=self.units[columns] < 0)
+
+def _problem(
+    rows: Dataset | Moments,
+    columns: np.ndarray,
+    start: tuple[np.ndarray, float],
+    options: Options,
+    kept: np.ndarray,
+) -> Refits:
+    if isinstance(rows, Moments):
+        return LeastSquares(rows.select(columns), options)
+    rows = options.flipped(replace(rows, X=rows.X[:, columns], names=None))
+    family = implementation(options.loss)
+    if not isinstance(family, Family):
+        return LeastSquares(_moments(rows), options)
+    if family.for_classes:
+        rows = replace(rows, y=signs(rows)[0])
+    return Likelihood(rows, family, options, start, kept=kept)
 
 
 def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_lasso: int) -> int:
@@ -156,7 +170,9 @@ def shortest_good(scores: np.ndarray, weights: np.ndarray, sizes: np.ndarray, n_
     near = [k for k in refits if k == best or gains[k] >= -errors[k]]
     refit = min(near, key=lambda k: (sizes[k], -means[k]))
     lasso = int(means[:n_lasso].argmax())
-    return lasso if gains[lasso] > HANDICAP * errors[lasso] else refit
+    # A loss of 0 in every fold is no luck, even if the refit fails in just one.
+    is_perfect = abs(means[lasso]) < LEAST_ERROR * abs(means[0]) < abs(means[refit])
+    return lasso if gains[lasso] > (0 if is_perfect else HANDICAP * errors[lasso]) else refit
 
 
 def _spread(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
@@ -249,7 +265,7 @@ class Pruner:
         most_moves: int | None = None,
     ) -> np.ndarray:
         planned = inside.copy()
-        positive = self.problem.options.positive
+        positive = self.problem.options.one_sided
         most_moves = most_moves or 4 * len(inside)  # which only rounding or signs could reach
         make_moves(
             table.copy(), self.starts, planned, movable, prices, positive, self.room, most_moves

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
@@ -78,11 +78,14 @@ class Refits(ABC):
         own = self.options.l2 / (1.0 if self.options.standardize else scaling.scale**2)
         return np.where(scaling.norms > 0, strength * scaling.norms**2 + own, 1.0)
 
-    def _minimize(self, hessian: np.ndarray, pull: np.ndarray) -> np.ndarray:
-        if not (self.options.positive and len(pull)):
+    def _minimize(self, hessian: np.ndarray, pull: np.ndarray, members: np.ndarray) -> np.ndarray:
+        one_sided = self.options.one_sided[members]
+        if not one_sided.any():
             return np.linalg.solve(hessian, pull)
         lower = np.linalg.cholesky(hessian)
-        return nnls(lower.T, np.linalg.solve(lower, pull))[0]
+        bounds = np.where(one_sided, 0.0, -np.inf), np.inf
+        found = lsq_linear(lower.T, np.linalg.solve(lower, pull), bounds, method="bvls")
+        return np.where(found.active_mask, 0.0, found.x)
 
     def _per_degree_of_freedom(self, coef: np.ndarray) -> float:
         fitted = int(np.count_nonzero(coef)) + self.options.fit_intercept
@@ -112,7 +115,7 @@ class LeastSquares(Refits):
     def fit(self, members: np.ndarray, start: Refit) -> Refit:
         rows = self._table[members]
         coef = np.zeros(len(self._table))
-        coef[members] = self._minimize(rows[:, members], rows[:, -1])
+        coef[members] = self._minimize(rows[:, members], rows[:, -1], members)
         return self.at(coef, self._mean)
 
     def table(self, model: Refit) -> np.ndarray:
@@ -180,7 +183,7 @@ class Likelihood(Refits):
         for _ in range(MOST_STEPS):
             own = model.coef[members]
             hessian, gradient, means, shift = self._expansion(model, columns, members)
-            step = self._minimize(hessian, hessian @ own - gradient) - own
+            step = self._minimize(hessian, hessian @ own - gradient, members) - own
             intercept_step = shift - float(means @ step)
             for halvings in range(MOST_HALVINGS):
                 length = 0.5**halvings

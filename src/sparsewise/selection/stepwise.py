@@ -21,7 +21,7 @@ def make_moves(
     inside: np.ndarray,
     movable: np.ndarray,
     prices: np.ndarray,
-    positive: bool,
+    positive: np.ndarray,
     room: int,
     most_moves: int,
 ) -> None:
@@ -61,7 +61,7 @@ def _weakest_and_strongest(
     inside: np.ndarray,
     movable: np.ndarray,
     prices: np.ndarray,
-    positive: bool,
+    positive: np.ndarray,
     room: int,
 ) -> tuple[int, int]:
     """The unit that should leave first, and the one that should enter first; -1 for none."""
@@ -82,11 +82,11 @@ def _weakest_and_strongest(
 
 
 @part
-def _worth(table: np.ndarray, start: int, stop: int, positive: bool) -> float:
-    """By elimination within the unit. Under `positive`, a part that pulls down counts nothing."""
+def _worth(table: np.ndarray, start: int, stop: int, positive: np.ndarray) -> float:
+    """By elimination within the unit. A `positive` part that pulls down counts nothing."""
     if stop - start == 1:
         pull = table[start, -1]
-        return 0.0 if positive and pull < 0 else pull * pull / abs(table[start, start])
+        return 0.0 if positive[start] and pull < 0 else pull * pull / abs(table[start, start])
     size = stop - start
     block = np.empty((size, size + 1))
     for i in range(size):
@@ -95,7 +95,7 @@ def _worth(table: np.ndarray, start: int, stop: int, positive: bool) -> float:
         block[i, size] = table[start + i, -1]
     worth = 0.0
     for k in range(size):
-        if not (positive and block[k, size] < 0):
+        if not (positive[start + k] and block[k, size] < 0):
             worth += block[k, size] ** 2 / abs(block[k, k])
         for i in range(k + 1, size):
             factor = block[i, k] / block[k, k]
@@ -111,7 +111,7 @@ def _best_swap(
     inside: np.ndarray,
     movable: np.ndarray,
     prices: np.ndarray,
-    positive: bool,
+    positive: np.ndarray,
 ) -> tuple[int, int]:
     """A single variable that fits worse than one outside would in its place, and that one."""
     leaving = entering = -1
@@ -128,7 +128,7 @@ def _best_swap(
                 continue
             pull = table[j, -1] + table[i, j] * table[i, -1] / variance
             gain = pull * pull / (table[j, j] + table[i, j] ** 2 / variance) - lost
-            if gain > best and not (positive and pull < 0):
+            if gain > best and not (positive[j] and pull < 0):
                 leaving = old
                 entering = new
                 best = gain

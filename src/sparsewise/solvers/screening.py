@@ -18,7 +18,7 @@ class Screen:
 
     slack = 0.3  # how loose a bound on a typical correlation may be, as a share of its limit
 
-    def __init__(self, design: Design, factors: np.ndarray, positive: bool) -> None:
+    def __init__(self, design: Design, factors: np.ndarray, positive: np.ndarray) -> None:
         self.design, self.factors, self.positive = design, factors, positive
         usable = design.norms > 0
         self.unpenalized = np.flatnonzero(usable & (factors == 0))
@@ -100,14 +100,14 @@ class Screen:
         limits = np.column_stack([alphas, 0.5 * allowance]) @ np.vstack(
             [self.factors[columns], self.design.norms[columns]]
         )
-        return (correlations if self.positive else np.abs(correlations)) - limits
+        return np.where(self.positive[columns], correlations, np.abs(correlations)) - limits
 
     def _lengths(self, residuals: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(residuals) @ self.design.weights)
 
     def _largest_correlation(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Among correlations in a range, the largest that could enter, over the factor."""
-        return (high if self.positive else np.maximum(high, -low)) * self.per_factor
+        return np.where(self.positive, high, np.maximum(high, -low)) * self.per_factor
 
 
 class GroupScreen(Screen):
@@ -115,7 +115,7 @@ class GroupScreen(Screen):
 
     slack = 0.1  # a group's length varies less than one correlation, and so lies nearer its limit
 
-    def __init__(self, design: Design, norm: GroupNorm, positive: bool) -> None:
+    def __init__(self, design: Design, norm: GroupNorm, positive: np.ndarray) -> None:
         super().__init__(design, norm.bounds, positive)
         self.norm, self.factors = norm, norm.factors
 
@@ -136,4 +136,5 @@ class GroupScreen(Screen):
         return int(broken.any(axis=1).argmax()) if len(self.violators) else len(alphas)
 
     def _largest_correlation(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return self.norm.dual(high if self.positive else np.maximum(high, -low))[self.norm.codes]
+        sizes = np.where(self.positive, high, np.maximum(high, -low))
+        return self.norm.dual(sizes)[self.norm.codes]

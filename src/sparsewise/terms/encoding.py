@@ -13,9 +13,11 @@ from sparsewise._checks import Matrix
 from sparsewise.data.names import counted, distinct
 from sparsewise.terms.base import Block, Levels, Term, Training, Variable
 from sparsewise.terms.categories import Categories, coded_levels
+from sparsewise.terms.curves import Curve
 from sparsewise.terms.numbers import Missing, Numbers
+from sparsewise.terms.pairs import Pair
 
-KINDS: list[type[Term]] = [Numbers, Categories, Missing]
+KINDS: list[type[Term]] = [Numbers, Categories, Missing, Curve, Pair]
 """An analysis asks each for its terms, and a model file may hold any of them."""
 
 # X is sparse if indicators add more than so many variables, and leave most of its cells zero.
@@ -181,7 +183,7 @@ class Encoding:
             X=blocks[0].values if self.is_numeric else self._assemble(blocks, places, shape),
             gaps=_mask(gaps, shape),
             n_missing={self.groups[self.owners[j]]: len(rows) for j, rows in gaps.items()},
-            unseen=[note for block in blocks for note in block.notes],
+            unseen=list(dict.fromkeys(note for block in blocks for note in block.notes)),
         )
 
     def _with_sources(self, frame: pd.DataFrame) -> Iterator[tuple[Term, pd.DataFrame]]:

@@ -9,8 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from sparsewise._checks import FeatureGroupsLike, TableLike, TargetLike, as_flag, as_number
-from sparsewise.data.checks import as_offset
+from sparsewise._checks import (
+    FeatureGroupsLike,
+    SignsLike,
+    TableLike,
+    TargetLike,
+    as_flag,
+    as_number,
+)
+from sparsewise.data.checks import as_offset, as_signs
 from sparsewise.data.dataset import Dataset
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.tuning import TunedModel
@@ -45,6 +52,7 @@ class L1Model(SparseLinearModel):
     penalty_factor: ArrayLike | None
     l2: float
     positive: bool
+    signs: SignsLike
     fit_intercept: bool
     standardize: bool
     alpha_min_ratio: float | None
@@ -66,11 +74,13 @@ class L1Model(SparseLinearModel):
         self._check_loss()
         as_flag(self.relax, "relax")
         self._check_ratio()
+        signs = as_signs(self.signs, self.n_features_in_, self._column_names)
         return check_options(
             self.loss,
             factors=self._check_factors(self.penalty_factor),
             l2=self.l2,
             positive=self.positive,
+            signs=signs if self.encoder_ is None else signs[self.encoder_.encoding_.owners],
             fit_intercept=self.fit_intercept,
             standardize=self.standardize,
             groups=self._check_feature_groups(self.feature_groups),
@@ -135,6 +145,10 @@ class L1Model(SparseLinearModel):
 
     def _task(self, data: Dataset) -> Task:
         options = fitted_to(data, self.loss, self._check_options())
+        if options.signs is not None and len(data.labels) > 2:
+            raise ValueError(
+                f"signs needs two classes, but y has {len(data.labels)}; leave it out."
+            )
         joint = len(data.labels) > 2 and options.loss == Logistic()
         return (MultinomialGrid if joint else Paths)(options)
 

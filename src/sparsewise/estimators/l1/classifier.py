@@ -15,6 +15,7 @@ from sparsewise._checks import (
     FeatureGroupsLike,
     RandomStateLike,
     ScoringLike,
+    SignsLike,
     TableLike,
     TargetLike,
     as_seed,
@@ -150,6 +151,8 @@ class L1Classifier(_Classifier):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalized.
     standardize : bool, default=False
@@ -218,6 +221,7 @@ class L1Classifier(_Classifier):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
@@ -232,6 +236,7 @@ class L1Classifier(_Classifier):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio
@@ -303,6 +308,8 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalized.
     standardize : bool, default=False
@@ -405,6 +412,7 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
@@ -426,6 +434,7 @@ class L1ClassifierCV(_Classifier, TunedLazyModel):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio

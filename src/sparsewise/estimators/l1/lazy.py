@@ -50,7 +50,12 @@ class LazyModel(L1Model):
 
         self._check_loss()
         check_request(
-            X, self.loss, max_features=self.max_features, offset=offset, exposure=exposure
+            X,
+            self.loss,
+            signs=self.signs,
+            max_features=self.max_features,
+            offset=offset,
+            exposure=exposure,
         )
         self._check_dask_header(X, reset=True)
         self.encoder_ = None

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsewise._checks import FeatureGroupsLike, Names, TableLike, TargetLike, as_number
+from sparsewise._checks import FeatureGroupsLike, Names, SignsLike, TableLike, TargetLike, as_number
 from sparsewise.data.checks import (
     as_matrix,
     as_offset,
     as_penalty_factors,
+    as_signs,
     as_weights,
     column_names,
     is_dask,
@@ -38,6 +39,7 @@ def l1_path(
     penalty_factor: ArrayLike | None = None,
     l2: float = 0.0,
     positive: bool = False,
+    signs: SignsLike = None,
     fit_intercept: bool = True,
     standardize: bool = False,
     alpha_min_ratio: float | None = None,
@@ -83,6 +85,8 @@ def l1_path(
         The strength of the ridge, the same all along the path.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalized. Under "cox" it is always 0.
     standardize : bool, default=False
@@ -153,6 +157,7 @@ def l1_path(
             factors=as_penalty_factors(penalty_factor, width, names),
             l2=l2,
             positive=positive,
+            signs=as_signs(signs, width, names),
             fit_intercept=fit_intercept,
             standardize=standardize,
             l1_ratio=l1_ratio,
@@ -163,7 +168,9 @@ def l1_path(
     if is_dask(X):
         from sparsewise.distributed.on_dask import Problem, check_request
 
-        check_request(X, loss, max_features=max_features, offset=offset, exposure=exposure)
+        check_request(
+            X, loss, signs=signs, max_features=max_features, offset=offset, exposure=exposure
+        )
         names = column_names(X)
         problem = Problem(
             X,

@@ -13,6 +13,7 @@ from sparsewise._checks import (
     FeatureGroupsLike,
     RandomStateLike,
     ScoringLike,
+    SignsLike,
     TableLike,
     TargetLike,
     as_seed,
@@ -124,6 +125,8 @@ class L1Regressor(_Regressor):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalized.
     standardize : bool, default=False
@@ -183,6 +186,7 @@ class L1Regressor(_Regressor):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
@@ -196,6 +200,7 @@ class L1Regressor(_Regressor):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio
@@ -269,6 +274,8 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalized.
     standardize : bool, default=False
@@ -365,6 +372,7 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
@@ -385,6 +393,7 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio

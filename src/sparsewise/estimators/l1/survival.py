@@ -15,6 +15,7 @@ from sparsewise._checks import (
     FeatureGroupsLike,
     RandomStateLike,
     ScoringLike,
+    SignsLike,
     TableLike,
     TargetLike,
     as_seed,
@@ -155,8 +156,11 @@ class _Survival(L1Model):
         data = replace(data, strata=codes)
         self._solve(data, sample_weight)
         family = cast(CoxFamily, implementation(self.loss_))
-        self._baseline = BaselineHazard.of(family, data, data.X @ self.coef_, labels)
+        self._baseline = BaselineHazard.of(family, data, self._fitted_predictor(data), labels)
         return self
+
+    def _fitted_predictor(self, data: Dataset) -> np.ndarray:
+        return data.X @ self.coef_
 
     def _solve(self, data: Dataset, sample_weight: ArrayLike | None) -> None:
         self._fit_at_alpha(self._task(data), data)
@@ -184,6 +188,8 @@ class L1Survival(_Survival):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     standardize : bool, default=False
         Penalize the coefficients per standard deviation. Set it unless the columns share a unit.
         `coef_` is in the units of X either way.
@@ -245,6 +251,7 @@ class L1Survival(_Survival):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
@@ -258,6 +265,7 @@ class L1Survival(_Survival):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio
         self.max_features = max_features
@@ -321,6 +329,8 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         The strength of the ridge penalty.
     positive : bool, default=False
         Whether every coefficient must be at least 0.
+    signs : array-like of shape (n_features,) or dict by column, optional
+        1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     standardize : bool, default=False
         Penalize the coefficients per standard deviation. Set it unless the columns share a unit.
         `coef_` is in the units of X either way.
@@ -418,6 +428,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         penalty_factor: ArrayLike | None = None,
         l2: float = 0.0,
         positive: bool = False,
+        signs: SignsLike = None,
         standardize: bool = False,
         alpha_min_ratio: float | None = None,
         max_features: int | None = None,
@@ -437,6 +448,7 @@ class L1SurvivalCV(_Survival, TunedL1Model):
         self.penalty_factor = penalty_factor
         self.l2 = l2
         self.positive = positive
+        self.signs = signs
         self.standardize = standardize
         self.alpha_min_ratio = alpha_min_ratio
         self.max_features = max_features

@@ -35,7 +35,7 @@ class Newton:
     ) -> None:
         self.problem, self.columns, self.members = problem, columns, np.append(columns.indices, -1)
         self.factors, self.coef = factors[self.members], coef[self.members]
-        self.one_sided = problem.positive & (self.members >= 0)
+        self.one_sided = problem.one_sided[self.members]
         self.ramps, self.kinks = problem.ramps, problem.ramps.kinks
         self.rates = self.ramps.curvature.copy()
         self._set_width(problem.typical_t)

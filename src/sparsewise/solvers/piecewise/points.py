@@ -62,7 +62,8 @@ class PointSolver:
         coef, residuals = self.coef.copy(), null.psi * problem.orientation
         entering = self.usable if self.screen is None else self.screen.strongest(residuals)
         pulls = self._columns(entering).correlate((problem.weights * residuals)[None])[0, :-1]
-        sizes, factors = pulls if problem.positive else np.abs(pulls), self.factors[entering]
+        sizes = np.where(problem.positive[entering], pulls, np.abs(pulls))
+        factors = self.factors[entering]
         enters = (factors > 0) & (sizes > problem.allowance(null.coefs))
         alpha = float((sizes[enters] / factors[enters]).max(initial=0.0))
         self.alpha, self._first_psi = alpha, null.psi

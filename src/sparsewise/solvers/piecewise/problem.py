@@ -23,9 +23,10 @@ class PiecewiseProblem:
     """Sample i has the argument t = base - orientation * fit. The intercept is variable p."""
 
     def __init__(
-        self, design: Design, data: Dataset, loss: KnotTable, l2: float, positive: bool
+        self, design: Design, data: Dataset, loss: KnotTable, l2: float, positive: np.ndarray
     ) -> None:
         self.design, self.weights, self.positive = design, design.weights, positive
+        self.one_sided = np.append(positive, False)  # with the intercept last
         y, self.curve = data.y, (curve := curve_of(loss))
         self.orientation = -y if loss.for_classes else np.ones(len(y))
         self.ramps, self.signed_weights = ramps_of(curve), self.weights * self.orientation

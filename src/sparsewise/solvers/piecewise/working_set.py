@@ -152,7 +152,7 @@ class WorkingSet:
         weighted[watched] = 0.0
         self.unwatched_correlations = columns.correlate(weighted[None])[0]
         self.start = state.coef[self.members]
-        self.one_sided = problem.positive & (self.members < problem.design.n_columns)
+        self.one_sided = problem.one_sided[self.members]
         self.psi_start, self.lacks = point.psi[watched], ""  # "samples" or "variables", once known
         self.correlations_start = (
             self.unwatched_correlations - problem.ridge[self.members] * self.start

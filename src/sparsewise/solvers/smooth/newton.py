@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class SmoothProblem:
     loss: ConvexLoss
     norm: L1Norm | GroupNorm
     l2: float
-    positive: bool
+    positive: bool | np.ndarray  # for all columns, or for each
     ridge_ratio: float = 0.0
     n_intercepts: int = 0  # the design's last columns, which are free of the ridge and of any sign
 
@@ -32,6 +33,10 @@ class SmoothProblem:
         """Whether alpha acts, through the ridge, even before any penalized variable has entered."""
         free = self.design.norms * (self.norm.bounds == 0)
         return bool(self.ridge_ratio and free[: self.n_ridged].any())
+
+    @cached_property
+    def one_sided(self) -> np.ndarray:
+        return self.positive & (np.arange(self.design.n_columns) < self.n_ridged)
 
     @property
     def n_ridged(self) -> int:
@@ -57,7 +62,7 @@ class Newton(ABC):
         self.bounds = np.append(self.norm.bounds, 0.0)
         self._unit_ridge = np.append((members < problem.n_ridged) / self.scales[:-1] ** 2, 0.0)
         self.ridge = problem.l2 * self._unit_ridge
-        self.one_sided = np.append(problem.positive & (members < problem.n_ridged), False)
+        self.one_sided = np.append(problem.one_sided[members], False)
         penalized = self.bounds > 0
         least = 0.1 * self.bounds[penalized].min() if penalized.any() else 0.0
         self.precision = 0.9 * TOLERANCE * np.where(penalized, self.bounds, least)

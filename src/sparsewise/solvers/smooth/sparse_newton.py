@@ -104,7 +104,7 @@ class SparseNewton(LassoNewton):
             return np.zeros(len(self._order), bool)
         probe = np.random.default_rng(0).standard_normal(len(self.predictor))
         marks = self.columns.correlate(probe[None] * np.sqrt(self.problem.design.weights))[0, :-1]
-        marks = marks if self.problem.positive else np.abs(marks)
+        marks = marks if self.one_sided.any() else np.abs(marks)
         by_mark = np.argsort(marks)
         kinds = np.empty(len(marks), int)
         kinds[by_mark] = np.cumsum(np.diff(marks[by_mark], prepend=-np.inf) > 1e-13)

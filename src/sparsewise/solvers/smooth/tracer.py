@@ -55,10 +55,10 @@ class Tracer:
         self.screen: Screen
         self.solver: type[Newton]
         if isinstance(norm, GroupNorm):
-            self.screen = GroupScreen(design, norm, problem.positive)
+            self.screen = GroupScreen(design, norm, problem.one_sided)
             self.solver = GroupNewton
         else:
-            self.screen = Screen(design, norm.bounds, problem.positive)
+            self.screen = Screen(design, norm.bounds, problem.one_sided)
             self.solver = LassoNewton
             if isinstance(design, SparseDesign) and problem.loss.is_diagonal:
                 self.solver = SparseNewton

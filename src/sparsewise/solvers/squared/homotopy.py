@@ -55,7 +55,7 @@ class Block(NamedTuple):
     direction: np.ndarray
     spare: np.ndarray  # two rows of scratch space
     counts: np.ndarray  # of the active and of the watched
-    positive: bool
+    positive: np.ndarray
     response_norm: float
 
 
@@ -164,7 +164,7 @@ def _next_entry(block: Block, alpha: float, noise: float, final_noise: float) ->
     odds, first, steepest = np.inf, -1, 0.0
     for slot in range(block.counts[1]):
         final = block.correlations[slot] - alpha * block.rates[slot]
-        if block.closed[slot] or (block.positive and final < 0):
+        if block.closed[slot] or (final < 0 and block.positive[block.watched[slot]]):
             continue
         j = block.watched[slot]
         slack = alpha * block.factors[j] - np.copysign(1.0, final) * block.correlations[slot]
@@ -241,7 +241,7 @@ def _resume(block: Block) -> int:
 
 @inlined
 def _sign(block: Block, member: int, value: float) -> float:
-    free = block.factors[member] == 0 and not block.positive
+    free = block.factors[member] == 0 and not block.positive[member]
     return 0.0 if free else np.copysign(1.0, value)
 
 

@@ -19,7 +19,7 @@ COLUMNS_AT_ONCE = 128
 class Tracer:
     """The state between blocks: one vertex, and a factor that was left at or near it."""
 
-    def __init__(self, problem: LeastSquares, factors: np.ndarray, positive: bool) -> None:
+    def __init__(self, problem: LeastSquares, factors: np.ndarray, positive: np.ndarray) -> None:
         self.problem, self.factors, self.positive = problem, factors, positive
         self.usable = np.flatnonzero(problem.design.norms > 0)
         self.coef = np.zeros(len(factors))
@@ -57,7 +57,7 @@ class Tracer:
 
     def _begin_at_first_entry(self, members: np.ndarray) -> Fit:
         fit, norms = self._evaluate(members), self.problem.norms[members]
-        sizes = fit.correlations[0] if self.positive else np.abs(fit.correlations[0])
+        sizes = np.where(self.positive[members], fit.correlations[0], np.abs(fit.correlations[0]))
         noise = allowances(self.coef[members], norms, self.problem.response_norm) * norms
         entering = (self.factors[members] > 0) & (sizes > noise)
         self.alpha = float((sizes[entering] / self.factors[members[entering]]).max(initial=0.0))
@@ -151,7 +151,7 @@ class Tracer:
             direction=np.empty(count),
             spare=np.empty((2, count)),
             counts=np.array([size, width]),
-            positive=self.positive,
+            positive=self.positive[members],
             response_norm=self.problem.response_norm,
         )
 
@@ -177,7 +177,7 @@ class Tracer:
     ) -> Vertices:
         norms, null = self.problem.norms[members], self.problem.response_norm
         correlations, allowance = fit.correlations, allowances(coefs, norms, null)
-        one_sided = np.full(len(members), self.positive)
+        one_sided = self.positive[members]
         shrink, mismatch, optimal = certify(
             alphas, coefs, correlations, allowance, norms, self.factors[members], one_sided
         )

@@ -1,0 +1,357 @@
+"""The search among straight lines, curves and pairs.
+
+It starts from the linear search. A screen of that model's residuals offers curves, and the lasso
+picks their corners; a screen of what is then left offers pairs. The lasso's models and their pruned
+refits are the candidates of each kind. Every fold does all this afresh, from the knots on. If the
+screen of all rows finds nothing, the folds are spared and the linear answer stands.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise._checks import CVLike, Matrix, as_choice
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.names import suggest
+from sparsewise.losses.base import Loss
+from sparsewise.losses.catalogue import Logistic, LossLike, Squared
+from sparsewise.path.fits import Fits
+from sparsewise.path.multinomial import MultinomialGrid
+from sparsewise.path.options import Options, check_options
+from sparsewise.path.pilot import fitted_to, response_scale
+from sparsewise.path.tasks import Paths, Task
+from sparsewise.selection.folds import RowFolds, row_folds
+from sparsewise.selection.path_search import PathChoice, PathSearch
+from sparsewise.selection.pruning import shortest_good
+from sparsewise.selection.runner import run_folds, sharing_cores
+from sparsewise.selection.scores import RowScoring, SurvivalScoring
+from sparsewise.selection.search import Results, Search, average, choose
+from sparsewise.selection.shape_basis import (
+    Basis,
+    Columns,
+    variables_of,
+)
+from sparsewise.selection.shape_stages import Learner, Stage, on_all_rows
+from sparsewise.terms.curves import Curve
+from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.pairs import Pair
+
+KINDS = ("linear", "curves", "pairs")
+TERMS = ("auto", *KINDS)
+
+# Under "auto" a kind is tried only if the screen of all rows finds it at this level. The folds see
+# the same luck, and on small real tables shapes of weaker evidence predicted worse than lines.
+GATE = 0.01
+
+SAMPLE_ROWS = 12_000  # of a longer table, so many settle the shapes; all rows then fit them
+MANY_STRATA = 200  # so many are small, and are sampled whole
+
+
+class Shapes(NamedTuple):
+    """The chosen model, and how it was chosen."""
+
+    encoding: Encoding  # the linear one, and the chosen curves and pairs
+    coef: np.ndarray  # (responses, variables); a column that has a curve has 0 as a straight line
+    intercept: np.ndarray
+    terms: str  # which of `KINDS` the model is
+    results: Results  # as `cv_results_`, with the kind of each candidate under "terms"
+    best_index: int
+    options: Options  # of the linear search
+    linear: PathChoice | None  # the linear search, unless it ran on a sample alone
+
+
+def find_shapes(
+    encoding: Encoding,
+    data: Dataset,
+    loss: LossLike,
+    *,
+    terms: str = "auto",
+    kept: Collection[str] = (),
+    interact: Sequence[tuple[str, str]] = (),
+    signs: Mapping[str, int] | None = None,
+    cv: CVLike = 5,
+    seed: int | None = None,
+    rule: str = "1se",
+    n_jobs: int | None = None,
+) -> Shapes:
+    """`data.X` holds the variables of `encoding`, which are standardized for the penalty.
+
+    The `kept` columns are in every model, and so are the pairs in `interact`, with their columns.
+    """
+    as_choice(terms, "terms", TERMS)
+    columns = Columns(encoding, signs or {}, set(map(frozenset, interact)))
+    _check_requests(columns, interact, n_classes=len(data.labels))
+    if interact:
+        columns, data = _with_pairs(columns, data, interact)
+        added = columns.encoding.terms[len(encoding.terms) :]
+        kept = [*kept, *(name for pair in added for name in [*pair.sources, *pair.groups])]
+    task = _linear_task(columns, data, loss, kept)
+    search = _search(task, data, cv=cv, seed=seed, rule=rule, n_jobs=n_jobs)
+    with sharing_cores(n_jobs):
+        return ShapeSearch(columns, task, data, search).run(terms)
+
+
+def _check_requests(columns: Columns, interact: Sequence[tuple[str, str]], n_classes: int) -> None:
+    names = columns.encoding.names
+    paired = [name for pair in interact for name in pair]
+    for argument, given in (("interact", paired), ("signs", columns.signs)):
+        for name in given:
+            if name not in names:
+                raise ValueError(
+                    f"{argument} names {name!r}, which is no column. {suggest(names, name)}"
+                )
+            if name not in columns.places:
+                raise ValueError(
+                    f"{argument} names {name!r}, which has neither numbers nor levels."
+                )
+    for name in columns.signs:
+        if name not in columns.fills:
+            raise ValueError(f"signs names {name!r}, whose levels have no order; leave it out.")
+        if name in paired:
+            raise ValueError(f"{name!r} is in interact, so its effect cannot be held to one sign.")
+    if columns.signs and n_classes > 2:
+        raise ValueError(f"signs needs two classes, but y has {n_classes}; leave it out.")
+    if len(columns.taken) < len(interact) or any(first == second for first, second in interact):
+        raise ValueError("interact needs pairs of two different columns, each pair once.")
+
+
+def _with_pairs(
+    columns: Columns, data: Dataset, interact: Sequence[tuple[str, str]]
+) -> tuple[Columns, Dataset]:
+    """Such a pair is the plain product, so that it says how one slope differs between subgroups."""
+    linear = columns.encoding
+    counted = data.X if data.weights.all() else _by_row(data.X)[data.weights > 0]
+    pairs = []
+    for names in interact:
+        values = columns.values(counted, names)
+        for name in names:
+            if not np.ptp(values[name], axis=0).any():
+                raise ValueError(f"interact names {name!r}, which never varies; leave it out.")
+        sides = (columns.side(name, values[name], bending=False) for name in names)
+        pair = Pair.offered(*sides, always=True)
+        if not len(pair.tables):
+            raise ValueError(
+                f"{names[0]!r} and {names[1]!r} go together so closely that their interaction "
+                "cannot be told from their own effects; leave it out of interact."
+            )
+        if pair.name in linear.groups:
+            raise ValueError(f"interact would add {pair.name!r}, which is a column; rename that.")
+        pairs.append(pair)
+    encoding = Encoding(linear.names, [*linear.terms, *pairs])
+    X = variables_of(encoding, data.X)  # a pair's group comes last
+    gaps = data.gaps
+    if gaps is not None:
+        gaps = sparse.csr_array((gaps.data, gaps.indices, gaps.indptr), X.shape)
+    return replace(columns, encoding=encoding), replace(data, X=X, gaps=gaps, names=None)
+
+
+def _by_row(X: Matrix) -> Matrix:
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def _linear_task(columns: Columns, data: Dataset, loss: LossLike, kept: Collection[str]) -> Task:
+    signs = np.zeros(data.X.shape[1], int)
+    for name, sign in columns.signs.items():
+        signs[columns.places[name]] = sign
+    options = check_options(
+        loss,
+        factors=1.0 - columns.encoding.in_groups(kept),
+        l2=0.0,
+        positive=False,
+        fit_intercept=data.y.ndim == 1,
+        standardize=True,
+        signs=signs,
+    )
+    options = fitted_to(data, loss, options)
+    is_joint = len(data.labels) > 2 and options.loss == Logistic()
+    return (MultinomialGrid if is_joint else Paths)(options)
+
+
+def _search(
+    task: Task, data: Dataset, *, cv: CVLike, seed: int | None, rule: str, n_jobs: int | None
+) -> Search:
+    loss = task.loss
+    scale = 1.0 if loss.linear_beyond is None else response_scale(data)
+    scoring = (SurvivalScoring if loss.for_survival else RowScoring)(loss, None, scale)
+    return Search(row_folds(cv, data, loss, seed), scoring, rule, n_jobs)
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeSearch:
+    columns: Columns
+    task: Task
+    data: Dataset
+    search: Search
+
+    @property
+    def _learner(self) -> Learner:
+        options = self.task.options
+        is_smooth = options.loss == Squared() or options.family is not None
+        return Learner(self.columns, self.task, prunes=is_smooth and len(self.data.labels) <= 2)
+
+    @property
+    def _folds(self) -> RowFolds:
+        assert isinstance(self.search.folds, RowFolds)
+        return self.search.folds
+
+    def run(self, terms: str) -> Shapes:
+        if terms == "linear":
+            return self._straight(self._linear())
+        sample = self._sample()
+        linear = sample._linear()
+        counted = sample._folds.data
+        if not counted.weights.all():
+            counted = counted.take(np.flatnonzero(counted.weights))
+        stages = self._stages(counted, linear, terms)
+        results, index = sample._choose(linear, stages, terms)
+        kind = str(results["terms"][index])
+        if kind == "linear":
+            return self._straight(linear, results) if sample is self else self.run("linear")
+        stage = stages[kind]
+        own = index - list(results["terms"]).index(kind)
+        if sample is self:
+            encoding, coef, intercept = stage.basis.encoded(*stage.fits.model(own), counted)
+        else:
+            basis, coef, intercept = on_all_rows(stage, own, self._folds.data)
+            encoding, coef, intercept = basis.encoded(coef, intercept, counted)
+        added = encoding.terms[len(self.columns.encoding.terms) :]
+        return Shapes(
+            encoding,
+            coef,
+            intercept,
+            terms=KINDS[max((1 + isinstance(term, Pair) for term in added), default=0)],
+            results=results,
+            best_index=index,
+            options=self.task.options,
+            linear=linear if sample is self else None,
+        )
+
+    def _linear(self) -> PathChoice:
+        units = self.columns.encoding.owners
+        prune = self._learner.prunes
+        return PathSearch(self.task, self.data, self.search, prune=prune, units=units).run()
+
+    def _straight(self, linear: PathChoice, results: Results | None = None) -> Shapes:
+        return Shapes(
+            self.columns.encoding,
+            *linear.fit.model(0),
+            terms="linear",
+            results=results or _table({"linear": linear.results}),
+            best_index=linear.best_index,
+            options=self.task.options,
+            linear=linear,
+        )
+
+    def _sample(self) -> "ShapeSearch":
+        """The same search and folds, on about `SAMPLE_ROWS` rows."""
+        data = self._folds.data
+        rows = np.flatnonzero(data.weights)
+        if len(rows) <= SAMPLE_ROWS:
+            return self
+        shares, draws = _chances(data, self.task.loss)
+        rows = rows[draws[rows] < shares[rows]]
+        sample = replace(replace(data, weights=data.weights / shares).take(rows), share=1.0)
+        splits = [
+            (np.flatnonzero(np.isin(rows, train)), np.flatnonzero(np.isin(rows, test)))
+            for train, test in self._folds.splits
+        ]
+        splits = [(train, test) for train, test in splits if len(train) and len(test)]
+        folds = replace(self._folds, data=sample, splits=splits)
+        return replace(self, data=sample, search=replace(self.search, folds=folds))
+
+    def _stages(self, data: Dataset, linear: PathChoice, terms: str) -> dict[str, Stage]:
+        """The kinds that the screen finds in all of these rows, and their candidates."""
+        learner = self._learner
+        basis = Basis(self.columns, self.task, [])
+        rows = data
+        fit = self._linear_pilot(data, linear)
+        stages = {}
+        for kind, shape in (("curves", Curve), ("pairs", Pair)):
+            if kind == "pairs" and terms == "curves":
+                break
+            screened = learner.screen(data, basis, rows, fit, pairs=kind == "pairs")
+            if screened.p_value(shape) >= (GATE if terms == "auto" else 1.0):
+                continue
+            basis = learner.basis(screened.findings, len(data.y), basis.shapes)
+            stages[kind] = learner.stage(data, basis, screened.noise)
+            rows = stages[kind].rows
+            fit = stages[kind].pilot
+        return stages
+
+    def _linear_pilot(self, data: Dataset, linear: PathChoice) -> Fits:
+        alpha = np.array([_best_alpha(linear.results)])
+        return Fits.along(linear.paths, alpha) if linear.paths else self.task.at(data, alpha)
+
+    def _choose(
+        self, linear: PathChoice, stages: dict[str, Stage], terms: str
+    ) -> tuple[Results, int]:
+        tables = {"linear": linear.results}
+        if not stages:
+            return _table(tables), linear.best_index
+        grids = {kind: stage.alphas for kind, stage in stages.items()}
+        work = partial(
+            self._learner.on_fold, self.search.scoring, _best_alpha(linear.results), grids
+        )
+        by_fold = run_folds(work, self._folds, self.search.n_jobs)
+        for (kind, stage), measures in zip(stages.items(), zip(*by_fold, strict=True), strict=True):
+            tables[kind] = {
+                "alpha": stage.fits.alphas,
+                "n_selected": stage.fits.sizes,
+                "threshold": np.append(np.full(len(stage.alphas), np.nan), stage.thresholds),
+                **self.search.tabulate(np.array(measures), self.task.options.factors),
+            }
+        weights = self._folds.weights
+        bests = np.column_stack([_by_fold(table)[:, _best(table)] for table in tables.values()])
+        means = average(bests, weights)[0]
+        with np.errstate(invalid="ignore"):  # a score may be infinite
+            gains, errors = average(bests - bests[:, [means.argmax()]], weights)
+        place = int(np.argmax(gains >= -errors) if terms == "auto" else means.argmax())
+        table = list(tables.values())[place]
+        index = linear.best_index
+        if place:
+            index = _best(table)
+            stage = stages[list(tables)[place]]
+            short = shortest_good(_by_fold(table), weights, stage.n_units, len(stage.alphas))
+            # A shorter list must not give away what the shapes have gained.
+            if self.search.rule == "1se" and table["mean_test_score"][short] > means[0]:
+                index = short
+        before = sum(len(each["alpha"]) for each in list(tables.values())[:place])
+        return _table(tables), before + index
+
+
+def _chances(data: Dataset, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's chance to be in the sample, and its draw. A rare class has a better chance."""
+    draws = np.random.default_rng(0).random(len(data.y))
+    counted = data.weights > 0
+    shares = np.full(len(draws), SAMPLE_ROWS / counted.sum())
+    if data.strata is not None and data.strata.max() > MANY_STRATA:
+        return shares, draws[data.strata]
+    classes = loss.fold_classes(data.y)
+    if classes is not None:
+        sizes = np.bincount(classes, counted).clip(1)
+        shares = (SAMPLE_ROWS / 2 / len(sizes) / sizes[classes]).clip(shares, 1.0)
+    return shares, draws
+
+
+def _best(results: Results) -> int:
+    return choose(results["mean_test_score"], results["sem_test_score"], "min")
+
+
+def _best_alpha(results: Results) -> float:
+    """Of the lasso's own models."""
+    is_lasso = np.isnan(results.get("threshold", np.full(len(results["alpha"]), np.nan)))
+    return float(results["alpha"][_best({name: row[is_lasso] for name, row in results.items()})])
+
+
+def _by_fold(results: Results) -> np.ndarray:
+    return np.array([row for name, row in results.items() if name.startswith("split")])
+
+
+def _table(tables: Mapping[str, Results]) -> Results:
+    kinds = np.repeat(list(tables), [len(table["alpha"]) for table in tables.values()])
+    joined = {name: np.concatenate([t[name] for t in tables.values()]) for name in tables["linear"]}
+    return {"terms": kinds, **joined}

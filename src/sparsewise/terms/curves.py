@@ -1,0 +1,234 @@
+"""A broken line in one column of numbers.
+
+Each of its variables is given by its values at some knots: straight between them, and flat beyond
+the outer two. So hinges, ramps and steps are all of one form, and so is any sum of them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from sparsewise.data.names import in_a_row
+from sparsewise.terms.base import Block, Levels, Term, Training, Variable
+from sparsewise.terms.numbers import Numbers
+
+QUANTILES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
+FEWEST_ROWS = 8  # beyond a knot or on a step; fewer would let an outlier bend the line
+# A value is wild if it lies further from the bulk than the bulk is wide. The bulk lacks this share
+# of the rows at each end, and at least two.
+TAIL = 0.01
+MOST_CODES = 30  # whole values, up to which a column may be a code, such as a hospital's number
+FEW_CODES = 5  # so few are always described one by one
+
+# For the words, as shares of the curve's height or width.
+SLIGHT_SLOPE = 0.25
+SLIGHT_CHANGE = 0.12
+SHORT = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Term):
+    name: str
+    fill: float | None  # for a gap; None if the model was fitted on an array
+    knots: np.ndarray  # rising, in the column's units
+    values: np.ndarray  # (variables, knots); each variable averages 0 over the training rows
+    kinds: list[str]  # of each variable: "line", "hinge", "ramp" or "step"
+    is_code: bool = False  # whether the knots are all the column's values, which may be labels
+
+    @classmethod
+    def fit(cls, training: Training) -> list[Self]:
+        """None: the search for shapes chooses them."""
+        return []
+
+    @classmethod
+    def offered(cls, name: str, fill: float, x: np.ndarray, *, rising: bool = False) -> Self:
+        """Every variable that these values can bear, the line first. They must not all be equal.
+
+        If each must be `rising`, the sums with positive coefficients are all the rising curves.
+        """
+        ordered = np.sort(x)
+        knots = knots_of(ordered, QUANTILES)
+        codes, counts = np.unique(ordered.clip(knots[0], knots[-1]), return_counts=True)
+        is_code = 2 < len(codes) <= MOST_CODES and bool(np.all(codes == codes.round()))
+        is_code = is_code and len(x) >= FEWEST_ROWS * len(codes)
+        grid = codes if is_code else knots
+        parts = {"line": grid[None], "hinge": hinges(grid, knots[1:-1])}
+        parts["ramp"] = grid.clip(knots[1:-2, None], knots[2:-1, None])
+        if is_code and not rising:
+            parts["step"] = np.eye(len(grid))[counts >= FEWEST_ROWS]
+        values = np.vstack(list(parts.values()))
+        values -= (values @ hats(grid, x).mean(axis=0))[:, None]
+        kinds = [kind for kind, part in parts.items() for _ in part]
+        return cls(name, None if np.isnan(fill) else fill, grid, values, kinds, is_code)
+
+    def with_variables(self, places: np.ndarray) -> Self:
+        kinds = [self.kinds[k] for k in places.tolist()]
+        return replace(self, values=self.values[places], kinds=kinds)
+
+    @property
+    def sources(self) -> Levels:
+        return {self.name: None}
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [
+            Variable(self.name, label=f"{self.name} ({kind} {number})")
+            for number, kind in enumerate(self.kinds, 1)
+        ]
+
+    @property
+    def basis(self) -> np.ndarray:
+        """What turns `weights` into the variables."""
+        return self.values
+
+    def weights(self, linear: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(rows, knots), from the (rows, variables) that a linear model has of each column."""
+        return hats(self.knots, linear[self.name][:, 0])
+
+    def transform(self, frame: pd.DataFrame) -> Block:
+        line = Numbers([self.name], np.array([self.fill], float)).transform(frame)
+        values = self.weights({self.name: line.values}) @ self.values.T
+        gaps = dict.fromkeys(range(len(self.kinds)), line.gaps[0]) if line.gaps else {}
+        return Block(values, gaps)
+
+    def corners(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the line with these coefficients, and where it bends: x, and the effect."""
+        effect = coef @ self.values
+        slopes = np.diff(effect) / np.diff(self.knots)
+        bends = np.abs(np.diff(slopes)) > 1e-9 * np.abs(slopes).max()
+        shown = np.r_[True, bends | self._is_stepped, True]
+        return self.knots[shown], effect[shown]
+
+    def record(self, coef: np.ndarray) -> dict[str, list[float]]:
+        """A row's effect is `numpy.interp(value, x, effect)`, with `fill` as the value of a gap."""
+        x, effect = self.corners(coef)
+        return {"x": x.tolist(), "effect": effect.tolist()}
+
+    def words(self, coef: np.ndarray) -> str:
+        """The shape, as in "rises until 45, then flat"."""
+        x, effect = self.corners(coef)
+        if not np.ptp(effect):
+            return "flat"
+        if self._is_stepped:
+            return _by_value(x, effect)
+        return _in_stretches(x, effect)
+
+    @property
+    def _is_stepped(self) -> bool:
+        return self.is_code and (len(self.knots) <= FEW_CODES or "step" in self.kinds)
+
+    @classmethod
+    def methods(cls, terms: Sequence[Self]) -> str:
+        names = ", ".join(term.name for term in terms)
+        return f"{names} entered as piecewise linear curves, constant beyond robust limits"
+
+    def phrase(self, variable: Variable, rising: bool) -> str:
+        return f"{self.name} (not in a straight line)"
+
+    def check(self) -> None:
+        check_knots(self.knots)
+        if not self.kinds or self.values.shape != (len(self.kinds), len(self.knots)):
+            raise ValueError("expected a value of each variable at each knot")
+        if not np.isfinite(self.values).all():
+            raise ValueError("expected finite values")
+
+
+def check_knots(knots: np.ndarray) -> None:
+    is_list = knots.ndim == 1 and len(knots) > 1 and np.isfinite(knots).all()
+    if not (is_list and (np.diff(knots) > 0).all()):
+        raise ValueError("expected two or more finite knots, which rise")
+
+
+def robust_limits(ordered: np.ndarray) -> tuple[float, float]:
+    """The least and greatest of sorted values that are not wild."""
+    tail = min(max(int(TAIL * len(ordered)), 2), (len(ordered) - 1) // 4)
+    low, high = ordered[tail], ordered[-1 - tail]
+    if low == high:
+        return float(ordered[0]), float(ordered[-1])
+    first = np.searchsorted(ordered, low - (high - low))
+    last = np.searchsorted(ordered, high + (high - low), side="right") - 1
+    return float(ordered[first]), float(ordered[last])
+
+
+def knots_of(ordered: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:
+    """The robust limits of sorted values, and between them the quantiles that have enough rows."""
+    low, high = robust_limits(ordered)
+    inner = ordered[(ordered > low) & (ordered < high)]  # so a heap of zeros takes up no knots
+    if not len(inner):
+        return np.array([low, high])
+    knots = np.unique(inner[(np.array(quantiles) * len(inner)).astype(int)])
+    below = np.searchsorted(ordered, knots)
+    above = len(ordered) - np.searchsorted(ordered, knots, side="right")
+    return np.r_[low, knots[np.minimum(below, above) >= FEWEST_ROWS], high]
+
+
+def hinges(grid: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """At the points of a grid, the lines that rise only after each knot, and only before it."""
+    distances = grid - knots[:, None]
+    return np.vstack([np.maximum(distances, 0.0), np.minimum(distances, 0.0)])
+
+
+def hats(knots: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """(rows, knots): the weights that interpolate between the knots."""
+    place = np.interp(x, knots, np.arange(len(knots)))
+    left = np.minimum(place.astype(int), len(knots) - 2)
+    rows = np.arange(len(x))
+    weights = np.zeros((len(x), len(knots)))
+    weights[rows, left + 1] = place - left
+    weights[rows, left] = 1 - (place - left)
+    return weights
+
+
+def _by_value(x: np.ndarray, effect: np.ndarray) -> str:
+    def near(level: float) -> str:
+        values = x[np.abs(effect - level) <= SLIGHT_CHANGE * np.ptp(effect)]
+        named = [f"{value:.0f}" for value in values]
+        if len(named) > 4:
+            return f"{', '.join(named[:3])} and {len(named) - 3} others"
+        return in_a_row(named)
+
+    return f"differs by value: highest at {near(effect.max())}; lowest at {near(effect.min())}"
+
+
+def _in_stretches(x: np.ndarray, effect: np.ndarray) -> str:
+    widths = np.diff(x) / np.ptp(x)
+    changes = np.diff(effect) / np.ptp(effect)
+    signs = np.sign(changes)
+    for slight, run in _runs(np.abs(changes) < SLIGHT_SLOPE * widths):
+        if slight and abs(changes[run].sum()) < SLIGHT_CHANGE:
+            signs[run] = 0
+    for _, run in _runs(signs.copy()):
+        if abs(changes[run].sum()) < SLIGHT_CHANGE:
+            signs[run] = 0
+    runs = [(sign, run) for sign, run in _runs(signs) if sign or widths[run].sum() >= SHORT]
+    # Leaving out a short pause may join two stretches of one direction.
+    ends = [(sign, list(same)[-1][1][-1] + 1) for sign, same in groupby(runs, lambda run: run[0])]
+    verbs = {1: "rises", 0: "flat", -1: "falls"}
+    if not ends:
+        return "uneven"
+    sign = ends[-1][0]
+    if len(ends) > 1:
+        stretches = [f"{verbs[each]} until {_rounded(x[end], np.ptp(x))}" for each, end in ends]
+        return ", ".join([*stretches[:-1], f"then {verbs[sign]}"])
+    above_chord = (np.interp(x[[0, -1]].mean(), x, effect) - effect[[0, -1]].mean()) / np.ptp(
+        effect
+    )
+    if not sign or abs(above_chord) < SLIGHT_CHANGE:
+        return verbs[sign]
+    return f"{verbs[sign]}, most steeply at {'low' if sign * above_chord > 0 else 'high'} values"
+
+
+def _runs(labels: np.ndarray) -> list[tuple[int, list[int]]]:
+    """Each stretch of one label: that label, and its positions."""
+    return [(int(label), list(run)) for label, run in groupby(range(len(labels)), labels.item)]
+
+
+def _rounded(value: float, width: float) -> str:
+    """To a hundredth of the curve's width or so, but with two digits at least."""
+    scale = min(width / 10, abs(value)) or width
+    decimals = 1 - int(np.floor(np.log10(scale)))
+    return np.format_float_positional(round(float(value), decimals), trim="-")
