@@ -21,6 +21,7 @@ class Form(Enum):
     COLUMN = auto()
     TEXTS = auto()  # one or several
     PAIRS = auto()  # a dict, or texts such as "arm=placebo"
+    COLUMN_PAIRS = auto()  # pairs of names, or texts such as "arm:sex"
     TEXT = auto()
     NUMBER = auto()
     SHARE = auto()  # strictly between 0 and 1
@@ -198,6 +199,31 @@ class Options:
         "How events at one time are counted: `efron`, the default, or `breslow`",
         choices=("efron", "breslow"),
         needs=("event",),
+    )
+    terms: str = option(
+        "auto",
+        Form.TEXT,
+        MODEL,
+        "The most that the model may use: `linear`, or [`curves` or `pairs`](curves.md). By "
+        "default, `auto`, it is the simplest that held-out rows support",
+        choices=("auto", "linear", "curves", "pairs"),
+    )
+    interact: tuple[tuple[str, str], ...] = option(
+        (),
+        Form.COLUMN_PAIRS,
+        MODEL,
+        "Keep both columns and their product, and give [the first one's effect in each "
+        "subgroup](curves.md#subgroups) of the second",
+        metavar="COLUMN:COLUMN",
+    )
+    signs: Mapping[str, str] = option(
+        {},
+        Form.PAIRS,
+        MODEL,
+        "With `+` the column's effect [may only rise](curves.md#effects-that-go-one-way), and with "
+        "`-` only fall",
+        metavar="COLUMN=SIGN",
+        spelling="sign",
     )
     log_target: bool = option(
         False,
@@ -391,6 +417,18 @@ class Options:
     def may_prune(self) -> bool:
         """An elastic net or a sparse group lasso was asked for just to keep what pruning drops."""
         return self.rule is None and self.l1_ratio == 1 and self.group_ratio == 1
+
+    @property
+    def straight_flag(self) -> str | None:
+        """One that keeps every line straight, if any does."""
+        reasons = {
+            "--terms linear": self.terms == "linear",
+            "more than one --target": len(self.target) > 1,
+            "--disjoint": self.disjoint,
+            "--max-overlap": self.max_overlap is not None,
+            "--rule": self.rule is not None and self.terms == "auto",
+        }
+        return next(filter(reasons.get, reasons), self.penalty_flag)
 
     @property
     def jobs(self) -> int:

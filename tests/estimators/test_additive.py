@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsewise as sw
 from sparsewise.selection import shapes
-from sparsewise.selection.shape_basis import shapes_of
 from sparsewise.terms.curves import Curve
+from sparsewise.terms.shapes import shapes_of
 
 
 def normal(n=400, p=6, seed=0):

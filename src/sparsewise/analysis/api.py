@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from textwrap import dedent, fill
@@ -54,6 +54,9 @@ def analyze(
     quantile: float | None = None,
     power: float | None = None,
     ties: str | None = None,
+    terms: str = "auto",
+    interact: str | Iterable[str | Sequence[Name]] = (),
+    signs: Mapping[str, str | int] | Names = (),
     log_target: bool = False,
     complete_cases: bool = False,
     normalize: bool | None = None,
@@ -91,8 +94,9 @@ def analyze(
 
     It works out the task, sets aside columns that cannot explain anything, encodes and fills the
     others inside each fold, and chooses among the lasso's models and their pruned refits by their
-    held-out loss. If a shuffled target matches the columns as well, nothing is selected. Each
-    variable is then tested, and marked as confirmed if it holds the false discovery rate.
+    held-out loss. A column bends, and a pair enters, where that predicts better. If a shuffled
+    target matches the columns as well, nothing is selected. Each variable is then tested, and
+    marked as confirmed if it holds the false discovery rate.
 
     The keywords are the command's flags, and a repeatable one takes a list. Messages name them as
     flags: `--max-overlap` is `max_overlap`, `--seed` is `random_state` and `--jobs` is `n_jobs`.

@@ -5,13 +5,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
 from sparsewise.analysis.folds import folds_for
+from sparsewise.analysis.shapes import as_choice, search_beyond
 from sparsewise.analysis.source import as_dataset, count_sizes, table_model
-from sparsewise.analysis.verdict import judged, null_strengths
+from sparsewise.analysis.verdict import judged, null_strengths, stands, with_screens
 from sparsewise.data.dataset import Dataset
+from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.inference.permutation_test import NullTest, permutation_p_value
 from sparsewise.inference.prewhitening import prewhitened
 from sparsewise.losses.catalogue import as_loss, implementation
@@ -28,8 +31,11 @@ from sparsewise.selection.splitters import units_of
 from sparsewise.tables.table import Table
 from sparsewise.terms.base import Training
 from sparsewise.terms.encoding import Encoded, Encoding
+from sparsewise.terms.pairs import Pair
+from sparsewise.terms.shapes import has_shapes, summed
 
 FEWEST_FREE_ROWS = 10  # a smaller level of a kept column too often has only one outcome
+PER_VARIABLE = ("penalty_factor", "signs", "feature_groups")  # of an estimator's settings
 
 
 class RowsFit(NamedTuple):
@@ -76,13 +82,39 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
     plan = outcome.plan(Setup(table, options, tuning, penalty, notes))
     plan.estimator.fit(encoded, plan.y, table.weights, table.groups, **table.inputs)
     data = as_dataset(table, encoded, plan.y)
-    choice, test = _verdict(plan, data, table, outcome, options, encoding.in_groups(table.kept))
+    loss = getattr(plan.estimator, "loss_", None) or as_loss(outcome.loss(options))
+    choice = _choice_of(plan.estimator)
+    kept = encoding.in_groups(table.kept_groups)
+    test = _test(plan, choice, data, table, outcome, kept)
+    trust = table.times is None  # neither the folds nor the screens allow for a series' luck
+    shapes = None
+    if not options.straight_flag:
+        factors = penalty.get("penalty_factor")
+        shapes = search_beyond(
+            choice, plan, encoding, data, loss, table=table, options=options, factors=factors
+        )
+        if trust:
+            test = with_screens(test, shapes.p_value if shapes else 1.0)
+    if shapes and stands(as_choice(shapes), test.p_value, trust):
+        encoding, choice = shapes.encoding, as_choice(shapes)
+        if plan.penalty:
+            notes.append("With curves the lists are not pushed apart; --terms linear does that.")
+        plan = plan._replace(penalty="")
+    else:
+        refit = partial(_coefficients, plan, data)
+        choice = judged(choice, test.p_value, kept, refit, options.max_overlap, trust)
+    if has_shapes(encoding):
+        encoding, coef = summed(encoding, choice.coef)
+        choice = replace(choice, coef=coef, paths=[], refits=None)
+        data = as_dataset(table, encoding.encode(table.X), plan.y)
+        penalty = _penalty(table, outcome, options, encoding)
+        plan.estimator.set_params(**{k: penalty[k] for k in PER_VARIABLE if k in penalty})
     fit = Fit(
         table=table,
         options=options,
         encoding=encoding,
         data=data,
-        loss=getattr(plan.estimator, "loss_", None) or as_loss(outcome.loss(options)),
+        loss=loss,
         coef=choice.coef * plan.units[:, None],
         intercept=choice.intercept * plan.units,
         sizes=count_sizes(outcome, table),
@@ -90,28 +122,49 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
     )
     outcome, intercept = outcome.fitted(fit)
     model = table_model(outcome, fit, intercept)
+    if not sparse.issparse(table.X):
+        # A forecast must be free to follow a trend.
+        clips = options.terms != "linear" and table.times is None
+        model = replace(model, limits=_limits(fit), clips=clips)
     return RowsFit(model, fit, plan, choice, test, folds, encoded.n_missing)
 
 
+def _limits(fit: Fit) -> np.ndarray:
+    """The range, widened by its own length on each side, and rounded to hide any row's value."""
+    limits = np.zeros((fit.coef.shape[1], 2))
+    for j, column in zip(fit.used, fit.used_columns.T, strict=True):
+        low, high = float(column.min()), float(column.max())
+        digits = 1 - int(np.floor(np.log10(high - low or 1.0)))
+        limits[j] = round(2 * low - high, digits), round(2 * high - low, digits)
+    return limits
+
+
 def learn_terms(table: Table, outcome: Outcome, notes: list[str]) -> tuple[Encoding, Encoded]:
+    rows = table if table.weights is None else table.take(np.flatnonzero(table.weights))
     if sparse.issparse(table.X):
         encoding = Encoding.of_numbers(table.names, np.zeros(len(table.names)))
-        return encoding, Encoded(table.X, None, {}, [])
-    rows = table if table.weights is None else table.take(np.flatnonzero(table.weights))
-    encoding = Encoding.fit(Training(rows.X, outcome.parts(rows), table.kept, notes))
+        kept = pd.DataFrame({name: rows.column(name) for name in table.kept})
+        pairs = Pair.fit(Training(kept, [], table.kept, notes, table.interact))
+        encoding = Encoding(table.names, [*encoding.terms, *pairs])
+    else:
+        training = Training(rows.X, outcome.parts(rows), table.kept, notes, table.interact)
+        encoding = Encoding.fit(training)
     return encoding, encoding.encode(table.X)
 
 
 def _penalty(
     table: Table, outcome: Outcome, options: Options, encoding: Encoding
 ) -> dict[str, Any]:
-    """What --keep and the flags on groups mean for each variable of an L1 estimator."""
+    """What --keep, --sign and the flags on groups mean for each variable of an L1 estimator."""
     settings: dict[str, Any] = {"l1_ratio": options.l1_ratio}
     if table.kept:
-        factors = 1.0 - encoding.in_groups(table.kept)
+        factors = 1.0 - encoding.in_groups(table.kept_groups)
         if outcome.can_separate():
             _penalize_rare_levels(factors, table, encoding)
         settings["penalty_factor"] = factors
+    if table.signs:
+        signs = [table.signs.get(each.column, 0) * each.is_column for each in encoding.variables]
+        settings["signs"] = np.array(signs)
     if options.has_groups:
         labels = np.array([_group_of(name, table, options) for name in encoding.groups], object)
         settings |= {"feature_groups": labels[encoding.owners], "group_ratio": options.group_ratio}
@@ -120,7 +173,7 @@ def _penalty(
 
 def _group_of(name: str, table: Table, options: Options) -> str | None:
     """A kept column is in none, since a group has one penalty factor."""
-    if name in table.kept:
+    if name in table.kept_groups:
         return None
     if name in table.column_groups:
         return f"group {table.column_groups[name]}"
@@ -141,33 +194,44 @@ def _penalize_rare_levels(factors: np.ndarray, table: Table, encoding: Encoding)
             factors[encoding.in_groups([name])] = penalized
 
 
-def _verdict(
-    plan: Plan, data: Dataset, table: Table, outcome: Outcome, options: Options, kept: np.ndarray
-) -> tuple[Choice, NullTest]:
-    """The test has a seed of its own, so that the verdict does not hang on the user's."""
-
-    def fitted(strengths: dict[str, float]) -> Any:
-        return plain_at(plan, strengths).fit(data.X, data.y, data.weights, **data.inputs)
-
-    def coefficients(strengths: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
-        plain = fitted(strengths)
-        return plain.coef_, plain.intercept_
-
-    choice = _choice_of(plan.estimator)
-    residuals = outcome.residuals(fitted(null_strengths(choice)), data)
+def _test(
+    plan: Plan, choice: Choice, data: Dataset, table: Table, outcome: Outcome, kept: np.ndarray
+) -> NullTest:
+    """It has a seed of its own, so that the verdict does not hang on the user's."""
+    residuals = outcome.residuals(_fitted(plan, data, null_strengths(choice)), data)
     if table.times is None:
         rows = replace(data, groups=units_of(data))
     else:
         rows, residuals = prewhitened(data, residuals, table.times)
-    test = permutation_p_value(rows, residuals, kept, outcome.by_ranks)
-    trust = table.times is None
-    return judged(choice, test.p_value, kept, coefficients, options.max_overlap, trust), test
+    return permutation_p_value(rows, residuals, kept, outcome.by_ranks)
+
+
+def _fitted(plan: Plan, data: Dataset, strengths: dict[str, float]) -> Any:
+    return plain_at(plan, strengths).fit(data.X, data.y, data.weights, **data.inputs)
+
+
+def _coefficients(
+    plan: Plan, data: Dataset, strengths: dict[str, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    plain = _fitted(plan, data, strengths)
+    return plain.coef_, plain.intercept_
 
 
 def plain_at(plan: Plan, strengths: dict[str, float]) -> Any:
     """The unfitted estimator for one penalized fit, with no refit after it."""
     plain = plan.estimator.with_best_params().set_params(**strengths)
     return plain.set_params(relax=False) if "relax" in plain.get_params() else plain
+
+
+def plain_for(found: RowsFit) -> SparseLinearModel:
+    """That which stands for the model in halves of the rows, or beside it on the slider."""
+    plan, table, data = found.plan, found.fit.table, found.fit.data
+    if not (found.choice.has_shapes and found.fit.options.stability):
+        return plain_at(plan, found.choice.strengths)
+    # The alpha that suits many hinges would let in noise beside their sums.
+    encoded = Encoded(data.X, data.gaps, found.gaps, [])
+    tuned = clone(plan.estimator).fit(encoded, plan.y, table.weights, table.groups, **table.inputs)
+    return plain_at(plan._replace(estimator=tuned), _choice_of(tuned).strengths)
 
 
 def _choice_of(estimator: Any) -> Choice:
@@ -183,7 +247,7 @@ def _choice_of(estimator: Any) -> Choice:
     )
 
 
-def tuning_score(found: RowsFit, plain: Any) -> TuningScore:
+def tuning_score(found: RowsFit, plain: SparseLinearModel) -> TuningScore:
     """The cross-validated score, in the form that is easiest to read."""
     data, choice, estimator = found.fit.data, found.choice, found.plan.estimator
     loss = implementation(found.fit.loss)
@@ -202,7 +266,8 @@ def tuning_score(found: RowsFit, plain: Any) -> TuningScore:
         if typical := median(abs(data.y - constant), data.weights):
             # An outlier's own loss can be nearly all of the mean, whatever the model.
             folds = row_folds(estimator.cv, data, SQUARED, estimator.random_state)
-            errors = np.concatenate(run_folds(partial(_errors, plain), folds, estimator.n_jobs))
+            work = partial(_errors, plain)
+            errors = np.concatenate(run_folds(work, folds, estimator.n_jobs))
             weights = np.concatenate([data.weights[test] for _, test in folds.splits])
             return TuningScore("median_error_explained", 1 - median(errors, weights) / typical)
     (null_loss,) = loss.mean_loss(data, data.with_offset(np.full((1, len(data.y), 1), constant)))

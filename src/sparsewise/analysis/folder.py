@@ -84,6 +84,8 @@ class ParquetFolder(Source):
                 f"The checks for misleading columns saw {len(rows.sample):,} of the rows, evenly "
                 "spaced, with those whose targets are the most extreme."
             )
+        if self.options.terms != "linear":
+            notes.append("A folder gets straight lines only. Curves and pairs need one file.")
         return [*notes, *rows.notes]
 
     def _check_served(self) -> None:

@@ -24,16 +24,20 @@ from sparsewise.selection.folds import IndexFolds, Split
 from sparsewise.selection.runner import run_folds
 from sparsewise.selection.splitters import as_splitter, seeded_splitter, units_of
 from sparsewise.tables.table import Table
+from sparsewise.terms.shapes import has_shapes
 
 OUTER_FOLDS, FEWEST_ROWS = 5, 20
 MOST_REPEATS, PREDICTIONS_WANTED = 4, 600  # repeats steady the score of a small table
 SECONDS, SECONDS_FOR_REPEATS = 60, 20  # on a typical core, as estimated from the table's size
+COST_OF_SHAPES = 3  # times that of the straight lines alone
 FAR = 10  # times a column's median distance from its median: about 7 standard deviations
 
 
 def count_repeats(fit: Fit) -> int:
     """How many rounds of outer folds to run, which is 0 for none."""
     table, asked, seconds = fit.table, fit.options.holdout, OUTER_FOLDS * _seconds(fit)
+    if has_shapes(fit.encoding):
+        seconds *= COST_OF_SHAPES
     if asked is False or (asked is None and (seconds > SECONDS or len(table.y) < FEWEST_ROWS)):
         return 0
     wanted = 1 if table.times is not None else np.ceil(PREDICTIONS_WANTED / len(table.y))
@@ -144,8 +148,10 @@ def _predict(
 
 
 def values_for(model: TableModel, table: Table) -> np.ndarray:
-    X = table.X
-    predictors = X @ model.coef.T if sparse.issparse(X) else model.products(X, [])
+    if sparse.issparse(table.X):
+        predictors = model.encoding.encode(table.X).X @ model.coef.T
+    else:
+        predictors = model.products(table.X, [])
     if table.offset is not None:
         predictors = predictors + table.offset[:, None]
     return model.outcome.values(predictors + model.intercept)

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from sparsewise._checks import Matrix
+from sparsewise.analysis.subgroups import Nested
+from sparsewise.data.dataset import Dataset
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
@@ -17,6 +20,7 @@ from sparsewise.tables.matching import level_key
 from sparsewise.tables.table import Table
 from sparsewise.terms.base import Variable
 from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.pairs import Pair
 
 LEVEL, DEFAULT_FDR = 0.95, 0.1
 # Products with a kept column are looked for among so many variables, in so many rows.
@@ -57,19 +61,38 @@ def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> I
     table, encoding, data = fit.table, fit.encoding, fit.data
     if not encoding.is_numeric:
         encoding = encoding.for_contrasts(table.X, references)
-        encoded = encoding.encode(table.X)
-        data = replace(data, X=encoded.X, gaps=encoded.gaps)
+        data = _in_terms_of(encoding, fit)
     inference = infer_rows(outcome.tested(data), encoding, _question(fit, encoding))
+    subgroups = {
+        pair.name: _subgroups(pair, encoding, fit, outcome)
+        for pair in encoding.terms_of(Pair)
+        if pair.always
+    }
     rows = inference._run.rows
     if len(rows) < len(table.y) and not sparse.issparse(table.X):
         table = table.take(rows)
     adjusted = inference._run.adjusted_for[:MOST_FACTORS]
     shown = [*fit.encoding.groups_of(fit.used), *table.kept, *inference.selected, *adjusted]
     sizes = yes_or_no_sizes(table, list(dict.fromkeys(shown)))
-    if not encoding.is_numeric:
+    if not sparse.issparse(table.X):
         sizes |= encoding.sizes(table.X)
+    # A pair is centred, so that a kept column's own estimate is its average effect.
+    adjusted = [name for name in adjusted if name in encoding.columns]
     products = _products_with_kept(data.X, rows, encoding, table.kept, adjusted)
-    return Intervals(inference, len(rows), sizes, products)
+    return Intervals(inference, len(rows), sizes, products, subgroups)
+
+
+def _in_terms_of(encoding: Encoding, fit: Fit) -> Dataset:
+    encoded = encoding.encode(fit.table.X)
+    return replace(fit.data, X=encoded.X, gaps=encoded.gaps)
+
+
+def _subgroups(pair: Pair, encoding: Encoding, fit: Fit, outcome: Outcome) -> pd.DataFrame:
+    term = Nested.of(pair, encoding, fit.table.column(pair.columns[1]))
+    nested = term.within(encoding)
+    found = infer_rows(outcome.tested(_in_terms_of(nested, fit)), nested, _question(fit, nested))
+    rows = found.table.loc[list(map(str, term.variables))].drop(columns="q_value")
+    return rows.assign(effect=term.effects, subgroup=term.subgroups)
 
 
 def intervals_from_moments(
@@ -96,7 +119,7 @@ def _question(fit: Fit, encoding: Encoding) -> Question:
         loss=fit.loss,
         fdr=fit.options.fdr or DEFAULT_FDR,
         level=LEVEL,
-        kept=list(fit.table.kept),
+        kept=fit.table.kept_groups,
         together=as_feature_groups(labels, len(labels), None) if any(labels) else None,
         seed=0,
         n_jobs=fit.options.jobs,

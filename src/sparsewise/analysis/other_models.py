@@ -17,6 +17,7 @@ from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
 from sparsewise.solvers.nonoverlap.reassignment import can_reassign, reassign
 from sparsewise.solvers.nonoverlap.solver import Solution
 from sparsewise.tables.table import Table
+from sparsewise.terms.shapes import has_shapes
 
 SMALL_TABLE = 1e6  # in rows times coefficients
 DEPTH, SMALL_DEPTH = 4, 20  # refits end at so many times less than the chosen alpha
@@ -41,6 +42,8 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
     if not findings.beats_null or not (findings.choice.paths or table is not None):
         return None
     encoding = findings.model.encoding
+    if has_shapes(encoding):  # the other models have other corners
+        return None
     models, width = _models(findings, table), len(encoding.owners)
 
     def label(position: int) -> Label:

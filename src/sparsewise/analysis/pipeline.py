@@ -50,6 +50,8 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         sizes=fit.sizes,
         scales=selection.scales,
         level_sizes=selection.level_sizes,
+        percentiles=selection.percentiles,
+        codes=selection.codes,
         gaps=selection.gaps,
         fill=source.fill,
         warnings=cautions + no_signal(selection, held_out),

@@ -18,7 +18,7 @@ from sparsewise import outcomes
 from sparsewise._checks import as_choice, as_count, as_flag, as_number, as_seed
 from sparsewise._version import __version__
 from sparsewise.data.annotated import is_annotated
-from sparsewise.data.checks import is_dask
+from sparsewise.data.checks import SIGNS, is_dask
 from sparsewise.data.frames import is_frame
 from sparsewise.inference.reporting import has_test
 from sparsewise.losses.catalogue import BY_NAME, implementation
@@ -68,6 +68,8 @@ def as_options(keywords: Mapping[str, Any]) -> Options:
         raise ValueError("--jobs must be a count, or -1 for all cores.")
     if options.l1_ratio == 0:
         raise ValueError("--l1-ratio must be above 0, since a ridge selects nothing.")
+    if wrong := [sign for sign in options.signs.values() if sign not in SIGNS]:
+        raise ValueError(f"--sign takes COLUMN=+ or COLUMN=-, not {wrong[0]!r}.")
     given = options.given
     for name in given:
         needs = [need.partition("=") for need in DECLARED[name].needs]
@@ -90,6 +92,8 @@ def _checked(name: str, value: Any) -> Any:
             return _one_name(value, spelt)
         case Form.PAIRS:
             return _pairs(value, f"{spelt} takes {declared.metavar}")
+        case Form.COLUMN_PAIRS:
+            return _column_pairs(value, f"{spelt} takes {declared.metavar}")
         case Form.TEXT:
             return as_choice(value, spelt, declared.choices) if declared.choices else str(value)
         case Form.NUMBER:
@@ -129,6 +133,16 @@ def _pairs(given: Any, expected: str) -> dict[str, str]:
     return dict(text.split("=", 1) for text in as_texts(given))
 
 
+def _column_pairs(given: Any, expected: str) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for each in [given] if np.isscalar(given) else given or ():
+        names = each.split(":") if isinstance(each, str) else as_texts(each)
+        if len(names) != 2 or not all(names):
+            raise ValueError(f"{expected}, or in Python a list of pairs, and not {each!r}.")
+        pairs.append((names[0], names[1]))
+    return tuple(pairs)
+
+
 def settled(options: Options) -> Options:
     """With the task, the loss and the intervals that other options imply, if all agree."""
     if options.task is not None:
@@ -142,6 +156,10 @@ def settled(options: Options) -> Options:
         if options.intervals is False:
             raise ValueError("--fdr and --reference need the intervals; leave out --no-intervals.")
         options = replace(options, intervals=True)
+    if options.terms in ("curves", "pairs") and options.straight_flag:
+        raise ValueError(
+            f"--terms {options.terms} cannot go with {options.straight_flag}; choose one."
+        )
     for kind in outcomes.KINDS:
         options = kind.settle(options)
     if options.time is not None and (options.intervals or options.stability):
@@ -167,7 +185,8 @@ def roles_of(options: Options) -> Roles:
     return Roles(
         targets=options.target,
         drop=options.drop,
-        keep=options.keep,
+        keep=(*options.keep, *(name for pair in options.interact for name in pair)),
+        interact=options.interact,
         categorical=options.categorical,
         weights=options.weights,
         group=options.group,
@@ -229,6 +248,8 @@ def _plain(value: Any) -> Any:
         return str(value)
     if np.isscalar(value):
         return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, tuple) and isinstance(value[0], tuple):  # pairs of columns
+        return list(value)
     texts = as_texts(value)
     return texts[0] if len(texts) == 1 else list(texts)
 
@@ -243,6 +264,8 @@ def _flags(given: dict[str, Any]) -> Iterator[str]:
         if isinstance(value, bool):
             yield flag(name) if value else flag(name).replace("--", "--no-")
             continue
+        if DECLARED[name].form is Form.COLUMN_PAIRS:
+            value = list(map(":".join, value))
         texts = map("=".join, value.items()) if isinstance(value, dict) else as_texts(value)
         for text in texts:
             yield from (flag(name), text)

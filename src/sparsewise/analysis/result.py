@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -24,6 +24,9 @@ from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.report.account import account_of, as_frame, as_record
 from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.tables.reading.options import as_reading, as_texts
+
+if TYPE_CHECKING:
+    from sparsewise.plot.curves import Parts
 
 
 class Analysis:
@@ -97,6 +100,9 @@ class Analysis:
 
         With intervals it has the columns of `Inference.table` too, and any ratios with their ends.
         Each level is then set against its column's `reference`. For a panel it is `markers_`.
+
+        A curve or a pair has one row, with its test as a whole and no coefficient. Rows such as
+        `age=30 vs 50` follow a curve's, and the effects in any subgroups come last.
         """
         return as_frame(self._findings)
 
@@ -188,6 +194,13 @@ class Analysis:
         check_outputs({".html": Path(file)}, [])
         with replacing(Path(file)) as draft:
             draft.write_text(self._page(), "utf-8")
+
+    @property
+    def _parts(self) -> "Parts":
+        """What `plot.curves` draws."""
+        from sparsewise.report.drawings import parts_of
+
+        return parts_of(self._findings)
 
     def _page(self) -> str:
         # These load Matplotlib.

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.fitting import fit_rows, plain_at, tuning_score
+from sparsewise.analysis.fitting import fit_rows, plain_for, tuning_score
 from sparsewise.analysis.held_out import count_repeats, outer_folds
 from sparsewise.analysis.intervals import yes_or_no_sizes
 from sparsewise.analysis.request import reading_of, roles_of
+from sparsewise.analysis.shapes import codes, percentiles, wild_value_notes, with_requests
 from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.counts import Normalization
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import DECLARED, Options
 from sparsewise.outcomes import outcome_of
-from sparsewise.outcomes.base import Fit, Target
+from sparsewise.outcomes.base import Target
 from sparsewise.outcomes.outliers import outlier_warning
 from sparsewise.report.findings import HeldOut, Tuning
 from sparsewise.tables.column_groups import column_groups
@@ -32,6 +33,7 @@ class RowsInMemory(Source):
         self.options = options
         table = read_table(data, roles_of(options), reading_of(options))
         table = self._prepared(table, are_genes=is_annotated_source(data))
+        table = with_requests(table, options)
         self.notes = list(table.notes)
         if options.feature_groups is not None:
             groups = column_groups(options.feature_groups, table.names, self.notes)
@@ -54,7 +56,8 @@ class RowsInMemory(Source):
         table, options = self.table, self.options
         found = fit_rows(table, self.outcome, options, self.notes)
         fit, plan, model = found.fit, found.plan, found.model
-        plain = plain_at(plan, found.choice.strengths)
+        self.notes += wild_value_notes(fit)
+        plain = plain_for(found)
         tuning = Tuning(
             penalty=plan.penalty or penalty_name(options),
             model=plan.model,
@@ -65,13 +68,22 @@ class RowsInMemory(Source):
             test=found.test,
             units=plan.units,
             plain=plain,
+            tried="linear" if options.straight_flag else options.terms,
         )
         sizes = yes_or_no_sizes(table, [*model.selected_, *table.kept])
         if not sparse.issparse(table.X):
             sizes |= fit.encoding.sizes(table.X)
-            model = replace(model, limits=_limits(fit))
         scales = fit.data.design(centre=True, standardize=False).norms
-        return Selection(model, fit, scales, found.gaps, sizes, tuning=tuning)
+        return Selection(
+            model,
+            fit,
+            scales,
+            found.gaps,
+            sizes,
+            tuning=tuning,
+            percentiles=percentiles(fit),
+            codes=codes(fit),
+        )
 
     def default_held_out(self, selection: Selection) -> HeldOut | None:
         if not (repeats := count_repeats(selection.fit)):
@@ -111,14 +123,3 @@ def on_log_scale(table: Table, options: Options, log_counts: bool) -> Table:
         )
     X = X if is_sparse else pd.DataFrame(X, columns=table.names, copy=False)
     return replace(table, X=X, normalization=scale)
-
-
-def _limits(fit: Fit) -> np.ndarray:
-    """The range, widened by its own length on each side, and rounded to hide any row's value."""
-    limits = np.zeros((fit.coef.shape[1], 2))
-    for j in fit.used:
-        column = fit.data.X[:, [j]]
-        low, high = float(column.min()), float(column.max())
-        digits = 1 - int(np.floor(np.log10(high - low or 1.0)))
-        limits[j] = round(2 * low - high, digits), round(2 * high - low, digits)
-    return limits

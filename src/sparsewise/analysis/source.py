@@ -30,6 +30,8 @@ class Selection(NamedTuple):
     level_sizes: dict[Variable, int]
     tuning: Tuning | None = None
     panel: MarkerPanel | None = None
+    percentiles: Mapping[str, np.ndarray] = {}  # these two are as in `Findings`
+    codes: Mapping[str, tuple[float, float]] = {}
 
 
 class Source(ABC):
@@ -50,7 +52,8 @@ class Source(ABC):
     @classmethod
     def check_options(cls, options: Options) -> None:
         for name, value in options.given.items():
-            if name not in cls.takes and value is not False:  # which only turns something off
+            turns_off = value is False or (name, value) == ("terms", "linear")
+            if name not in cls.takes and not turns_off:
                 raise ValueError(cls.refusal(flag(name)))
 
     @classmethod

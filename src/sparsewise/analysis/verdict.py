@@ -7,11 +7,15 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsewise.inference.permutation_test import NullTest
 from sparsewise.report.findings import Choice
 
 LEVEL = 0.05
 BEYOND_DOUBT = 5.0  # standard errors of cross-validated gain over the first model
 MOST_FALLBACKS = 10
+# The screens' share of the level. A curve or a pair that is worth having is far beyond it, and the
+# rest leaves the straight lines nearly all their power.
+FOR_SHAPES = 0.1
 
 PenalizedFit: TypeAlias = Callable[[dict[str, float]], tuple[ArrayLike, ArrayLike]]
 """From the strengths of the penalties to coefficients and intercepts."""
@@ -19,6 +23,23 @@ PenalizedFit: TypeAlias = Callable[[dict[str, float]], tuple[ArrayLike, ArrayLik
 
 def null_strengths(choice: Choice) -> dict[str, float]:
     return dict.fromkeys(choice.strengths, 0.0) | {"alpha": 2 * float(choice.results["alpha"][0])}
+
+
+def with_screens(test: NullTest, p_value: float) -> NullTest:
+    """The test of straight lines, and the screens for curves and pairs, by Bonferroni's rule.
+
+    It keeps the resolution of a thousand shuffles.
+    """
+    lines = int(1000 * test.p_value / (1 - FOR_SHAPES) + 1e-6) / 1000
+    shapes = max(p_value / FOR_SHAPES, 0.001)
+    return test._replace(p_value=min(lines, shapes, 1.0), has_screens=True)
+
+
+def stands(choice: Choice, p_value: float, trust: bool) -> bool:
+    """With `trust`, a gain in the folds that is beyond doubt stands whatever the test says."""
+    score, error = choice.results["mean_test_score"], choice.results["sem_test_score"]
+    best = int(np.nanargmax(score))
+    return bool(p_value <= LEVEL or (trust and score[best] - score[0] > BEYOND_DOUBT * error[best]))
 
 
 def judged(
@@ -29,15 +50,10 @@ def judged(
     max_overlap: float | None = None,
     trust: bool = True,
 ) -> Choice:
-    """The null model if chance could do as well, and otherwise one that selects something.
-
-    With `trust`, a gain in the folds that is beyond doubt stands whatever the test says.
-    """
-    score, error = choice.results["mean_test_score"], choice.results["sem_test_score"]
-    best, selects = int(np.nanargmax(score)), choice.coef[:, ~kept].any()
+    """The null model if chance could do as well, and otherwise one that selects something."""
+    selects = choice.coef[:, ~kept].any()
     if p_value > LEVEL:
-        clear = trust and score[best] - score[0] > BEYOND_DOUBT * error[best]
-        return _moved(choice, 0, fit) if selects and not clear else choice
+        return _moved(choice, 0, fit) if selects and not stands(choice, p_value, trust) else choice
     for index in [] if selects else _fallbacks(choice, max_overlap):
         other = _moved(choice, index, fit)
         if other.coef[:, ~kept].any():

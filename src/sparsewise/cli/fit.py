@@ -21,9 +21,9 @@ def fit(file: Path, as_json: bool, **options: Any) -> None:
     FILE is CSV or TSV (compressed too), Excel, Parquet, SPSS, Stata, SAS, .h5ad or svmlight; or,
     for regression on more than fits in memory, a folder of Parquet files.
 
-    Cross-validates the lasso's models and their pruned refits, prints the shortest that predicts
-    well, and marks the variables that are confirmed. Three or more classes, or several targets, get
-    a list of variables each.
+    Cross-validates the lasso's models and their pruned refits, with curves and pairs where they
+    help. Prints the shortest that predicts well, and marks the variables that are confirmed. Three
+    or more classes, or several targets, get a list of variables each.
     """
     # Imported here so that --help and mistakes in the flags are answered at once.
     from sparsewise.analysis.api import analyze

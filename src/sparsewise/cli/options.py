@@ -30,6 +30,7 @@ SETTINGS: dict[Form, dict[str, Any]] = {
     Form.COLUMN: {"multiple": True},  # or else click would keep the last of two, silently
     Form.TEXTS: {"multiple": True},
     Form.PAIRS: {"multiple": True},
+    Form.COLUMN_PAIRS: {"multiple": True},
     Form.TEXT: {},
     Form.NUMBER: {"type": float},
     Form.SHARE: {"type": float},
@@ -61,7 +62,7 @@ def _as_flag(name: str) -> Callable[[Command], Command]:
         settings = settings | {"default": DEFAULTS[name]}
     if declared.form is Form.SWITCH:
         spelt += "/" + spelt.replace("--", "--no-")
-    if declared.form in (Form.TEXTS, Form.PAIRS):
+    if declared.form in (Form.TEXTS, Form.PAIRS, Form.COLUMN_PAIRS):
         text += " Repeatable."
     if declared.needs:
         text += f" Needs {needed_by(name)}."

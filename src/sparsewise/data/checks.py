@@ -24,7 +24,7 @@ from sparsewise.data.names import distinct, names_or_positions, suggest
 if TYPE_CHECKING:
     import pandas as pd
 
-SIGNS: dict[object, int] = {1: 1, -1: -1, 0: 0, "+": 1, "-": -1}
+SIGNS: dict[object, int] = {1: 1, -1: -1, 0: 0, "+": 1, "-": -1, "1": 1, "-1": -1}
 
 
 def is_dask(values: object) -> bool:

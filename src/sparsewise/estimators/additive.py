@@ -27,11 +27,10 @@ from sparsewise.estimators.l1.classifier import _Classifier
 from sparsewise.estimators.l1.regressor import _Regressor
 from sparsewise.estimators.l1.survival import _Survival
 from sparsewise.selection.runner import check_jobs
-from sparsewise.selection.shape_basis import Columns, far_limits, shapes_of, variables_of, within
+from sparsewise.selection.shape_basis import Columns, far_limits, variables_of, within
 from sparsewise.selection.shapes import find_shapes
-from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
-from sparsewise.terms.pairs import Pair
+from sparsewise.terms.shapes import curve_records, pair_records, shapes_of
 
 PairsLike: TypeAlias = Sequence[Sequence[str | int]] | None
 Part = TypeVar("Part")
@@ -51,24 +50,19 @@ class AdditiveModel(L1Model):
     @property
     def curves_(self) -> dict[Any, Any]:
         """By column, the corners of its curve: `{"x": [...], "effect": [...]}`."""
-        return self._by_response(
-            lambda coef: {term.name: term.record(own) for term, own in self._used(Curve, coef)}
-        )
+        return self._by_response(lambda coef: curve_records(self.encoding_, coef))
 
     @property
     def pairs_(self) -> list[dict[str, list]] | dict[Any, list[dict[str, list]]]:
         """For each pair, its `columns`, and its `effect` at their points `x` and `y`."""
-        return self._by_response(
-            lambda coef: [term.record(own) for term, own in self._used(Pair, coef)]
-        )
+        return self._by_response(lambda coef: pair_records(self.encoding_, coef))
 
     @property
     def shapes_(self) -> dict[Any, Any]:
         """Each curve and pair in words."""
         return self._by_response(
             lambda coef: {
-                term.name: term.words(own)
-                for term, own in [*self._used(Curve, coef), *self._used(Pair, coef)]
+                term.name: term.words(own) for term, own in shapes_of(self.encoding_, coef)
             }
         )
 
@@ -108,10 +102,6 @@ class AdditiveModel(L1Model):
         responses = self._responses()
         return parts[0] if responses is None else dict(zip(responses, parts, strict=True))
 
-    def _used(self, kind: type[Curve | Pair], coef: np.ndarray) -> list[tuple[Any, np.ndarray]]:
-        shapes = shapes_of(self.encoding_, coef)
-        return [(term, own) for term, own in shapes if isinstance(term, kind) and own.any()]
-
     def _find(self, data: Dataset) -> None:
         check_jobs(self.n_jobs)
         names = names_or_positions(self._column_names, self.n_features_in_)
@@ -131,7 +121,7 @@ class AdditiveModel(L1Model):
         self.encoding_ = found.encoding
         self._set_coefficients(found.coef, found.intercept)
         self.terms_ = found.terms
-        self.loss_ = found.options.loss
+        self.loss_ = found.loss
         self.cv_results_ = found.results
         self.best_index_ = found.best_index
         counted = data.X if data.weights.all() else data.take(np.flatnonzero(data.weights)).X

@@ -45,6 +45,7 @@ class Results:
     aliased: np.ndarray  # variables that others determine
     separated: np.ndarray  # variables without a finite estimate
     stands_for: dict[int, list[int]] = field(default_factory=dict)  # a unit's near-duplicates
+    tries: np.ndarray | float = 1.0  # the tests that each unit's stands for, having been picked
 
     @property
     def p_values(self) -> np.ndarray:
@@ -56,7 +57,7 @@ class Results:
     @property
     def q_values(self) -> np.ndarray:
         """By Benjamini and Hochberg, over all units, tested or not."""
-        q_values = self.p_values
+        q_values = np.minimum(self.p_values * self.tries, 1.0)
         if not self.kept.all():
             q_values[~self.kept] = stats.false_discovery_control(q_values[~self.kept])
         return q_values

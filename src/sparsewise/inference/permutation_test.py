@@ -36,6 +36,7 @@ class NullTest(NamedTuple):
 
     p_value: float
     shuffles: int  # 0 if their normal limit was used
+    has_screens: bool = False  # whether the screens for curves and pairs have a share in it
 
 
 def permutation_p_value(

@@ -30,6 +30,7 @@ from sparsewise.losses.rowwise import RowwiseFamily
 from sparsewise.losses.smooth import Family
 from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.shapes import Shape
 
 FEWEST_ROWS = 5
 FEW_GROUPS = 15  # with fewer, the cluster sandwich is unsteady
@@ -239,6 +240,15 @@ def _units(encoding: Encoding, question: Question) -> tuple[np.ndarray, np.ndarr
     return np.unique(codes + 2 * count * marks, return_inverse=True)[1], kept
 
 
+def _tries(encoding: Encoding, units: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """For each unit. A curve or a pair was the best of many that were looked at."""
+    tries = np.ones(units.max() + 1)
+    for term in encoding.terms:
+        if (count := term.tries(len(encoding.names))) > 1:
+            tries[units[encoding.in_groups(term.groups) & ~kept]] = count
+    return tries
+
+
 def _checked_rows(data: Dataset, loss: NamedLoss | Loss) -> Rows:
     family = _family(loss)
     assert family is not None
@@ -258,6 +268,7 @@ def _inference(
     results: Results, basis: _Basis, encoding: Encoding, question: Question
 ) -> Inference:
     units, kept = _units(encoding, question)
+    results = replace(results, tries=_tries(encoding, units, kept))
     owners = np.array(encoding.groups, object)[encoding.owners]
     table, positions, columns = _table(results, units, basis.scales, encoding, question.level)
     chosen = results.q_values[units] <= np.where(kept, 1 - question.level, question.fdr)
@@ -356,13 +367,15 @@ def _notes(
 
 def _cautions(results: Results, rows: Rows, encoding: Encoding) -> list[tuple[str, list[str], str]]:
     found: list[tuple[str, list[str], str]] = []
-    if separated := results.separated.tolist():
+    # That the far end of a curve has only one outcome just shortens its band.
+    separated = [j for j in results.separated if not isinstance(encoding.term_of(j), Shape)]
+    if separated:
         message = (
             f"No finite estimate exists for {listed([encoding.labels[j] for j in separated])}: the "
             f"columns {rows.problem.loss.separation}, at least in part. They get a score test but "
             "no interval. Merge rare levels, or drop a column that gives the outcome away."
         )
-        found.append(("separation", encoding.groups_of(results.separated), message))
+        found.append(("separation", encoding.groups_of(np.array(separated)), message))
     if rows.data.groups is not None and rows.n_clusters < FEW_GROUPS:
         groups = counted(rows.n_clusters, "group")
         found.append(

@@ -10,6 +10,7 @@ import numpy as np
 from sparsewise import outcomes
 from sparsewise.data.names import distinct, listed, names_or_positions
 from sparsewise.data.spellings import EITHER_NUMBER
+from sparsewise.estimators.additive import AdditiveModel
 from sparsewise.losses.baseline_hazard import as_times
 from sparsewise.models.table_model import NewRows, TableModel
 from sparsewise.options import ROLES
@@ -27,6 +28,7 @@ from sparsewise.tables.reading.files import read_source
 from sparsewise.tables.reading.options import as_texts
 from sparsewise.tables.summary_rows import without_samples
 from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.shapes import linear_part
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,11 @@ def as_table_model(model: Any) -> TableModel:
         encoding = Encoding.of_numbers(distinct(names))
     else:
         encoding = model.encoder_.encoding_
+    limits = None
+    if isinstance(model, AdditiveModel):
+        encoding = model.encoding_
+        by_variable = dict(zip(linear_part(encoding).variables, model._limits, strict=True))
+        limits = np.array([by_variable.get(each, (0.0, 0.0)) for each in encoding.variables])
     names = distinct([name.strip() for name in encoding.columns])
     outcome, intercept = next(filter(None, (kind.of_estimator(model) for kind in outcomes.KINDS)))
     roles = [*getattr(model, "_row_inputs", ()), *filter(outcome.levels_of, ROLES)]
@@ -154,6 +161,8 @@ def as_table_model(model: Any) -> TableModel:
         coef=np.atleast_2d(model.coef_),
         intercept=intercept,
         inputs={role: role for role in roles},
+        limits=limits,
+        clips=limits is not None,
         normalization=getattr(model, "_normalization", None),
     )
 

@@ -22,8 +22,8 @@ from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.options import Options, check_options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
-from sparsewise.selection.shape_basis import linear_part
 from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.shapes import linear_part
 
 
 def check_path(path: Path, sizes: Sizes) -> None:

@@ -189,6 +189,7 @@ TABLE_MODEL: Fields = {
     "missing": ("missing", sequence(TEXT)),
     "inputs": ("inputs", mapping(choice(*ROLES), TEXT)),
     "limits": ("limits", optional(array("variables", "ends"))),
+    "clips": ("clips", FLAG),
     "scoring_columns": ("scoring_columns", mapping(choice("weights", "counts", "group"), TEXT)),
 }
 

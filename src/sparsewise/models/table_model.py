@@ -1,4 +1,4 @@
-"""A linear model of a table's own columns: what `sparsewise fit --out` saves."""
+"""A model of a table's own columns: what `sparsewise fit --out` saves."""
 
 import warnings
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ from sparsewise.tables.reading.frames import cells_of
 from sparsewise.tables.rows import checked_inputs
 from sparsewise.terms.base import Levels
 from sparsewise.terms.encoding import Encoding
+from sparsewise.terms.shapes import shapes_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,6 +52,7 @@ class TableModel:
     missing: tuple[str, ...] = ()  # the user's own spellings of it
     inputs: dict[str, str] = field(default_factory=dict)  # what new rows need too, by role
     limits: np.ndarray | None = None  # (variables, 2), well outside the training range
+    clips: bool = False  # whether a column's value beyond its limits counts as the nearer one
     normalization: Normalization | None = None  # of counts, before the encoding
     scoring_columns: dict[str, str] = field(default_factory=dict)  # what only a score needs
 
@@ -114,26 +116,40 @@ class TableModel:
         """`X @ coef.T`, for a frame whose columns already have their types and their spelling."""
         groups = self.groups
         encoding = self.encoding.select(groups)
-        encoded = encoding.encode(frame[encoding.names])
-        notes += encoded.notes(encoding.flagged) + self._far_outside(frame)
+        far = self._far_outside(frame)
+        frame = frame[encoding.names]
+        if far and self.clips:
+            limits = self.column_limits
+            frame = frame.assign(**{name: frame[name].clip(*limits[name]) for name in limits})
+        encoded = encoding.encode(frame)
+        notes += [*encoded.notes(encoding.flagged), *far.values()]
         return encoded.X @ self.coef[:, self.encoding.in_groups(groups)].T
 
-    def _far_outside(self, frame: pd.DataFrame) -> list[str]:
+    @property
+    def column_limits(self) -> dict[str, list[float]]:
+        """Of each column that has a straight line."""
         if self.limits is None:
-            return []
-        found = []
-        for j in np.flatnonzero(self.coef.any(axis=0)):
-            variable, (low, high) = self.encoding.variables[j], self.limits[j]
-            if not variable.is_column:
-                continue
-            column = frame[variable.column]
+            return {}
+        used = {self.encoding.variables[j]: j for j in np.flatnonzero(self.coef.any(axis=0))}
+        return {each.column: self.limits[j].tolist() for each, j in used.items() if each.is_column}
+
+    def _far_outside(self, frame: pd.DataFrame) -> dict[str, str]:
+        """A note for each such column."""
+        limits = self.column_limits
+        for term, _ in shapes_of(self.encoding, self.coef):
+            for name, (low, high) in term.ends.items():
+                limits.setdefault(name, [2 * low - high, 2 * high - low])
+        found = {}
+        for name, (low, high) in limits.items():
+            column = frame[name]
             if (far := (column < low) | (column > high)).any():
                 row = int(far.argmax())
-                found.append(
-                    f"{variable.column!r} is far outside its training range in "
-                    f"{counted(far.sum(), 'row')}, such as {column.iloc[row]:g} in row {row + 1}. "
-                    "Check its units."
+                found[name] = (
+                    f"{name!r} is far outside its training range in {counted(far.sum(), 'row')}, "
+                    f"such as {column.iloc[row]:g} in row {row + 1}. Check its units."
                 )
+                if self.clips:
+                    found[name] += " The model does not follow it that far."
         return found
 
 

@@ -208,6 +208,8 @@ class SeveralAmounts(Amounts):
             raise ValueError("Several targets take only squared loss; fit them one at a time.")
         given = {
             "--keep": options.keep,
+            "--interact": options.interact,
+            "--sign": options.signs,
             "--offset": options.offset,
             "--intervals": options.intervals,
         }

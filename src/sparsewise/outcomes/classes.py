@@ -73,6 +73,8 @@ class Classes(Outcome):
                 f"--intervals needs two classes, and {name!r} has {count}. Make a column for one "
                 "against the rest, or if they are amounts give --task regression."
             )
+        if count > 2 and options.signs:
+            raise ValueError(f"--sign needs two classes, and there are {count}; leave it out.")
         if count > 2 and options.offset:
             raise ValueError(f"--offset needs two classes, and there are {count}. Use --keep.")
         if count > 2 and options.task is None and target.values.dtype != object:
@@ -144,7 +146,7 @@ class Classes(Outcome):
     def plan(self, setup: Setup) -> Plan:
         options, name, y = setup.options, self.model_name(setup.options), self.response(setup.table)
         if len(self.classes) > 2 and self.logistic:
-            if options.keep:
+            if setup.table.kept:
                 setup.notes.append(
                     "The classes share what --keep names, so their lists are not pushed apart."
                 )

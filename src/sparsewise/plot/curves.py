@@ -1,14 +1,15 @@
 """An additive model's curves and pairs, in the units of their columns."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from sparsewise.plot import canvas
-from sparsewise.plot.inputs import Estimator, fitted, refusal
+from sparsewise.plot.inputs import fitted, refusal
 from sparsewise.plot.lettering import literally, shortened
 
 if TYPE_CHECKING:
@@ -16,22 +17,38 @@ if TYPE_CHECKING:
 
 PANEL: canvas.Size = (3.3, 2.6)
 ACROSS = 3
+MARGIN = 0.2  # of the curves' height, above and below them, which leaves room for bands
 MAP_POINTS = 60  # along each side of a map
 FEW_CORNERS = 15  # so many are marked
 
 Points = Sequence[float] | Sequence[str]
 
 
-def curves(model: Estimator, *, label: object = None, figure: "Figure | None" = None) -> np.ndarray:
-    """Draw each curve and each pair of an additive model, the strongest first.
+class Parts(NamedTuple):
+    """The records of `curves_` and `pairs_`, under each class's name, or else under ""."""
 
-    All lines share one vertical scale, that of the linear predictor. The ticks beneath a curve are
-    the column's percentiles in training. A pair is a map, or else a line for each level.
+    curves: dict[str, dict[str, dict[str, Any]]]
+    pairs: dict[str, list[dict[str, Any]]]
+    percentiles: Mapping[str, np.ndarray]
+
+
+class Panel(NamedTuple):
+    name: str  # of the curve or the pair
+    label: str  # the class, if it is for one of several
+    draw: Callable[[Axes], None]
+
+
+def curves(model: object, *, label: object = None, figure: "Figure | None" = None) -> np.ndarray:
+    """Draw each curve and each pair of an analysis or an additive model, the strongest first.
+
+    All curves share one vertical scale, that of the linear predictor. The ticks beneath a curve are
+    the column's percentiles in training, and an analysis adds its band. A pair is a map, or else a
+    line for each level.
 
     Parameters
     ----------
-    model : AdditiveRegressor, AdditiveClassifier or AdditiveSurvival
-        Fitted. It may be inside a pipeline or a search.
+    model : Analysis, AdditiveRegressor, AdditiveClassifier or AdditiveSurvival
+        An estimator must be fitted, and may be inside a pipeline or a search.
     label : class label, optional
         With three or more classes, draw just this one. By default each class has a line in each
         curve, and a panel for each of its pairs.
@@ -54,50 +71,90 @@ def curves(model: Estimator, *, label: object = None, figure: "Figure | None" = 
     ['x2']
     """
     model, _ = fitted(model)
-    if not hasattr(model, "curves_"):
-        raise refusal("curves", "an additive model, such as AdditiveRegressor", model)
-    lines, pairs = _by_class(model, label)
-    spreads = model.percentiles_
-    heights: dict[str, float] = {}
-    for own in lines.values():
-        for name, curve in own.items():
-            height = float(np.interp(spreads[name], curve["x"], curve["effect"]).std())
-            heights[name] = max(heights.get(name, 0.0), height)
-    maps = [(title, pair) for title, own in pairs.items() for pair in own]
-    maps.sort(key=lambda item: -np.ptp(item[1]["effect"]))
-    axes = _panels(max(len(heights) + len(maps), 1), figure)
-    for ax, name in zip(axes, sorted(heights, key=lambda name: -heights[name]), strict=False):
-        for k, (title, own) in enumerate(lines.items()):
-            if name in own:
-                colour = canvas.COLOURS[k % len(canvas.COLOURS)]
-                draw_curve(ax, name, **own[name], colour=colour, label=title)
-        draw_spread(ax, spreads[name])
-    for ax, (title, pair) in zip(axes[len(heights) :], maps, strict=False):
-        draw_pair(ax, **pair, spreads=spreads)
-        ax.set_title(title, size="small", **literally([title]))
-    with_lines = [ax for ax in axes if not ax.images]
-    limits = [ax.get_ylim() for ax in with_lines]
-    for ax in with_lines:
-        ax.set_ylim(np.min(limits), np.max(limits))
-    if not (heights or maps):
+    parts = _parts_of(model)
+    if label is not None:
+        if "" in parts.curves:
+            raise ValueError("label needs a model of three or more classes; leave it out.")
+        if (name := str(label)) not in parts.curves:
+            raise ValueError(f"label must be one of {list(parts.curves)}, not {label!r}.")
+        parts = Parts({name: parts.curves[name]}, {name: parts.pairs[name]}, parts.percentiles)
+    panels = panels_of(parts)
+    axes = _axes(max(len(panels), 1), figure)
+    for ax, panel in zip(axes, panels, strict=False):
+        panel.draw(ax)
+    if not panels:
         canvas.say(axes[0], "The model has no curve and no pair.")
     return axes
 
 
-def _by_class(model: object, label: object) -> tuple[dict[str, dict], dict[str, list]]:
-    """The curves and the pairs, under each class's name, or else under ""."""
-    lines, pairs = model.curves_, model.pairs_  # type: ignore[attr-defined]
+def _parts_of(model: Any) -> Parts:
+    if hasattr(model, "_parts"):  # an analysis
+        return model._parts
+    if not hasattr(model, "curves_"):
+        raise refusal("curves", "an analysis, or a model such as AdditiveRegressor", model)
+    lines, pairs = model.curves_, model.pairs_
     if not isinstance(pairs, dict):
-        if label is not None:
-            raise ValueError("label needs a model of three or more classes; leave it out.")
-        return {"": lines}, {"": pairs}
-    if label is not None and label not in pairs:
-        raise ValueError(f"label must be one of {list(pairs)}, not {label!r}.")
-    labels = list(pairs) if label is None else [label]
-    return {str(k): lines[k] for k in labels}, {str(k): pairs[k] for k in labels}
+        return Parts({"": lines}, {"": pairs}, model.percentiles_)
+    lines, pairs = ({str(label): own for label, own in each.items()} for each in (lines, pairs))
+    return Parts(lines, pairs, model.percentiles_)
 
 
-def _panels(count: int, figure: "Figure | None") -> np.ndarray:
+def panels_of(parts: Parts) -> list[Panel]:
+    """The curves, which share one vertical scale, and then the pairs; each the strongest first."""
+    heights: dict[str, float] = {}
+    reach = [0.0]
+    for own in parts.curves.values():
+        for name, curve in own.items():
+            height = float(np.interp(parts.percentiles[name], curve["x"], curve["effect"]).std())
+            heights[name] = max(heights.get(name, 0.0), height)
+            reach += curve["effect"]
+    margin = MARGIN * np.ptp(reach)
+    limits = min(reach) - margin, max(reach) + margin
+    panels = [
+        Panel(name, "", partial(_draw_curves, parts, name, limits))
+        for name in sorted(heights, key=lambda name: -heights[name])
+    ]
+    maps = [(label, pair) for label, own in parts.pairs.items() for pair in own]
+    for label, pair in sorted(maps, key=lambda item: -np.ptp(item[1]["effect"])):
+        draw = partial(_draw_titled_pair, pair, parts.percentiles, label)
+        panels.append(Panel(":".join(pair["columns"]), label, draw))
+    return panels
+
+
+def _draw_curves(parts: Parts, name: str, limits: tuple[float, float], ax: Axes) -> None:
+    """A line for each class, through its corners."""
+    for k, (label, own) in enumerate(parts.curves.items()):
+        if name not in own:
+            continue
+        x, effect = own[name]["x"], own[name]["effect"]
+        colour = canvas.COLOURS[k % len(canvas.COLOURS)]
+        marker = "o" if len(x) <= FEW_CORNERS else ""
+        # Between the values of a code there is nothing.
+        line = ":" if own[name].get("by_value") else "-"
+        ax.plot(x, effect, line, color=colour, marker=marker, markersize=3, label=label)
+        if band := own[name].get("band"):
+            low, high = np.array([band["low"], band["high"]]) + np.interp(
+                band["reference"], x, effect
+            )
+            ax.fill_between(band["x"], low, high, color=colour, alpha=0.15, linewidth=0)
+    _dress(ax, name, "effect")
+    if "" not in parts.curves:
+        _legend(ax)
+    canvas.plain_numbers(ax.xaxis, ax.yaxis)
+    if not (parts.percentiles[name] % 1).any():
+        ax.locator_params(axis="x", integer=True)
+    _draw_spread(ax, parts.percentiles[name])
+    ax.set_ylim(limits)
+
+
+def _draw_titled_pair(
+    pair: Mapping[str, Any], spreads: Mapping[str, np.ndarray], title: str, ax: Axes
+) -> None:
+    _draw_pair(ax, pair["columns"], pair["x"], pair["y"], pair["effect"], spreads)
+    ax.set_title(title, size="small", **literally([title]))
+
+
+def _axes(count: int, figure: "Figure | None") -> np.ndarray:
     across = 2 if count == 4 else min(count, ACROSS)
     down = -(-count // across)
     if figure is None:
@@ -109,29 +166,7 @@ def _panels(count: int, figure: "Figure | None") -> np.ndarray:
     return axes
 
 
-def draw_curve(
-    ax: Axes,
-    name: str,
-    x: ArrayLike,
-    effect: ArrayLike,
-    *,
-    band: tuple[ArrayLike, ArrayLike] | None = None,
-    colour: str = canvas.COLOURS[0],
-    label: str = "",
-) -> Axes:
-    """A broken line through its corners. A `band` has a lower and an upper limit at each."""
-    if band is not None:
-        ax.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
-    marker = "o" if np.size(x) <= FEW_CORNERS else ""
-    ax.plot(x, effect, color=colour, marker=marker, markersize=2.5, label=label)
-    _dress(ax, name, "effect")
-    if label:
-        _legend(ax)
-    canvas.plain_numbers(ax.xaxis, ax.yaxis)
-    return ax
-
-
-def draw_spread(ax: Axes, values: ArrayLike) -> Axes:
+def _draw_spread(ax: Axes, values: ArrayLike) -> Axes:
     """A tick along the bottom at each value, such as each percentile, that is in view."""
     values = np.asarray(values)
     bottom = np.zeros(len(values))
@@ -140,17 +175,16 @@ def draw_spread(ax: Axes, values: ArrayLike) -> Axes:
     return ax
 
 
-def draw_pair(
+def _draw_pair(
     ax: Axes,
     columns: Sequence[str],
     x: Points,
     y: Points,
     effect: ArrayLike,
-    spreads: Mapping[str, ArrayLike] | None = None,
+    spreads: Mapping[str, np.ndarray],
 ) -> Axes:
     """`effect[i][j]` is at `x[i]` and `y[j]`, which are levels or numbers."""
     table = np.asarray(effect, float)
-    spreads = spreads or {}
     first, second = columns
 
     def groups(name: str, points: Points) -> list[str] | None:
@@ -161,7 +195,7 @@ def draw_pair(
 
     across, by = groups(first, x), groups(second, y)
     if across and (not by or len(across) < len(by)):
-        return draw_pair(ax, [second, first], y, x, table.T, spreads)
+        return _draw_pair(ax, [second, first], y, x, table.T, spreads)
     if by:
         places = np.arange(len(x)) if across else np.asarray(x)
         for k, level in enumerate(shortened(by)):
@@ -176,7 +210,7 @@ def draw_pair(
         canvas.name_columns(ax, across)
     else:
         canvas.plain_numbers(ax.xaxis)
-        draw_spread(ax, spreads.get(first, []))
+        _draw_spread(ax, spreads.get(first, []))
     return ax
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sparsewise.plot import canvas
+from sparsewise.plot.curves import Parts, panels_of
 from sparsewise.plot.frequencies import Stability, draw_stability, stability_size
 from sparsewise.plot.held_out import Predictions, draw_calibration, draw_observed, draw_roc
 from sparsewise.plot.inputs import Weights
@@ -25,10 +26,13 @@ from sparsewise.plot.tuning import Tuning, draw_cross_validation, draw_tradeoff
 from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.report.page import SIZE, Drawing
 from sparsewise.report.risk_curves import risk_curves
+from sparsewise.report.shapes import curves_of, pairs_of, shapes_in
 from sparsewise.tables.table import Table
+from sparsewise.terms.shapes import has_shapes
 
 CELL, LEAST_CELL, KEY, WIDEST = 0.6, 0.2, 0.9, 10.0  # inches across a map
 UNNAMED_HEIGHT = 5.0  # of one with too many variables to name them all
+MOST_SHAPES = 24  # pictures of them, the strongest first
 STRENGTHS = ("ldd", "exclusive")
 
 
@@ -41,6 +45,7 @@ class Rows(NamedTuple):
 
 def drawings(findings: Findings, rows: Rows | None) -> Iterator[Drawing]:
     if (panel := findings.panel) is None:
+        yield from _shapes(findings)
         for name in findings.words.pictures:
             yield from HELD_OUT[name](findings, rows)
         yield from _of_model(findings)
@@ -48,6 +53,33 @@ def drawings(findings: Findings, rows: Rows | None) -> Iterator[Drawing]:
     yield Drawing("dots", partial(draw_dots, panel), dots_size(panel))
     if panel.curve_ is not None:
         yield Drawing("curve", partial(draw_curve, panel.curve_))
+
+
+def _shapes(findings: Findings) -> Iterator[Drawing]:
+    parts = parts_of(findings)
+    words = {
+        (label, term.name): term.words(coef)
+        for k, label in enumerate(parts.curves)
+        for term, coef in shapes_in(findings, k)
+    }
+    for k, panel in enumerate(panels_of(parts)[:MOST_SHAPES]):
+        facts = {
+            "name": panel.name,
+            "words": words.get((panel.label, panel.name), ""),
+            "is_curve": panel.name in findings.model.encoding.columns,
+            "has_band": any("band" in own.get(panel.name, {}) for own in parts.curves.values()),
+            "scale": findings.words.scale,
+        }
+        yield Drawing(f"shape-{k + 1}", panel.draw, facts=facts)
+
+
+def parts_of(findings: Findings) -> Parts:
+    labels = findings.responses if len(findings.responses) > 1 else [""]
+    return Parts(
+        curves={label: curves_of(findings, k) for k, label in enumerate(labels)},
+        pairs={label: pairs_of(findings, k) for k, label in enumerate(labels)},
+        percentiles=findings.percentiles,
+    )
 
 
 def _of_model(findings: Findings) -> Iterator[Drawing]:
@@ -59,7 +91,11 @@ def _of_model(findings: Findings) -> Iterator[Drawing]:
         width = max(SIZE[0], 2.2 + _inches(_used(competing)) + labels)
         size, facts = (width, stability_size(found)[1]), {"any_stable": found.kept.any()}
         yield Drawing("stability", partial(draw_stability, found), size, facts)
-    if len(findings.responses) > 1 and findings.beats_null:
+    if (
+        len(findings.responses) > 1
+        and findings.beats_null
+        and not has_shapes(findings.model.encoding)
+    ):
         yield from _lists(findings, names)
     choice = findings.choice
     own = {k: v[choice.own_grid] for k, v in choice.results.items() if k not in STRENGTHS}
@@ -146,6 +182,8 @@ def _reason(findings: Findings) -> str:
             "No model is clearly better than the smallest. But a separate test shows that "
             "something matters, so the likeliest candidates are listed."
         )
+    if findings.choice.has_shapes:
+        return "These are the models of the kind that was chosen, with curves or pairs."
     if findings.choice.pruned:
         return "It is the shortest pruned refit within one standard error of the best."
     if findings.choice.are_refits.any():

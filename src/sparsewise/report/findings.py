@@ -1,10 +1,12 @@
 """A record of what an analysis really did and found. All wording reads it, and never guesses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.stability import StabilitySelector
@@ -19,9 +21,12 @@ from sparsewise.outcomes.scores import Predicted, Scores
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.path.fits import Fits
 from sparsewise.path.result import Path
+from sparsewise.penalties.overlap import overlap
 from sparsewise.selection.search import Results
 from sparsewise.tables.table import Roles
 from sparsewise.terms.base import Variable
+from sparsewise.terms.pairs import Pair
+from sparsewise.terms.shapes import Shape, shapes_of
 
 
 class Provenance(NamedTuple):
@@ -44,6 +49,8 @@ class Choice:
     refits: Fits | None = None  # the last candidates, if the search pruned
     overruled: bool = False  # whether the test against chance moved it, to the null model or away
     reassigned: bool = False  # whether a second pass refitted it without the lasso's penalty
+    has_shapes: bool = False  # whether the candidates are those with curves, or with pairs too
+    n_sampled: int | None = None  # the rows that the search for those saw, if not all
 
     def result(self, name: str) -> float:
         return float(self.results[name][self.index])
@@ -96,6 +103,7 @@ class Tuning(NamedTuple):
     test: NullTest  # that no column matters
     units: np.ndarray = np.ones(1)  # what each target was divided by before the fit
     plain: SparseLinearModel | None = None  # the unfitted estimator at the chosen strengths
+    tried: str = "linear"  # as `terms`: the most that the model was allowed
 
 
 class HeldOut(NamedTuple):
@@ -121,6 +129,7 @@ class Intervals(NamedTuple):
     n_rows: int  # that they rest on
     level_sizes: dict[Variable, int]  # in those rows
     products: list[str]  # the columns that were adjusted for, and are a product with a kept one
+    subgroups: Mapping[str, pd.DataFrame] = {}  # by pair that was asked for, each effect in each
 
 
 class Effect(NamedTuple):
@@ -132,6 +141,7 @@ class Effect(NamedTuple):
     coefficient: float
     per_deviation: float
     frequency: float | None  # of selection, over halves of the rows
+    is_shape: bool  # whether it is a curve or a pair, whose coefficient is just 1
 
     @property
     def ratio(self) -> float:
@@ -151,6 +161,8 @@ class Findings:
     sizes: list[int]  # of the classes, or of whatever else the folds shared out
     scales: np.ndarray  # each variable's standard deviation
     level_sizes: dict[Variable, int]  # in rows
+    percentiles: Mapping[str, np.ndarray]  # of the columns of numbers in curves and pairs
+    codes: Mapping[str, tuple[float, float]]  # the ends of selected columns of few whole values
     gaps: dict[str, int]  # the numbers filled, by column
     fill: str  # what stands in for a missing number
     warnings: list[Caution]
@@ -173,7 +185,9 @@ class Findings:
 
     @property
     def kept(self) -> list[str]:
-        return list(self.roles.keep)
+        """The columns, and then the pairs, that are in every model."""
+        pairs = self.model.encoding.terms_of(Pair)
+        return [*self.roles.keep, *(pair.name for pair in pairs if pair.always)]
 
     @property
     def responses(self) -> list[str]:
@@ -191,17 +205,32 @@ class Findings:
         return bool(set(self.model.groups) - set(self.kept))
 
     @property
-    def selected(self) -> list[str]:
-        """For any response, strongest first."""
+    def selected_groups(self) -> list[str]:
+        """The columns and pairs of any response, strongest first."""
         return list(dict.fromkeys(effect.variable.column for effect in self.all_effects))
 
     @property
+    def confirmed_groups(self) -> list[str]:
+        """Those of them that hold the false discovery rate."""
+        passed = set() if self.intervals is None else set(self.intervals.inference.selected)
+        return [name for name in self.selected_groups if name in passed]
+
+    @property
+    def selected(self) -> list[str]:
+        return self.columns_of(self.selected_groups)
+
+    @property
     def confirmed(self) -> list[str] | None:
-        """Those of the selected that hold the false discovery rate, or None if there is no test."""
+        """The selected that are confirmed alone or in a pair, or None if there is no test."""
         if self.intervals is None:
             return None
-        passed = set(self.intervals.inference.selected)
+        passed = set(self.columns_of(self.confirmed_groups))
         return [name for name in self.selected if name in passed]
+
+    def columns_of(self, groups: list[str]) -> list[str]:
+        """A pair stands for both of its own."""
+        pairs = {pair.name: pair.columns for pair in self.model.encoding.terms_of(Pair)}
+        return list(dict.fromkeys(name for group in groups for name in pairs.get(group, [group])))
 
     def effects(self, response: int) -> list[Effect]:
         """Of the selected variables, strongest first."""
@@ -222,7 +251,19 @@ class Findings:
             coefficient=coefficient,
             per_deviation=coefficient * float(self.scales[j]),
             frequency=None if self.stability is None else float(self.frequencies[response, j]),
+            is_shape=isinstance(encoding.term_of(j), Shape),
         )
+
+    @property
+    def overlap(self) -> float:
+        """Of the responses' lists. Each has a variable of its own for a shape that they share."""
+        encoding, used = self.model.encoding, self.model.coef != 0
+        for shape, _ in shapes_of(encoding, self.model.coef):
+            own = np.flatnonzero(encoding.in_groups([shape.name]))
+            own = own[[encoding.term_of(j) is shape for j in own]]
+            used[:, own[0]] = used[:, own].any(axis=1)
+            used[:, own[1:]] = False
+        return overlap(used.astype(float))
 
     @cached_property
     def is_kept(self) -> np.ndarray:

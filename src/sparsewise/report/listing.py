@@ -43,6 +43,7 @@ class Listing(NamedTuple):
     names: int = 1  # how many of the first columns say what a row is about
     plot: Plot | None = None
     legend: str = ""  # how to read it, on the page
+    is_finding: bool = False  # whether the page has it with the variables, and not with the scores
 
     def is_text(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]

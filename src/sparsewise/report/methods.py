@@ -1,6 +1,7 @@
 """A paragraph that says what was done, for the methods section of a paper."""
 
 from sparsewise._numbers import brief
+from sparsewise.data.checks import SIGNS
 from sparsewise.data.names import counted, in_a_row
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.report.findings import Choice, Findings, Intervals
@@ -91,6 +92,9 @@ def _variables(findings: Findings) -> list[str]:
     sentences = ["; ".join(filter(None, steps)) + "."]
     if findings.kept:
         sentences.append(f"Every model included {in_a_row(findings.kept)}.")
+    for way, sign in (("rise", 1), ("fall", -1)):
+        if names := [name for name, own in findings.options.signs.items() if SIGNS[own] == sign]:
+            sentences.append(f"The effect of {in_a_row(names)} could only {way}.")
     return sentences
 
 
@@ -127,7 +131,9 @@ def _tuning(findings: Findings) -> list[str]:
     alpha = ""
     if findings.beats_null and not choice.overruled:
         alpha = f" (alpha = {brief(choice.result('alpha'))})"
-    if choice.are_refits.any():
+    if choice.has_shapes:
+        sentences = [_search_for_shapes(findings, folds)]
+    elif choice.are_refits.any():
         stepwise = bool(choice.results["threshold"][-1])
         how = " from which variables were pruned by their z statistics" if stepwise else ""
         sentences = [
@@ -143,6 +149,11 @@ def _tuning(findings: Findings) -> list[str]:
             "the least error" if findings.options.rule == "min" else "the one-standard-error rule"
         )
         sentences = [f"The penalty was tuned by {folds}, using {rule}{alpha}."]
+    if findings.tuned.tried == "linear":
+        sentences.append("No curves or further interactions were looked for.")
+    elif not choice.has_shapes:
+        what = "curves" if findings.tuned.tried == "curves" else "curves and pairwise interactions"
+        sentences.append(f"A search for {what} added none.")
     if choice.reassigned:
         sentences.append(
             "Each selected variable was then assigned to classes, or dropped, by its Bayes "
@@ -157,17 +168,37 @@ def _which_refit(choice: Choice) -> str:
     return f"of the variables at alpha = {brief(choice.result('alpha'))}"
 
 
+def _search_for_shapes(findings: Findings, folds: str) -> str:
+    choice, tried = findings.choice, findings.tuned.tried
+    pairs = "" if tried == "curves" else " and pairwise interactions (their products)"
+    pruned = ", and refits from which whole terms were pruned," if choice.are_refits.any() else ""
+    rule = "The best kind of model was taken"
+    if tried == "auto":
+        rule = "The simplest kind of model within one paired standard error of the best was taken"
+    if choice.n_sampled is not None:
+        rule += f", on a sample of {choice.n_sampled:,} observations, and fitted to all"
+    return (
+        f"Score tests on the residuals proposed curves (hinge functions at quantiles){pairs}. The "
+        f"lasso's models of these{pruned} were compared with those of straight lines in {folds}, "
+        f"in which each fold found its own knots and terms. {rule} (alpha = "
+        f"{brief(choice.result('alpha'))})."
+    )
+
+
 def _test(findings: Findings) -> str:
     shuffles = findings.tuned.test.shuffles
     name = f"A permutation test ({shuffles} permutations)" if shuffles else "A score test"
     other = "other " if findings.kept else ""
+    joined = ""
+    if findings.tuned.test.has_screens:
+        joined = ", joined with score tests for nonlinear effects by a weighted Bonferroni rule,"
     test = (
-        f"{name} of the hypothesis that no {other}variable is associated with the outcome gave "
-        f"{p_value(findings)}"
+        f"{name} of the hypothesis that no {other}variable is associated with the outcome{joined} "
+        f"gave {p_value(findings)}"
     )
     if not findings.beats_null:
         return f"{test}, and none was selected."
-    model = f"{test}. The model has {counted(len(findings.model.groups), 'variable')}"
+    model = f"{test}. The model has {counted(len(findings.selected), 'variable')}"
     if not findings.choice.overruled:
         return f"{model}."
     choice = findings.choice
@@ -191,6 +222,16 @@ def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
         f"The false discovery rate was controlled at {intervals.inference.fdr:g} by the "
         "Benjamini-Hochberg procedure."
     ]
+    if findings.choice.has_shapes:
+        sentences.append(
+            "Each curve and interaction was tested as a whole, and its q-value allows for the "
+            "search that found it. A curve's pointwise intervals are relative to a middle value."
+        )
+    if intervals.subgroups:
+        sentences.append(
+            "Effects in subgroups are from the same model, and their difference was tested by its "
+            "interaction terms."
+        )
     if run.confounders:
         sentences.append(
             f"Kept variables were also adjusted for {some_of(run.confounders)}, by double "

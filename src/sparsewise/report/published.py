@@ -8,19 +8,24 @@ import pandas as pd
 from sparsewise._numbers import decimal, per, probability, ratio, rounded, signed
 from sparsewise.report.findings import Findings, Intervals
 from sparsewise.report.listing import Listing, Mark, Plot
+from sparsewise.report.shapes import subgroup_rows
 from sparsewise.report.term_tables import (
     INTERCEPT,
     NOTES,
     explained_notes,
+    shape_note,
     stability_cells,
     step_of,
     table_heading,
 )
 from sparsewise.terms.base import Variable
+from sparsewise.terms.curves import Curve
+from sparsewise.terms.pairs import Pair
+from sparsewise.terms.shapes import Shape
 
 SMALL_MODEL = 20  # terms, which a reader can take in, and a paper would print in full
 MOST_LEVELS = 12  # of one column in the listing, unless the model has more
-WORKING_COLUMNS = ["position", "variable", "scale", "in_model"]
+WORKING_COLUMNS = ["position", "variable", "scale", "in_model", "is_shape"]
 
 
 def with_ratios(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
@@ -33,16 +38,25 @@ def with_ratios(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
 
 
 def published_frame(findings: Findings, intervals: Intervals) -> pd.DataFrame:
-    return published_rows(findings, intervals).drop(columns=WORKING_COLUMNS)
+    """The effects in any subgroups come last."""
+    frame = published_rows(findings, intervals)
+    # The products that a pair is tested by mean nothing one by one.
+    pairs = [pair.name for pair in findings.model.encoding.terms_of(Pair)]
+    frame = frame[~(frame.column.isin(pairs) & frame.column.duplicated())]
+    frame = frame.drop(columns=WORKING_COLUMNS)
+    if not intervals.subgroups:
+        return frame
+    rows = with_ratios(subgroup_rows(findings), findings.words.ratio).assign(confirmed=False)
+    return pd.concat([frame, rows[frame.columns.intersection(rows.columns)]])
 
 
 def _shown_columns(findings: Findings, intervals: Intervals) -> list[str]:
     """The model's columns, kept ones first, and then others that the estimates allow for."""
-    run, selected = intervals.inference._run, findings.selected
+    run, selected = intervals.inference._run, findings.selected_groups
     stable = [effect.variable.column for effect in findings.stable(0)]
     if not (selected or stable):
         return []
-    confirmed = findings.confirmed or []
+    confirmed = findings.confirmed_groups
     adjusted = [*run.adjusted_for, *run.confounders]
     if np.count_nonzero(run.encoding.in_groups(adjusted)) > SMALL_MODEL:
         adjusted = []
@@ -65,6 +79,9 @@ def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     ]
     own, references = findings.model.encoding.variables, run.encoding.references
     model = dict(zip(own, findings.model.coef[0], strict=True))
+    shapes = [term for term in run.encoding.terms if isinstance(term, Shape)]
+    of_shapes = {each for term in shapes for each in [Variable(term.name), *term.variables]}
+    is_shape = np.array([each in of_shapes for each in variables], bool)
     base_of = {column: Variable(column, level) for column, level in references.items()}
     bases = [base_of.get(each.column, Variable("")) for each in variables]
     pairs = list(zip(variables, bases, strict=True))
@@ -73,32 +90,42 @@ def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     frame = pd.DataFrame(names, inference.table.index[places], ["column", "level"])
     frame["reference"] = [inference.references.get(each.column) for each in variables]
     coefficients = [model.get(each, 0.0) - model.get(base, 0.0) for each, base in pairs]
-    frame["shrunk_coefficient"] = np.where(is_term, coefficients, np.nan)
+    frame["shrunk_coefficient"] = np.where(is_term & ~is_shape, coefficients, np.nan)
     if findings.words.ratio:
         name = f"shrunk_{findings.words.ratio.replace(' ', '_')}"
         frame[name] = np.exp(frame.shrunk_coefficient.clip(upper=700))
     frame["shrunk_per_std"] = frame.shrunk_coefficient * run.scales[positions]
+    # A shape's first row is its test as a whole, and has the spread of its effect.
+    is_first = is_shape & ~frame.column.where(is_shape).duplicated()
+    wholes = {effect.variable.column: effect for effect in findings.effects(0) if effect.is_shape}
+    for name, whole in wholes.items():
+        frame.loc[is_first & (frame.column == name), "shrunk_per_std"] = whole.per_deviation
     if findings.stability is not None:
         frequencies = dict(zip(own, findings.frequencies[0], strict=True))
         # Of two levels only one is in the model, and that may be the reference.
         found = [frequencies.get(each, frequencies.get(base, np.nan)) for each, base in pairs]
-        frame["stability"] = np.where(is_term, found, np.nan)
+        frame["stability"] = np.where(is_term & ~is_shape, found, np.nan)
+        for name, whole in wholes.items():
+            frame.loc[is_first & (frame.column == name), "stability"] = whole.frequency
     frame = frame.join(with_ratios(inference.table.iloc[places], findings.words.ratio))
     levels = np.where(frame.column.isin(findings.kept), 1 - inference.level, inference.fdr)
     return frame.assign(
         # A column's gaps are tested apart from its slope, and only one of the two need pass.
-        confirmed=frame.column.isin(findings.confirmed or []) & (frame.q_value <= levels),
+        confirmed=frame.column.isin(findings.confirmed_groups) & (frame.q_value <= levels),
         position=positions,
         variable=pd.Series(variables, frame.index, object),
         scale=np.where(is_term, run.scales[positions], np.nan),
         in_model=np.array([bool(model.get(each)) for each in variables], bool) & is_term,
+        is_shape=is_shape,
     )
 
 
 def published_listing(findings: Findings, intervals: Intervals) -> Listing:
     whole, name = published_rows(findings, intervals), findings.words.ratio
+    whole = whole[~whole.column.where(whole.is_shape).duplicated() | ~whole.is_shape]
     frame = _without_many_levels(whole, findings.kept)
-    frame = frame.assign(has_joint_test=frame.column.isin(frame.column[frame.position < 0]))
+    joint = frame.column[(frame.position < 0) & ~frame.is_shape]
+    frame = frame.assign(has_joint_test=frame.column.isin(joint))
     rows = [_cells(findings, intervals, row) for row in frame.itertuples()]
     marks = [_mark(intervals, row) for row in frame.itertuples()]
     estimates = [name or "estimate", "lower 95%", "upper 95%", "per std. dev.", "p", "q"]
@@ -149,6 +176,10 @@ def _cells(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
         tests[1], notes = "", [note for note in notes if note != "kept"]
     else:
         notes += _status(findings, row)
+    if row.is_shape:
+        notes.append(shape_note(findings, row.column))
+        if not _has_slope(intervals, row):
+            return [row.column, *[""] * 4, *tests, "", "", stability, ", ".join(notes)]
     if is_joint:
         return [row.Index, *[""] * 4, *tests, "", "", "", ", ".join(notes)]
     if not np.isfinite(row.low):
@@ -168,8 +199,17 @@ def _status(findings: Findings, row: Any) -> list[str]:
         return ["confirmed"]
     if row.column in findings.kept:
         return []
-    is_used = row.column in findings.model.groups if row.position < 0 else row.shrunk_coefficient
-    return ["helps to predict" if is_used else "adjusted for"]
+    is_whole = row.position < 0 or row.is_shape
+    if row.column in findings.model.groups if is_whole else row.shrunk_coefficient:
+        return ["helps to predict"]
+    is_paired = row.column in findings.selected and row.column not in findings.selected_groups
+    return ["in a pair" if is_paired else "adjusted for"]
+
+
+def _has_slope(intervals: Intervals, row: Any) -> bool:
+    """Whether a shape's row is that of a straight line, which only leaves out wild values."""
+    curves = intervals.inference._run.encoding.terms_of(Curve)
+    return any(curve.name == row.column and curve.is_straight for curve in curves)
 
 
 def _figures(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
@@ -189,7 +229,7 @@ def _figures(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
         estimates[:3] = map(figure, (row.estimate, row.low, row.high))
         if not _is_contrast(intervals, row):
             estimates[3] = (ratio if as_ratios else signed)(row.estimate * row.scale)
-    in_model = figure(row.shrunk_coefficient) if row.shrunk_coefficient else ""
+    in_model = figure(row.shrunk_coefficient) if np.nan_to_num(row.shrunk_coefficient) else ""
     return [row.Index + per(step), *estimates, in_model]
 
 
@@ -198,7 +238,7 @@ def _is_contrast(intervals: Intervals, row: Any) -> bool:
 
 
 def _mark(intervals: Intervals, row: Any) -> Mark | None:
-    if not np.isfinite(row.low):
+    if not np.isfinite(row.low) or (row.is_shape and not _has_slope(intervals, row)):
         return None
     step = 1.0 if _is_contrast(intervals, row) else row.scale
     # A column can be confirmed because of its other levels.
@@ -214,6 +254,7 @@ def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
         ),
         "helps to predict": "it is in the model, but the evidence that it matters is not enough",
         "adjusted for": "the estimates allow for it, and the model predicts without it",
+        "in a pair": "the model has it only together with another column",
     }
     step = " (or for a step that follows the name)" if findings.words.ratio else ""
     return (

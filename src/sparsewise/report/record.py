@@ -1,13 +1,14 @@
 """The parts of the JSON that describe a tuned model, or a panel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparsewise.penalties.overlap import overlap
 from sparsewise.report.findings import Effect, Findings, Intervals
 from sparsewise.report.published import with_ratios
+from sparsewise.report.shapes import curves_of, pairs_of
 
 LEAST_REPORTED_FREQUENCY = 0.1
 
@@ -15,19 +16,22 @@ LEAST_REPORTED_FREQUENCY = 0.1
 def of_model(findings: Findings) -> dict[str, Any]:
     model, tuning, ratio = findings.model, findings.tuned, findings.words.ratio
     found = {
-        "selected": _each(findings, lambda k: _columns(findings.effects(k))),
+        "selected": _each(findings, lambda k: _columns(findings, findings.effects(k))),
         "confirmed": findings.confirmed,
         "coefficients": _each(
-            findings, lambda k: {each.label: each.coefficient for each in findings.effects(k)}
+            findings, lambda k: {each.label: each.coefficient for each in _straight(findings, k)}
         ),
+        "curves": _each(findings, partial(curves_of, findings)),
+        "pairs": _each(findings, partial(pairs_of, findings)),
     }
     if ratio is not None:
-        ratios = {effect.label: effect.ratio for effect in findings.effects(0)}
+        ratios = {effect.label: effect.ratio for effect in _straight(findings, 0)}
         found[f"{ratio.replace(' ', '_')}s"] = ratios
     found["intercept"] = _each(findings, lambda k: float(model.intercept[k]))
+    found["limits"] = model.column_limits if model.clips else {}
     found |= {"model": tuning.model, "pruned": tuning.choice.pruned, **tuning.choice.strengths}
     if len(model.coef) > 1:
-        found["overlap"] = overlap(model.coef)
+        found["overlap"] = findings.overlap
     found |= {
         "cv_score": float(tuning.score.value),
         "cv_metric": tuning.score.name,
@@ -73,8 +77,12 @@ def _each(findings: Findings, extract: Callable[[int], Any]) -> Any:
     return values if len(values) > 1 else extract(0)
 
 
-def _columns(effects: list[Effect]) -> list[str]:
-    return list(dict.fromkeys(effect.variable.column for effect in effects))
+def _straight(findings: Findings, response: int) -> list[Effect]:
+    return [effect for effect in findings.effects(response) if not effect.is_shape]
+
+
+def _columns(findings: Findings, effects: list[Effect]) -> list[str]:
+    return findings.columns_of([effect.variable.column for effect in effects])
 
 
 def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
@@ -83,7 +91,7 @@ def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
     table = with_ratios(inference.table, "ratio" if findings.words.ratio else None)
     table = table[table.low.notna() | (table.p_value < 1)]
     return {
-        "selected": inference.selected,
+        "selected": findings.columns_of(inference.selected),
         "table": {
             term: {key: None if np.isnan(value) else float(value) for key, value in row.items()}
             for term, row in table.iterrows()
@@ -101,7 +109,7 @@ def _of_stability(findings: Findings) -> dict[str, Any]:
     assert selector is not None
 
     def stable(k: int) -> list[str]:
-        return _columns(findings.by_frequency(k, selector.threshold))
+        return _columns(findings, findings.by_frequency(k, selector.threshold))
 
     def frequencies(k: int) -> dict[str, float | None]:
         effects = [*findings.by_frequency(k, LEAST_REPORTED_FREQUENCY), *findings.effects(k)]

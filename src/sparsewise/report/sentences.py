@@ -7,6 +7,7 @@ from sparsewise._numbers import brief
 from sparsewise.data.names import in_a_row
 from sparsewise.report.findings import Findings, Intervals, Tuning
 from sparsewise.report.published import published_rows
+from sparsewise.report.shapes import differences
 from sparsewise.terms.base import Variable
 from sparsewise.terms.encoding import Encoding
 
@@ -39,7 +40,8 @@ def method_name(tuning: Tuning, lasso: str) -> str:
 
 def finding(findings: Findings) -> str:
     if findings.intervals is not None:
-        return _of_estimates(findings, findings.intervals)
+        sentences = [_of_estimates(findings, findings.intervals), *differences(findings)]
+        return " ".join(filter(None, sentences))
     if not findings.beats_null:
         return _nothing(findings)
     if len(findings.responses) > 1:
@@ -54,18 +56,27 @@ def _of_estimates(findings: Findings, intervals: Intervals) -> str:
             return _nothing(findings)
         return _goes_with(findings, _phrases(findings, 0)) + ", but no variable is confirmed."
     rows = published_rows(findings, intervals)
-    rows = rows[rows.column.isin(findings.confirmed) & (rows.position >= 0)]
+    rows = rows[rows.column.isin(findings.confirmed_groups) & (rows.position >= 0) & ~rows.is_shape]
     # Where there is no finite estimate, the model still knows the direction.
     effects = rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale
-    rows = rows.assign(effect=effects, size=effects.abs(), kept=rows.column.isin(findings.kept))
+    rows = rows.assign(effect=effects, size=effects.abs())
     # Each column is named by its surest term.
     rows = rows.sort_values(["p_value", "size"], ascending=[True, False]).drop_duplicates("column")
-    phrases = [
-        _phrase(
-            intervals.inference._run.encoding, row.position, row.effect > 0, intervals.level_sizes
-        )
-        for row in rows.sort_values(["kept", "size"], ascending=False).itertuples()
-    ]
+    encoding, levels = intervals.inference._run.encoding, intervals.level_sizes
+    named = {
+        row.column: (row.size, _phrase(findings, encoding, row.position, row.effect > 0, levels))
+        for row in rows.itertuples()
+    }
+    for effect in findings.effects(0):
+        name = effect.variable.column
+        if effect.is_shape and name in findings.confirmed_groups:
+            phrase = _phrase(findings, findings.model.encoding, effect.position, True, levels)
+            named[name] = effect.per_deviation, phrase
+    order = sorted(named, key=lambda name: (name not in findings.kept, -named[name][0]))
+    # A pair that was asked for has a sentence of its own.
+    phrases = [named[name][1] for name in order if name not in intervals.subgroups]
+    if not phrases:
+        return ""
     ending = "." if findings.beats_null else "; no other variable could be told from chance."
     return _goes_with(findings, phrases) + ending
 
@@ -108,15 +119,20 @@ def _phrases(findings: Findings, response: int) -> list[str]:
     """Being kept is no finding."""
     encoding = findings.model.encoding
     return [
-        _phrase(encoding, effect.position, effect.coefficient > 0, findings.level_sizes)
+        _phrase(findings, encoding, effect.position, effect.coefficient > 0, findings.level_sizes)
         for effect in findings.effects(response)
         if not findings.is_kept[effect.position]
     ]
 
 
-def _phrase(encoding: Encoding, position: int, rising: bool, levels: dict[Variable, int]) -> str:
+def _phrase(
+    findings: Findings, encoding: Encoding, position: int, rising: bool, levels: dict[Variable, int]
+) -> str:
     """What goes with a higher outcome."""
     variable = encoding.variables[position]
     if variable.is_column and variable in levels:
         return f"{variable.column} = {int(rising)}"
+    if variable.is_column and variable.column in findings.codes:  # which may have no order
+        low, high = findings.codes[variable.column][:: 1 if rising else -1]
+        return f"{variable.column} = {high:.0f} (rather than {low:.0f})"
     return encoding.term_of(position).phrase(variable, rising)

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from sparsewise._numbers import brief
-from sparsewise.data.names import listed
-from sparsewise.penalties.overlap import overlap
+from sparsewise.data.names import counted, in_a_row, listed
 from sparsewise.report.findings import Findings
 from sparsewise.report.listing import Listing
 from sparsewise.report.published import published_frame, published_listing
@@ -12,7 +11,10 @@ from sparsewise.report.score_tables import key_score as key_score
 from sparsewise.report.score_tables import score_listing, tuning_score
 from sparsewise.report.sentences import finding as finding
 from sparsewise.report.sentences import method_name, p_value, some_of
+from sparsewise.report.shapes import shape_listings
 from sparsewise.report.term_tables import term_frame, term_listing
+from sparsewise.terms.curves import Curve
+from sparsewise.terms.pairs import Pair
 
 MUCH_OVERLAP = 0.1
 
@@ -28,13 +30,18 @@ def title(findings: Findings) -> str:
 
 def headline(findings: Findings) -> str:
     model, words, method = findings.model, findings.words, method_name(findings.tuned, "L1")
-    count, terms = len(model.groups), len(findings.all_effects)
+    count, terms = len(findings.selected), len(findings.all_effects)
     ending = f", as {terms:,} terms" if terms > count else ""
     if findings.confirmed is not None and count:  # whose table has terms of its own
         ending = f", {len(findings.confirmed):,} confirmed"
+    encoding = model.encoding
+    kinds = {"curve": encoding.terms_of(Curve), "pair": encoding.terms_of(Pair)}
+    if shapes := [counted(len(own), kind) for kind, own in kinds.items() if own]:
+        ending += f", with {in_a_row(shapes)}"
+    candidates = len(encoding.groups) - len(kinds["pair"])
     return (
         f"{method[0].upper()}{method[1:]} of {words.modelled or words.subject}, on "
-        f"{findings.n_rows:,} rows{words.rows}: {count:,} of {len(model.encoding.groups):,} "
+        f"{findings.n_rows:,} rows{words.rows}: {count:,} of {candidates:,} "
         f"variables selected{ending}."
     )
 
@@ -46,6 +53,7 @@ def listings(findings: Findings) -> list[Listing]:
         tables = [
             term_listing(findings) if intervals is None else published_listing(findings, intervals)
         ]
+    tables += shape_listings(findings)
     if (held_out := findings.held_out) is None:
         return tables
     heading = f"Held-out scores, by {held_out.folds}-fold cross-validation of the whole analysis"
@@ -83,6 +91,11 @@ def _evidence(findings: Findings) -> str:
     alpha = f"penalty alpha = {brief(choice.result('alpha'))}"
     other = "other " if findings.kept else ""
     test = f"The test that no {other}variable matters gives {p_value(findings)}."
+    if choice.has_shapes:
+        return (
+            f"{test} In {folds} folds, each of which looked for its own, curves or pairs predicted "
+            "better than straight lines alone."
+        )
     if choice.overruled:
         which = "a pruned refit" if choice.pruned else alpha
         return (
@@ -182,14 +195,15 @@ def _stability(findings: Findings) -> str:
     verdict = f"On average at most {brief(bound, 2)} of those would be there by chance."
     if bound >= sum(map(len, lists.values())):
         verdict = "With so large a share selected, there is no telling how many are by chance."
+    if findings.choice.has_shapes:
+        verdict += " A curve or pair keeps the shape that all rows gave it, which flatters it."
     return f"{opening} Stable, at {selector.threshold:.0%} or more: {'; '.join(named)}. {verdict}"
 
 
 def _overlap(findings: Findings) -> str:
-    coef = findings.model.coef
-    if len(coef) == 1 or not findings.beats_null:
+    if len(findings.responses) == 1 or not findings.beats_null:
         return ""
-    if not (shared := overlap(coef)):
+    if not (shared := findings.overlap):
         return f"No variable serves more than one {findings.words.response}."
     text = f"Overlap: two lists share {brief(100 * shared, 2)}% of their variables on average."
     if shared > MUCH_OVERLAP and "exclusive" in findings.choice.strengths:

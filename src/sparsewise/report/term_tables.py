@@ -14,6 +14,8 @@ INTERCEPT = "(intercept)"
 NOTES = {
     "kept": "you asked for it, and it is in every model",
     "stable": "it was selected from most random halves of the rows",
+    "curve": "its effect is no straight line, and so has no single figure",
+    "pair": "what two columns do together, beyond what each does alone",
 }
 
 
@@ -26,10 +28,11 @@ def term_frame(findings: Findings) -> pd.DataFrame:
     ]
     effects = [effect for _, effect in pairs]
     figures: dict[str, list[float | None]] = {
-        "shrunk_coefficient": [e.coefficient for e in effects]
+        "shrunk_coefficient": [None if e.is_shape else e.coefficient for e in effects]
     }
     if words.ratio:
-        figures[f"shrunk_{words.ratio.replace(' ', '_')}"] = [e.ratio for e in effects]
+        ratios = [None if e.is_shape else e.ratio for e in effects]
+        figures[f"shrunk_{words.ratio.replace(' ', '_')}"] = ratios
     figures["shrunk_per_std"] = [effect.per_deviation for effect in effects]
     if findings.stability is not None:
         figures["stability"] = [effect.frequency for effect in effects]
@@ -61,7 +64,7 @@ def term_listing(findings: Findings) -> Listing:
         for effect in _listed_effects(findings, k):
             rows.append([*lead, *_cells(findings, effect)])
             size = effect.per_deviation / findings.unit(k)
-            marks.append(Mark(size) if effect.coefficient else None)
+            marks.append(Mark(size) if effect.coefficient and not effect.is_shape else None)
         if findings.words.has_intercept:
             blanks = [""] * (len(figures) + 1)
             rows.append([*lead, INTERCEPT, signed(findings.model.intercept[k]), *blanks])
@@ -80,13 +83,18 @@ def term_listing(findings: Findings) -> Listing:
 
 def _listed_effects(findings: Findings, k: int) -> list[Effect]:
     """Those in the model, and then any others that are stable."""
-    return findings.effects(k) + [each for each in findings.stable(k) if not each.coefficient]
+    others = [each for each in findings.stable(k) if not (each.coefficient or each.is_shape)]
+    return findings.effects(k) + others
 
 
 def _cells(findings: Findings, effect: Effect) -> list[str]:
     stability, notes = stability_cells(findings, effect.variable.column, effect.frequency)
     if not effect.coefficient:
         notes.append("not in the model")
+    if effect.is_shape:
+        blanks = [""] * len(figure_names(findings))
+        notes.insert(0, shape_note(findings, effect.variable.column))
+        return [effect.variable.column, *blanks, stability, ", ".join(notes)]
     step, ratios = 1.0, []
     if findings.words.ratio:
         scale = float(findings.scales[effect.position])
@@ -101,6 +109,10 @@ def _cells(findings: Findings, effect: Effect) -> list[str]:
         stability,
         ", ".join(notes),
     ]
+
+
+def shape_note(findings: Findings, group: str) -> str:
+    return "curve" if group in findings.model.encoding.columns else "pair"
 
 
 def step_of(

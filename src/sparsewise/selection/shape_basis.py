@@ -14,13 +14,11 @@ from sparsewise.terms.categories import Categories
 from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.numbers import Numbers
-from sparsewise.terms.pairs import Pair, Side
+from sparsewise.terms.shapes import Shape, linear_part
 
 # Of the many variables that a shape is offered, some fit noise by chance; so they cost more.
 FACTORS = {"line": 1.0, "hinge": 1.3, "ramp": 1.3, "step": 1.5}
 PAIR_FACTOR = 1.6
-
-Shape = Curve | Pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,14 @@ class Columns:
 
     encoding: Encoding
     signs: Mapping[str, int] = field(default_factory=dict)
-    taken: Collection[frozenset[str]] = ()  # the pairs that are in every model
+    interact: Collection[tuple[str, str]] = ()  # the pairs that are in every model
+
+    def is_taken(self, first: str, second: str) -> bool:
+        return (first, second) in self.interact or (second, first) in self.interact
+
+    def may_bend(self, name: str) -> bool:
+        """The first column of such a pair is to have one slope in each subgroup."""
+        return name in self.fills and all(name != first for first, _ in self.interact)
 
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
@@ -62,9 +67,9 @@ class Columns:
         block = dense(X[:, np.concatenate(places)])
         return dict(zip(names, np.hsplit(block, np.cumsum(list(map(len, places)))), strict=False))
 
-    def side(self, name: str, values: np.ndarray, *, bending: bool = True) -> Side:
-        term = self.categories.get(name) or Numbers([name], np.array([self.fills[name]]))
-        return Side.of(term, values, bending=bending)
+    def term(self, name: str) -> Numbers | Categories:
+        """Of this column alone."""
+        return self.categories.get(name) or Numbers([name], np.array([self.fills[name]]))
 
     def variables(self, X: Matrix, shapes: list[Shape], straight: np.ndarray) -> Matrix:
         """From the linear variables, those at the places `straight` and then each shape's."""
@@ -183,20 +188,6 @@ class Basis:
         if not self.linear.loss.has_intercept:
             intercept = np.zeros(len(coef))
         return encoding, np.hstack(coefs)[:, _order(linear, shapes, encoding)], intercept
-
-
-def linear_part(encoding: Encoding) -> Encoding:
-    return Encoding(encoding.names, [t for t in encoding.terms if not isinstance(t, Shape)])
-
-
-def shapes_of(encoding: Encoding, coef: np.ndarray) -> list[tuple[Shape, np.ndarray]]:
-    """Each curve and pair, with its part of the last axis of `coef`."""
-    places = {variable: k for k, variable in enumerate(encoding.variables)}
-    return [
-        (term, coef[..., [places[variable] for variable in term.variables]])
-        for term in encoding.terms
-        if isinstance(term, Shape)
-    ]
 
 
 def variables_of(encoding: Encoding, X: Matrix) -> Matrix:

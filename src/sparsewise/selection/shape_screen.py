@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, fdtrc
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
@@ -18,17 +18,15 @@ from sparsewise.losses.multinomial import LogLoss, Multinomial
 from sparsewise.losses.one_vs_rest import OneVsRest, signs
 from sparsewise.losses.piecewise import KnotTable
 from sparsewise.losses.smooth import Family
-from sparsewise.selection.shape_basis import Columns, Shape, dense
-from sparsewise.terms.curves import Curve
+from sparsewise.selection.shape_basis import Columns, dense
+from sparsewise.terms.curves import TESTS_OF_A_CURVE, Curve
 from sparsewise.terms.pairs import Pair, Side
+from sparsewise.terms.shapes import Shape
 
 # The chance, under a straight truth, that some column is offered a curve; likewise for pairs. What
 # is offered is seldom pruned again, and a higher level predicts hardly better.
 LEVEL = 0.1
-# A column's hinges are so alike that they count as about this many tests; so are its factors in a
-# pair.
-TESTS_OF_A_CURVE = 4
-TESTS_OF_A_SIDE = 3
+TESTS_OF_A_SIDE = 3  # a column's factors in a pair are so alike that they count as about so many
 LINE_PRICE = 4.0  # the chi-squared at which a straight variable joins the model of the screen
 
 MOST_COLUMNS = 60  # that are screened in full; a rougher test picks them from a wider table
@@ -93,6 +91,9 @@ class Screen:
         self.X = data.X
         self.in_model = pilot.columns
         self.n_rows = len(data.y)
+        self.groups = (
+            None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+        )
         gradient, curvature = derivatives(loss, data, pilot.predictors)
         # With rows multiplied by `root`, the quadratic is that of ordinary least squares.
         self.root = np.sqrt(curvature)
@@ -150,7 +151,7 @@ class Screen:
         """With the number of tests that each variable is one of; 0 for a plain line."""
         columns = self.columns
         offers = []
-        for name in filter(columns.fills.__contains__, values):
+        for name in filter(columns.may_bend, values):
             x = values[name][:, 0]
             curve = Curve.offered(name, columns.fills[name], x, rising=name in columns.signs)
             offers.append((curve, x.min() < curve.knots[0] or x.max() > curve.knots[-1]))
@@ -170,7 +171,7 @@ class Screen:
         names = [name for name in values if name not in columns.signs]
         if len(names) < 2:
             return []
-        sides = [columns.side(name, values[name]) for name in names]
+        sides = [Side.of(columns.term(name), values[name]) for name in names]
         C = np.hstack([side.weights @ side.factors.T for side in sides], dtype=np.float32)
         weighted = C * C * self.root[:, None].astype(np.float32)
         spreads = weighted.T @ weighted + np.float32(1e-6 * self.root @ self.root)
@@ -187,7 +188,7 @@ class Screen:
             if excess[i, j] < 0.5:  # the rough score is low where the columns are correlated
                 break
             pair = Pair.offered(sides[i], sides[j])
-            is_new = pair.name not in groups and frozenset(pair.columns) not in columns.taken
+            is_new = pair.name not in groups and not columns.is_taken(*pair.columns)
             if is_new and len(pair.tables):
                 found.append((pair, np.full(len(pair.tables), tests[i, j])))
         return found
@@ -236,9 +237,7 @@ class Screen:
             direction /= np.linalg.norm(direction)
             sizes = self.residuals @ direction
             residuals = self.residuals - np.outer(sizes, direction)
-            # Where the noise is uneven, the usual variance is too small.
-            robust = sizes**2 / (residuals**2 @ direction**2 + self.floor / self.n_rows)
-            score = min(scores[best], robust.max())
+            score = min(scores[best], self._robust_score(sizes, residuals * direction))
             if score < prices[best]:
                 continue
             taken[best] = True
@@ -258,6 +257,18 @@ class Screen:
                 own = own[:1]
             findings.append(Finding(shapes[k].with_variables(own - own[0]), p_value, merits[own]))
         return findings
+
+    def _robust_score(self, sizes: np.ndarray, terms: np.ndarray) -> float:
+        """Where the noise is uneven, or a group's rows are alike, the usual variance is too small.
+
+        `terms` is each row's share in the error of each response's size.
+        """
+        if self.groups is not None:
+            terms = np.array([np.bincount(self.groups, row) for row in terms])
+        score = np.max(sizes**2 / (np.sum(terms**2, axis=1) + self.floor / self.n_rows))
+        if self.groups is not None:  # few groups give a noisy variance, as in Student's t
+            score = chdtri(1, fdtrc(1, max(terms.shape[1] - 1, 1), score))
+        return float(score)
 
 
 class _Candidates:

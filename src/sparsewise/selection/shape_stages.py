@@ -21,13 +21,13 @@ from sparsewise.selection.scores import RowScoring
 from sparsewise.selection.shape_basis import (
     Basis,
     Columns,
-    Shape,
     dense,
     far_limits,
     within,
 )
 from sparsewise.selection.shape_screen import Finding, Pilot, Screen, Screened
 from sparsewise.terms.curves import Curve
+from sparsewise.terms.shapes import Shape
 
 # The grid of alphas ends at a share of the gradient that noise alone gives a variable. Hinges are
 # so alike that the best alpha is far below it. Other losses are slow there, and best sooner.

@@ -6,10 +6,10 @@ refits are the candidates of each kind. Every fold does all this afresh, from th
 screen of all rows finds nothing, the folds are spared and the linear answer stands.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -18,15 +18,15 @@ from sparsewise._checks import CVLike, Matrix, as_choice
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import suggest
 from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Logistic, LossLike, Squared
+from sparsewise.losses.catalogue import Logistic, LossLike, NamedLoss
 from sparsewise.path.fits import Fits
 from sparsewise.path.multinomial import MultinomialGrid
-from sparsewise.path.options import Options, check_options
+from sparsewise.path.options import check_options
 from sparsewise.path.pilot import fitted_to, response_scale
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.selection.folds import RowFolds, row_folds
 from sparsewise.selection.path_search import PathChoice, PathSearch
-from sparsewise.selection.pruning import shortest_good
+from sparsewise.selection.pruning import is_prunable, shortest_good
 from sparsewise.selection.runner import run_folds, sharing_cores
 from sparsewise.selection.scores import RowScoring, SurvivalScoring
 from sparsewise.selection.search import Results, Search, average, choose
@@ -38,7 +38,7 @@ from sparsewise.selection.shape_basis import (
 from sparsewise.selection.shape_stages import Learner, Stage, on_all_rows
 from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
-from sparsewise.terms.pairs import Pair
+from sparsewise.terms.pairs import Pair, Side
 
 KINDS = ("linear", "curves", "pairs")
 TERMS = ("auto", *KINDS)
@@ -60,8 +60,9 @@ class Shapes(NamedTuple):
     terms: str  # which of `KINDS` the model is
     results: Results  # as `cv_results_`, with the kind of each candidate under "terms"
     best_index: int
-    options: Options  # of the linear search
-    linear: PathChoice | None  # the linear search, unless it ran on a sample alone
+    loss: NamedLoss | Loss  # with any parameter worked out
+    p_value: float = 1.0  # of the screens, that nothing bends and no pair acts together
+    n_sampled: int | None = None  # the rows that settled the shapes, if those were not all
 
 
 def find_shapes(
@@ -70,29 +71,27 @@ def find_shapes(
     loss: LossLike,
     *,
     terms: str = "auto",
-    kept: Collection[str] = (),
     interact: Sequence[tuple[str, str]] = (),
     signs: Mapping[str, int] | None = None,
     cv: CVLike = 5,
     seed: int | None = None,
-    rule: str = "1se",
     n_jobs: int | None = None,
 ) -> Shapes:
     """`data.X` holds the variables of `encoding`, which are standardized for the penalty.
 
-    The `kept` columns are in every model, and so are the pairs in `interact`, with their columns.
+    The pairs in `interact` are in every model, with their columns.
     """
     as_choice(terms, "terms", TERMS)
-    columns = Columns(encoding, signs or {}, set(map(frozenset, interact)))
+    columns = Columns(encoding, signs or {}, interact)
     _check_requests(columns, interact, n_classes=len(data.labels))
     if interact:
         columns, data = _with_pairs(columns, data, interact)
-        added = columns.encoding.terms[len(encoding.terms) :]
-        kept = [*kept, *(name for pair in added for name in [*pair.sources, *pair.groups])]
-    task = _linear_task(columns, data, loss, kept)
-    search = _search(task, data, cv=cv, seed=seed, rule=rule, n_jobs=n_jobs)
+    pairs = columns.encoding.terms_of(Pair)
+    kept = [name for pair in pairs for name in [*pair.columns, pair.name]]
+    factors = 1.0 - columns.encoding.in_groups(kept)
+    search = ShapeSearch.of(columns, data, loss, factors=factors, cv=cv, seed=seed, n_jobs=n_jobs)
     with sharing_cores(n_jobs):
-        return ShapeSearch(columns, task, data, search).run(terms)
+        return search.run(terms)
 
 
 def _check_requests(columns: Columns, interact: Sequence[tuple[str, str]], n_classes: int) -> None:
@@ -115,14 +114,13 @@ def _check_requests(columns: Columns, interact: Sequence[tuple[str, str]], n_cla
             raise ValueError(f"{name!r} is in interact, so its effect cannot be held to one sign.")
     if columns.signs and n_classes > 2:
         raise ValueError(f"signs needs two classes, but y has {n_classes}; leave it out.")
-    if len(columns.taken) < len(interact) or any(first == second for first, second in interact):
+    if len({pair for pair in map(frozenset, interact) if len(pair) == 2}) < len(interact):
         raise ValueError("interact needs pairs of two different columns, each pair once.")
 
 
 def _with_pairs(
     columns: Columns, data: Dataset, interact: Sequence[tuple[str, str]]
 ) -> tuple[Columns, Dataset]:
-    """Such a pair is the plain product, so that it says how one slope differs between subgroups."""
     linear = columns.encoding
     counted = data.X if data.weights.all() else _by_row(data.X)[data.weights > 0]
     pairs = []
@@ -131,16 +129,8 @@ def _with_pairs(
         for name in names:
             if not np.ptp(values[name], axis=0).any():
                 raise ValueError(f"interact names {name!r}, which never varies; leave it out.")
-        sides = (columns.side(name, values[name], bending=False) for name in names)
-        pair = Pair.offered(*sides, always=True)
-        if not len(pair.tables):
-            raise ValueError(
-                f"{names[0]!r} and {names[1]!r} go together so closely that their interaction "
-                "cannot be told from their own effects; leave it out of interact."
-            )
-        if pair.name in linear.groups:
-            raise ValueError(f"interact would add {pair.name!r}, which is a column; rename that.")
-        pairs.append(pair)
+        sides = [Side.plain(columns.term(name), values[name]) for name in names]
+        pairs.append(Pair.asked_for(sides, linear.groups))
     encoding = Encoding(linear.names, [*linear.terms, *pairs])
     X = variables_of(encoding, data.X)  # a pair's group comes last
     gaps = data.gaps
@@ -153,45 +143,54 @@ def _by_row(X: Matrix) -> Matrix:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def _linear_task(columns: Columns, data: Dataset, loss: LossLike, kept: Collection[str]) -> Task:
-    signs = np.zeros(data.X.shape[1], int)
-    for name, sign in columns.signs.items():
-        signs[columns.places[name]] = sign
-    options = check_options(
-        loss,
-        factors=1.0 - columns.encoding.in_groups(kept),
-        l2=0.0,
-        positive=False,
-        fit_intercept=data.y.ndim == 1,
-        standardize=True,
-        signs=signs,
-    )
-    options = fitted_to(data, loss, options)
-    is_joint = len(data.labels) > 2 and options.loss == Logistic()
-    return (MultinomialGrid if is_joint else Paths)(options)
-
-
-def _search(
-    task: Task, data: Dataset, *, cv: CVLike, seed: int | None, rule: str, n_jobs: int | None
-) -> Search:
-    loss = task.loss
-    scale = 1.0 if loss.linear_beyond is None else response_scale(data)
-    scoring = (SurvivalScoring if loss.for_survival else RowScoring)(loss, None, scale)
-    return Search(row_folds(cv, data, loss, seed), scoring, rule, n_jobs)
-
-
 @dataclass(frozen=True, eq=False)
 class ShapeSearch:
     columns: Columns
     task: Task
     data: Dataset
     search: Search
+    prunes: bool
+
+    @classmethod
+    def of(
+        cls,
+        columns: Columns,
+        data: Dataset,
+        loss: LossLike,
+        *,
+        factors: np.ndarray,
+        cv: CVLike,
+        seed: int | None,
+        n_jobs: int | None,
+        rule: str | None = None,
+    ) -> Self:
+        """`factors` are the linear variables'. With a `rule`, only the lasso's models are tried."""
+        signs = np.zeros(data.X.shape[1], int)
+        for name, sign in columns.signs.items():
+            signs[columns.places[name]] = sign
+        options = check_options(
+            loss,
+            factors=factors,
+            l2=0.0,
+            positive=False,
+            fit_intercept=data.y.ndim == 1,
+            standardize=True,
+            signs=signs,
+        )
+        options = fitted_to(data, loss, options)
+        several = len(data.labels) > 2
+        task = (MultinomialGrid if several and options.loss == Logistic() else Paths)(options)
+        scale = 1.0 if task.loss.linear_beyond is None else response_scale(data)
+        scoring = (SurvivalScoring if task.loss.for_survival else RowScoring)(
+            task.loss, None, scale
+        )
+        search = Search(row_folds(cv, data, task.loss, seed), scoring, rule or "1se", n_jobs)
+        prunes = rule is None and is_prunable(options.loss) and not several
+        return cls(columns, task, data, search, prunes)
 
     @property
     def _learner(self) -> Learner:
-        options = self.task.options
-        is_smooth = options.loss == Squared() or options.family is not None
-        return Learner(self.columns, self.task, prunes=is_smooth and len(self.data.labels) <= 2)
+        return Learner(self.columns, self.task, prunes=self.prunes)
 
     @property
     def _folds(self) -> RowFolds:
@@ -203,14 +202,28 @@ class ShapeSearch:
             return self._straight(self._linear())
         sample = self._sample()
         linear = sample._linear()
+        found = self._shapes(sample, linear, terms)
+        return found or self._straight(linear if sample is self else self._linear())
+
+    def beyond(self, linear: PathChoice, terms: str) -> Shapes | None:
+        """The model with shapes, if it beats this linear search, which had the same folds."""
+        return self._shapes(self._sample(), linear, terms, is_of_sample=False)
+
+    def _shapes(
+        self, sample: "ShapeSearch", linear: PathChoice, terms: str, is_of_sample: bool = True
+    ) -> Shapes | None:
         counted = sample._folds.data
         if not counted.weights.all():
             counted = counted.take(np.flatnonzero(counted.weights))
-        stages = self._stages(counted, linear, terms)
+        stages, p_value = self._stages(counted, linear, terms)
+        if not stages:
+            return None
+        if not (is_of_sample or sample is self):
+            linear = sample._linear()
         results, index = sample._choose(linear, stages, terms)
         kind = str(results["terms"][index])
         if kind == "linear":
-            return self._straight(linear, results) if sample is self else self.run("linear")
+            return None
         stage = stages[kind]
         own = index - list(results["terms"]).index(kind)
         if sample is self:
@@ -218,32 +231,31 @@ class ShapeSearch:
         else:
             basis, coef, intercept = on_all_rows(stage, own, self._folds.data)
             encoding, coef, intercept = basis.encoded(coef, intercept, counted)
-        added = encoding.terms[len(self.columns.encoding.terms) :]
+        if not (added := encoding.terms[len(self.columns.encoding.terms) :]):
+            return None
         return Shapes(
             encoding,
             coef,
             intercept,
-            terms=KINDS[max((1 + isinstance(term, Pair) for term in added), default=0)],
+            terms="pairs" if any(isinstance(term, Pair) for term in added) else "curves",
             results=results,
             best_index=index,
-            options=self.task.options,
-            linear=linear if sample is self else None,
+            loss=self.task.options.loss,
+            p_value=p_value,
+            n_sampled=None if sample is self else len(counted.y),
         )
 
     def _linear(self) -> PathChoice:
-        units = self.columns.encoding.owners
-        prune = self._learner.prunes
-        return PathSearch(self.task, self.data, self.search, prune=prune, units=units).run()
+        return PathSearch(self.task, self.data, self.search, prune=self.prunes).run()
 
-    def _straight(self, linear: PathChoice, results: Results | None = None) -> Shapes:
+    def _straight(self, linear: PathChoice) -> Shapes:
         return Shapes(
             self.columns.encoding,
             *linear.fit.model(0),
             terms="linear",
-            results=results or _table({"linear": linear.results}),
+            results=_table({"linear": linear.results}),
             best_index=linear.best_index,
-            options=self.task.options,
-            linear=linear,
+            loss=self.task.options.loss,
         )
 
     def _sample(self) -> "ShapeSearch":
@@ -263,35 +275,33 @@ class ShapeSearch:
         folds = replace(self._folds, data=sample, splits=splits)
         return replace(self, data=sample, search=replace(self.search, folds=folds))
 
-    def _stages(self, data: Dataset, linear: PathChoice, terms: str) -> dict[str, Stage]:
-        """The kinds that the screen finds in all of these rows, and their candidates."""
+    def _stages(
+        self, data: Dataset, linear: PathChoice, terms: str
+    ) -> tuple[dict[str, Stage], float]:
+        """The candidates of each kind that the screen finds in these rows, and its p-value."""
         learner = self._learner
         basis = Basis(self.columns, self.task, [])
         rows = data
-        fit = self._linear_pilot(data, linear)
+        fit = _pilot(linear)
         stages = {}
+        p_values = []
         for kind, shape in (("curves", Curve), ("pairs", Pair)):
             if kind == "pairs" and terms == "curves":
                 break
             screened = learner.screen(data, basis, rows, fit, pairs=kind == "pairs")
-            if screened.p_value(shape) >= (GATE if terms == "auto" else 1.0):
+            p_values.append(screened.p_value(shape))
+            if p_values[-1] >= (GATE if terms == "auto" else 1.0):
                 continue
             basis = learner.basis(screened.findings, len(data.y), basis.shapes)
             stages[kind] = learner.stage(data, basis, screened.noise)
             rows = stages[kind].rows
             fit = stages[kind].pilot
-        return stages
-
-    def _linear_pilot(self, data: Dataset, linear: PathChoice) -> Fits:
-        alpha = np.array([_best_alpha(linear.results)])
-        return Fits.along(linear.paths, alpha) if linear.paths else self.task.at(data, alpha)
+        return stages, min(min(p_values) * len(p_values), 1.0)
 
     def _choose(
         self, linear: PathChoice, stages: dict[str, Stage], terms: str
     ) -> tuple[Results, int]:
         tables = {"linear": linear.results}
-        if not stages:
-            return _table(tables), linear.best_index
         grids = {kind: stage.alphas for kind, stage in stages.items()}
         work = partial(
             self._learner.on_fold, self.search.scoring, _best_alpha(linear.results), grids
@@ -315,7 +325,12 @@ class ShapeSearch:
         if place:
             index = _best(table)
             stage = stages[list(tables)[place]]
-            short = shortest_good(_by_fold(table), weights, stage.n_units, len(stage.alphas))
+            scores = _by_fold(table)
+            if self.prunes:
+                short = shortest_good(scores, weights, stage.n_units, len(stage.alphas))
+            else:
+                gains, errors = average(scores - scores[:, [index]], weights)
+                short = int(np.argmax(gains >= -errors))
             # A shorter list must not give away what the shapes have gained.
             if self.search.rule == "1se" and table["mean_test_score"][short] > means[0]:
                 index = short
@@ -337,6 +352,12 @@ def _chances(data: Dataset, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
     return shares, draws
 
 
+def _pilot(linear: PathChoice) -> Fits:
+    if not linear.paths:
+        return linear.fit
+    return Fits.along(linear.paths, np.array([_best_alpha(linear.results)]))
+
+
 def _best(results: Results) -> int:
     return choose(results["mean_test_score"], results["sem_test_score"], "min")
 
@@ -353,5 +374,6 @@ def _by_fold(results: Results) -> np.ndarray:
 
 def _table(tables: Mapping[str, Results]) -> Results:
     kinds = np.repeat(list(tables), [len(table["alpha"]) for table in tables.values()])
-    joined = {name: np.concatenate([t[name] for t in tables.values()]) for name in tables["linear"]}
+    names = [name for name in tables["linear"] if all(name in t for t in tables.values())]
+    joined = {name: np.concatenate([t[name] for t in tables.values()]) for name in names}
     return {"terms": kinds, **joined}

@@ -64,7 +64,7 @@ def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
         raise ValueError(f"Give --target, the column of obs to explain: {listed(names[1:], 12)}.")
     if key(target := roles.targets[0]) in set(map(key, cells.genes)) - set(map(key, names)):
         raise ValueError(f"--target {target!r} is a gene. Copy it to obs, and --drop the gene.")
-    own = resolve(replace(roles, drop=(), keep=()), names)
+    own = resolve(replace(roles, drop=(), keep=(), interact=()), names)
     used = {*own.targets, own.weights, own.group, own.counts, own.time, *own.inputs.values()}
     obs = cells_of(cells.obs[[name for name in names if name in used]])
     table = _dense_table(obs, own, reading, from_file=False, only_roles=True)
@@ -161,6 +161,8 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
     def find_any(name: str | None, flag: str) -> str | None:
         return None if name is None else find(name, flag)
 
+    for name in (name for pair in roles.interact for name in pair):
+        find_column(unique, name, "--interact")  # or else the message would blame --keep
     return replace(
         roles,
         targets=find_all(roles.targets, "--target"),

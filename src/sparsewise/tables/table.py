@@ -23,6 +23,7 @@ class Roles:
     targets: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
+    interact: Sequence[tuple[str, str]] = ()  # whose columns are kept too
     categorical: Sequence[str] = ()
     weights: str | None = None
     group: str | None = None
@@ -69,6 +70,13 @@ class Table:
     normalization: Normalization | None = None  # which X has had already
     structural_gaps: Sequence[str] = ()  # the columns whose values stand on other rows
     column_groups: Mapping[str, str] = field(default_factory=dict)  # of those that enter together
+    interact: Sequence[tuple[str, str]] = ()  # the pairs of kept columns that are in every model
+    signs: Mapping[str, int] = field(default_factory=dict)  # 1 if an effect may only rise, or -1
+
+    @property
+    def kept_groups(self) -> list[str]:
+        """The columns and the pairs that are in every model."""
+        return [*self.kept, *map(":".join, self.interact)]
 
     def column(self, name: str) -> pd.Series:
         if sparse.issparse(self.X):

@@ -37,6 +37,7 @@ class Training(NamedTuple):
     outcomes: list[np.ndarray]  # each part of the target: numbers, or objects for labels
     kept: Collection[str]  # the columns that are in every model
     notes: list[str]  # to which a term adds what it assumed
+    interact: Sequence[tuple[str, str]] = ()  # the pairs that are in every model
 
 
 class Block(NamedTuple):
@@ -95,8 +96,12 @@ class Term(ABC):
         """The term with no redundant variable, as estimates without a penalty need it."""
         return self
 
+    def tries(self, n_columns: int) -> float:
+        """How many tests its own stands for, if it was picked by a look at the outcome."""
+        return 1.0
+
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """For the same columns under other names. Only the terms of `TableEncoder` need it."""
+        """For the same columns under other names. Only the terms of estimators need it."""
         raise NotImplementedError
 
     def check(self) -> None:  # noqa: B027

@@ -24,6 +24,12 @@ TAIL = 0.01
 MOST_CODES = 30  # whole values, up to which a column may be a code, such as a hospital's number
 FEW_CODES = 5  # so few are always described one by one
 
+TESTS_OF_A_CURVE = 4  # a column's hinges are so alike that they count as about this many tests
+
+# The points of a band: the model's corners, and these quantiles, which spare it their luck.
+BAND_QUANTILES = (0.25, 0.5, 0.75)
+LEAST_STRETCH = 0.08  # of the rows, between such a quantile and a corner
+
 # For the words, as shares of the curve's height or width.
 SLIGHT_SLOPE = 0.25
 SLIGHT_CHANGE = 0.12
@@ -36,7 +42,7 @@ class Curve(Term):
     fill: float | None  # for a gap; None if the model was fitted on an array
     knots: np.ndarray  # rising, in the column's units
     values: np.ndarray  # (variables, knots); each variable averages 0 over the training rows
-    kinds: list[str]  # of each variable: "line", "hinge", "ramp" or "step"
+    kinds: list[str]  # of each variable: "line", "hinge", "ramp", "step", "curve" or "point"
     is_code: bool = False  # whether the knots are all the column's values, which may be labels
 
     @classmethod
@@ -69,16 +75,67 @@ class Curve(Term):
         kinds = [self.kinds[k] for k in places.tolist()]
         return replace(self, values=self.values[places], kinds=kinds)
 
+    def summed(self, coef: np.ndarray) -> Self:
+        """With a variable for each row of coefficients, which is the line that they make."""
+        kind = "step" if "step" in self.kinds else "curve"
+        kinds = ["line" if self.is_straight else kind] * len(coef)
+        return replace(self, values=coef @ self.values, kinds=kinds)
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether all that it does is to keep wild values within its ends."""
+        return set(self.kinds) == {"line"}
+
+    def for_contrasts(self, frame: pd.DataFrame, references: Mapping[str, str]) -> Self:
+        """A variable for each of a few points: the effect there, less that at the middle one."""
+        if self.is_straight:
+            return replace(self, values=self.knots[None], kinds=["line"])
+        ordered = np.sort(frame.iloc[:, 0].dropna().to_numpy())
+        knots = np.unique(np.concatenate([self.corners(own)[0] for own in np.eye(len(self.kinds))]))
+
+        def shares(points: np.ndarray) -> np.ndarray:
+            return (ordered.searchsorted(points) + ordered.searchsorted(points, "right")) / (
+                2 * len(ordered)
+            )
+
+        for quantile in BAND_QUANTILES:
+            knot = self.knots[[np.abs(shares(self.knots) - quantile).argmin()]]
+            if np.abs(shares(knots) - shares(knot)).min() > LEAST_STRETCH:
+                knots = np.union1d(knots, knot)
+        values = np.delete(np.eye(len(knots)), np.abs(shares(knots) - 0.5).argmin(), axis=0)
+        return replace(self, knots=knots, values=values, kinds=["point"] * len(values))
+
+    @property
+    def is_point(self) -> np.ndarray:
+        """After `for_contrasts`, a mask of the knots that have a variable: all but one."""
+        return np.asarray(self.values.any(axis=0))
+
+    def tries(self, n_columns: int) -> float:
+        return 1.0 if self.is_straight else 1.0 + TESTS_OF_A_CURVE
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(self, name=names[self.name])
+
     @property
     def sources(self) -> Levels:
         return {self.name: None}
 
     @property
     def variables(self) -> list[Variable]:
-        return [
-            Variable(self.name, label=f"{self.name} ({kind} {number})")
-            for number, kind in enumerate(self.kinds, 1)
-        ]
+        if self.kinds[0] == "point":
+            (middle,) = self.knots[~self.is_point]
+            points = self.knots[self.is_point]
+            labels = [f"{self.name}={x:.12g} vs {middle:.12g}" for x in points]
+        elif len(self.kinds) == 1:
+            labels = [self.name]
+        else:
+            labels = [f"{self.name} ({kind} {k})" for k, kind in enumerate(self.kinds, 1)]
+        return [Variable(self.name, label=label) for label in labels]
+
+    @property
+    def ends(self) -> dict[str, list[float]]:
+        """By column, where it turns flat."""
+        return {self.name: self.knots[[0, -1]].tolist()}
 
     @property
     def basis(self) -> np.ndarray:
@@ -100,7 +157,7 @@ class Curve(Term):
         effect = coef @ self.values
         slopes = np.diff(effect) / np.diff(self.knots)
         bends = np.abs(np.diff(slopes)) > 1e-9 * np.abs(slopes).max()
-        shown = np.r_[True, bends | self._is_stepped, True]
+        shown = np.r_[True, bends | self.is_stepped, True]
         return self.knots[shown], effect[shown]
 
     def record(self, coef: np.ndarray) -> dict[str, list[float]]:
@@ -113,21 +170,26 @@ class Curve(Term):
         x, effect = self.corners(coef)
         if not np.ptp(effect):
             return "flat"
-        if self._is_stepped:
+        if self.is_stepped:
             return _by_value(x, effect)
         return _in_stretches(x, effect)
 
     @property
-    def _is_stepped(self) -> bool:
+    def is_stepped(self) -> bool:
         return self.is_code and (len(self.knots) <= FEW_CODES or "step" in self.kinds)
 
     @classmethod
     def methods(cls, terms: Sequence[Self]) -> str:
-        names = ", ".join(term.name for term in terms)
-        return f"{names} entered as piecewise linear curves, constant beyond robust limits"
+        names = in_a_row([term.name for term in terms])
+        what = "piecewise linear curves" if len(terms) > 1 else "a piecewise linear curve"
+        return f"{names} entered as {what}, constant beyond robust limits"
 
     def phrase(self, variable: Variable, rising: bool) -> str:
-        return f"{self.name} (not in a straight line)"
+        coef = np.array([each == variable for each in self.variables]) * (1.0 if rising else -1.0)
+        words = self.words(coef)
+        if words in ("rises", "falls"):
+            return f"{'higher' if words == 'rises' else 'lower'} {self.name}"
+        return f"{self.name} ({words})"
 
     def check(self) -> None:
         check_knots(self.knots)
@@ -159,11 +221,29 @@ def knots_of(ordered: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:
     low, high = robust_limits(ordered)
     inner = ordered[(ordered > low) & (ordered < high)]  # so a heap of zeros takes up no knots
     if not len(inner):
-        return np.array([low, high])
+        return _short(np.array([low, high]))
     knots = np.unique(inner[(np.array(quantiles) * len(inner)).astype(int)])
     below = np.searchsorted(ordered, knots)
     above = len(ordered) - np.searchsorted(ordered, knots, side="right")
-    return np.r_[low, knots[np.minimum(below, above) >= FEWEST_ROWS], high]
+    return _short(np.r_[low, knots[np.minimum(below, above) >= FEWEST_ROWS], high])
+
+
+def _short(knots: np.ndarray) -> np.ndarray:
+    """Rounded to a tenth of the way to a neighbour, so that they are read and tell no row's value.
+
+    The ends go outwards. Whole numbers stay as they are.
+    """
+    gaps = np.diff(knots)
+    if not gaps.all() or not (knots % 1).any():
+        return knots
+    room = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
+    digits = (1 - np.floor(np.log10(room))).astype(int).tolist()
+    short = list(map(round, knots.tolist(), digits))
+    if short[0] > knots[0]:
+        short[0] = round(short[0] - 10.0 ** -digits[0], digits[0])
+    if short[-1] < knots[-1]:
+        short[-1] = round(short[-1] + 10.0 ** -digits[-1], digits[-1])
+    return np.array(short)
 
 
 def hinges(grid: np.ndarray, knots: np.ndarray) -> np.ndarray:

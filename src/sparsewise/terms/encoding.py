@@ -169,8 +169,10 @@ class Encoding:
             sizes |= term.sizes(own)
         return sizes
 
-    def encode(self, frame: pd.DataFrame) -> Encoded:
+    def encode(self, frame: pd.DataFrame | sparse.sparray) -> Encoded:
         """`frame` has the source columns in order, under any labels, and is not changed."""
+        if sparse.issparse(frame):
+            return Encoded(frame if self.is_numeric else self._from_sparse(frame), None, {}, [])
         blocks = [term.transform(own) for term, own in self._with_sources(frame)]
         places = np.split(np.argsort(self._order), self._ends[:-1])[: len(blocks)]
         shape = len(frame), len(self.owners)
@@ -186,13 +188,30 @@ class Encoding:
             unseen=list(dict.fromkeys(note for block in blocks for note in block.notes)),
         )
 
+    def _from_sparse(self, X: sparse.sparray) -> sparse.csr_array:
+        """Such columns are numbers without gaps. Only those of other terms are made dense."""
+        X = sparse.csc_array(X)
+        parts = [
+            X[:, pd.Index(self.names).get_indexer(term.names)]
+            if isinstance(term, Numbers)
+            else sparse.csc_array(term.transform(own).values)
+            for term, own in self._with_sources(X)
+        ]
+        return sparse.csr_array(sparse.hstack(parts, format="csc")[:, self._order])
+
     def _with_sources(self, frame: pd.DataFrame) -> Iterator[tuple[Term, pd.DataFrame]]:
         if self.is_numeric:
             yield self.terms[0], frame
             return
         positions = {name: j for j, name in enumerate(self.names)}
         for term in self.terms:
-            yield term, frame.iloc[:, [positions[name] for name in term.sources]]
+            own = [positions[name] for name in term.sources]
+            if not sparse.issparse(frame):
+                yield term, frame.iloc[:, own]
+            elif isinstance(term, Numbers):  # which learn nothing from the rows
+                yield term, pd.DataFrame()
+            else:
+                yield term, pd.DataFrame(frame[:, own].toarray())
 
     @cached_property
     def _owners_by_term(self) -> np.ndarray:
