@@ -260,7 +260,7 @@ class Findings:
         encoding, used = self.model.encoding, self.model.coef != 0
         for shape, _ in shapes_of(encoding, self.model.coef):
             own = np.flatnonzero(encoding.in_groups([shape.name]))
-            own = own[[encoding.term_of(j) is shape for j in own]]
+            own = own[[encoding.term_of(j) is shape for j in own.tolist()]]
             used[:, own[0]] = used[:, own].any(axis=1)
             used[:, own[1:]] = False
         return overlap(used.astype(float))

@@ -24,7 +24,7 @@ def shapes_in(findings: Findings, response: int) -> list[tuple[Shape, np.ndarray
 
 def curves_of(findings: Findings, response: int) -> dict[str, dict[str, Any]]:
     """For the JSON."""
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for term, coef in shapes_in(findings, response):
         if isinstance(term, Curve):
             found[term.name] = {**term.record(coef), "shape": term.words(coef)}
@@ -58,10 +58,11 @@ def band_of(findings: Findings, name: str) -> dict[str, Any] | None:
     inference = findings.intervals.inference
     (curve,) = (each for each in inference._run.encoding.terms_of(Curve) if each.name == name)
     run = inference._run
-    own = (np.array(run.columns, object) == name) & (run.positions >= 0)
+    positions = [run.encoding.variables.index(variable) for variable in curve.variables]
+    own = np.isin(run.positions, positions)
     figures = inference.table[own][["estimate", "low", "high"]].to_numpy()
     if curve.is_straight:  # whose one figure is its slope
-        middle = float(findings.percentiles[name][50])
+        middle = float(f"{findings.percentiles[name][50]:.6g}")
         x = np.unique([curve.knots[0], middle, curve.knots[-1]])
         ends = np.outer(x - middle, figures[0])
         ends[:, 1:].sort(axis=1)

@@ -35,10 +35,10 @@ def headline(findings: Findings) -> str:
     if findings.confirmed is not None and count:  # whose table has terms of its own
         ending = f", {len(findings.confirmed):,} confirmed"
     encoding = model.encoding
-    kinds = {"curve": encoding.terms_of(Curve), "pair": encoding.terms_of(Pair)}
-    if shapes := [counted(len(own), kind) for kind, own in kinds.items() if own]:
+    kinds = {"curve": len(encoding.terms_of(Curve)), "pair": len(encoding.terms_of(Pair))}
+    if shapes := [counted(number, kind) for kind, number in kinds.items() if number]:
         ending += f", with {in_a_row(shapes)}"
-    candidates = len(encoding.groups) - len(kinds["pair"])
+    candidates = len(encoding.groups) - kinds["pair"]
     return (
         f"{method[0].upper()}{method[1:]} of {words.modelled or words.subject}, on "
         f"{findings.n_rows:,} rows{words.rows}: {count:,} of {candidates:,} "

@@ -10,6 +10,7 @@ from scipy import sparse
 from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.path.tasks import Task
+from sparsewise.selection.corners import with_few_corners
 from sparsewise.terms.categories import Categories
 from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
@@ -165,25 +166,35 @@ class Basis:
         return replace(self, shapes=shapes)
 
     def encoded(
-        self, coef: np.ndarray, intercept: np.ndarray, data: Dataset
+        self, coef: np.ndarray, intercept: np.ndarray, data: Dataset, precision: np.ndarray
     ) -> tuple[Encoding, np.ndarray, np.ndarray]:
-        """A curve that has neither bent nor clipped a value goes back among the straight lines."""
+        """Each shape becomes one variable for each response that has it, and keeps few corners.
+
+        A curve that neither bends nor clips a value goes back among the straight lines.
+        """
         linear = self.columns.encoding
         straight = np.zeros((len(coef), len(linear.owners)))
         straight[:, self.straight], *parts = self.split(coef)
+        intercept = intercept.astype(float)
         shapes = []
         coefs = [straight]
-        for shape, own in zip(self.shapes, parts, strict=True):
+        for offered, own in zip(self.shapes, parts, strict=True):
+            if not (users := own.any(axis=1)).any():
+                continue
             used = np.flatnonzero(own.any(axis=0))
-            if isinstance(shape, Curve) and used.tolist() == [0]:
-                x = self.columns.values(data.X, [shape.name])[shape.name]
-                if shape.knots[0] <= x.min() and x.max() <= shape.knots[-1]:
-                    straight[:, self.columns.places[shape.name][0]] = own[:, 0]
-                    intercept = intercept + own[:, 0] * (shape.values[0, 0] - shape.knots[0])
+            shape = offered.with_variables(used).summed(own[users][:, used])
+            if isinstance(shape, Curve):
+                x = self.columns.values(data.X, [shape.name])[shape.name][:, 0]
+                sign = self.columns.signs.get(shape.name, 0)
+                shape, shifts = with_few_corners(shape, x, precision, sign)
+                intercept[users] += shifts
+                if shape.is_straight and shape.knots[0] <= x.min() and x.max() <= shape.knots[-1]:
+                    slopes = (shape.values[:, -1] - shape.values[:, 0]) / np.ptp(shape.knots)
+                    straight[users, self.columns.places[shape.name][0]] = slopes
+                    intercept[users] += shape.values[:, 0] - slopes * shape.knots[0]
                     continue
-            if len(used):
-                shapes.append(shape.with_variables(used))
-                coefs.append(own[:, used])
+            shapes.append(shape)
+            coefs.append(np.eye(len(coef))[:, users])
         encoding = Encoding(linear.names, [*linear.terms, *shapes])
         if not self.linear.loss.has_intercept:
             intercept = np.zeros(len(coef))

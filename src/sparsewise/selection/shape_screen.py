@@ -83,6 +83,12 @@ def derivatives(loss: Loss, data: Dataset, predictors: np.ndarray) -> tuple[np.n
     return gradient, np.maximum(curvature, 0.01 * (curvature.sum() or 1.0) * data.weights)
 
 
+def precision_of(loss: Loss, data: Dataset, predictors: np.ndarray) -> np.ndarray:
+    """For each row, the chi-squared that a change of 1 in its predictor would cost."""
+    gradient, curvature = derivatives(loss, data, predictors)
+    return curvature * curvature.sum() / max(np.sum(gradient**2) / len(gradient), 1e-100)
+
+
 class Screen:
     """One screening of one model, on rows of positive weight."""
 

@@ -35,6 +35,7 @@ from sparsewise.selection.shape_basis import (
     Columns,
     variables_of,
 )
+from sparsewise.selection.shape_screen import precision_of
 from sparsewise.selection.shape_stages import Learner, Stage, on_all_rows
 from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
@@ -227,10 +228,12 @@ class ShapeSearch:
         stage = stages[kind]
         own = index - list(results["terms"]).index(kind)
         if sample is self:
-            encoding, coef, intercept = stage.basis.encoded(*stage.fits.model(own), counted)
+            basis, (coef, intercept) = stage.basis, stage.fits.model(own)
         else:
             basis, coef, intercept = on_all_rows(stage, own, self._folds.data)
-            encoding, coef, intercept = basis.encoded(coef, intercept, counted)
+        predictors = (basis.rows(counted).X @ coef.T + intercept).T
+        precision = precision_of(self.task.loss, counted, predictors)
+        encoding, coef, intercept = basis.encoded(coef, intercept, counted, precision)
         if not (added := encoding.terms[len(self.columns.encoding.terms) :]):
             return None
         return Shapes(

@@ -78,13 +78,17 @@ class Curve(Term):
     def summed(self, coef: np.ndarray) -> Self:
         """With a variable for each row of coefficients, which is the line that they make."""
         kind = "step" if "step" in self.kinds else "curve"
-        kinds = ["line" if self.is_straight else kind] * len(coef)
-        return replace(self, values=coef @ self.values, kinds=kinds)
+        return replace(self, values=coef @ self.values, kinds=[kind] * len(coef))
 
     @property
     def is_straight(self) -> bool:
         """Whether all that it does is to keep wild values within its ends."""
-        return set(self.kinds) == {"line"}
+        return not any(self._bends(effect).any() for effect in self.values)
+
+    def _bends(self, effect: np.ndarray) -> np.ndarray:
+        """A mask of the inner knots."""
+        slopes = np.diff(effect) / np.diff(self.knots)
+        return np.abs(np.diff(slopes)) > 1e-6 * np.abs(slopes).max()
 
     def for_contrasts(self, frame: pd.DataFrame, references: Mapping[str, str]) -> Self:
         """A variable for each of a few points: the effect there, less that at the middle one."""
@@ -155,9 +159,7 @@ class Curve(Term):
     def corners(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the line with these coefficients, and where it bends: x, and the effect."""
         effect = coef @ self.values
-        slopes = np.diff(effect) / np.diff(self.knots)
-        bends = np.abs(np.diff(slopes)) > 1e-9 * np.abs(slopes).max()
-        shown = np.r_[True, bends | self.is_stepped, True]
+        shown = np.r_[True, self._bends(effect) | self.is_stepped, True]
         return self.knots[shown], effect[shown]
 
     def record(self, coef: np.ndarray) -> dict[str, list[float]]:

@@ -83,7 +83,7 @@ class Pair(Term):
         pairs = []
         for names in training.interact:
             own = training._replace(frame=training.frame[list(names)], notes=[])
-            terms = [*Numbers.fit(own), *Categories.fit(own)]
+            terms: list[Numbers | Categories] = [*Numbers.fit(own), *Categories.fit(own)]
             sides = [
                 Side.plain(side, _dense(side.transform(own.frame[[name]])))
                 for name in names
