@@ -185,7 +185,7 @@ def roles_of(options: Options) -> Roles:
     return Roles(
         targets=options.target,
         drop=options.drop,
-        keep=(*options.keep, *(name for pair in options.interact for name in pair)),
+        keep=options.keep,
         interact=options.interact,
         categorical=options.categorical,
         weights=options.weights,

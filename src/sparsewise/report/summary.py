@@ -67,6 +67,7 @@ def caveats(findings: Findings) -> list[str]:
     paragraphs = [
         _evidence(findings),
         _tuning_score(findings),
+        _straight(findings),
         _shrinkage(findings),
         _kept(findings),
         _intervals(findings),
@@ -122,6 +123,14 @@ def _tuning_score(findings: Findings) -> str:
     value, name, context = tuning_score(findings)
     mean = ", averaged over the targets" if len(findings.model.outcome.targets) > 1 else ""
     return f"The tuning score is {value} {name}{mean}. {context}"
+
+
+def _straight(findings: Findings) -> str:
+    """Where another option has ruled out curves, which its user may not expect."""
+    flag = findings.options.straight_flag
+    if flag is None or findings.options.terms == "linear":
+        return ""
+    return f"No curve or pair was tried, since {flag} keeps every line straight."
 
 
 def _shrinkage(findings: Findings) -> str:

@@ -19,7 +19,9 @@ def with_genes(table: Table, cells: Annotated, given: Roles) -> Table:
     for flag, names in (("--keep", given.keep), ("--categorical", table.roles.categorical)):
         if others := [n for n in names if key(n) in in_obs and n not in table.targets]:
             raise ValueError(f"{flag} {others[0]!r} is in obs, but only genes are variables.")
-    kept = list(dict.fromkeys(genes[find_column(genes, name, "--keep")] for name in given.keep))
+    asked = [(name, "--keep") for name in given.keep]
+    asked += [(name, "--interact") for pair in given.interact for name in pair]
+    kept = list(dict.fromkeys(genes[find_column(genes, name, flag)] for name, flag in asked))
     dropped = {genes[find_column(genes, n, "--drop")] for n in given.drop if key(n) not in in_obs}
     if both := dropped.intersection(kept):
         raise ValueError(f"{both.pop()!r} is given as both --drop and --keep; choose one.")

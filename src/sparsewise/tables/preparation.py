@@ -150,7 +150,7 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         numbered = name in unique and name not in names
         found = name if numbered else unique[find_column(names, name, flag)]
         # Centres are often both the strata and what a fold should keep together.
-        shared = {flag, taken.get(found)} == {"--group", "--strata"}
+        shared = {flag, taken.get(found)} in ({"--group", "--strata"}, {"--keep", "--interact"})
         if flag != "--categorical" and not shared and taken.setdefault(found, flag) != flag:
             raise ValueError(f"{found!r} is given as both {taken[found]} and {flag}; choose one.")
         return found
@@ -161,13 +161,12 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
     def find_any(name: str | None, flag: str) -> str | None:
         return None if name is None else find(name, flag)
 
-    for name in (name for pair in roles.interact for name in pair):
-        find_column(unique, name, "--interact")  # or else the message would blame --keep
+    paired = [name for pair in roles.interact for name in pair]
     return replace(
         roles,
         targets=find_all(roles.targets, "--target"),
         drop=find_all(roles.drop, "--drop"),
-        keep=find_all(roles.keep, "--keep"),
+        keep=list(dict.fromkeys(find_all(roles.keep, "--keep") + find_all(paired, "--interact"))),
         categorical=find_all(roles.categorical, "--categorical"),
         weights=find_any(roles.weights, "--weights"),
         group=find_any(roles.group, "--group"),
