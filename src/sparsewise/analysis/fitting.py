@@ -203,6 +203,10 @@ def _test(
         rows = replace(data, groups=units_of(data))
     else:
         rows, residuals = prewhitened(data, residuals, table.times)
+    if (signs := getattr(plan.estimator, "signs", None)) is not None:
+        # What goes against its sign can never be selected, and so must not count as signal.
+        pulls = rows.X.T @ (rows.weights * (residuals[:, 0] - rows.weights @ residuals[:, 0]))
+        kept = kept | (signs * pulls < 0)
     return permutation_p_value(rows, residuals, kept, outcome.by_ranks)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.fitting import fit_rows, plain_for, tuning_score
-from sparsewise.analysis.held_out import count_repeats, outer_folds
+from sparsewise.analysis.fitting import RowsFit, fit_rows, plain_for, tuning_score
+from sparsewise.analysis.held_out import count_repeats, outer_folds, values_for
 from sparsewise.analysis.intervals import yes_or_no_sizes
 from sparsewise.analysis.request import reading_of, roles_of
 from sparsewise.analysis.shapes import codes, percentiles, wild_value_notes, with_requests
@@ -23,6 +23,8 @@ from sparsewise.tables.column_groups import column_groups
 from sparsewise.tables.preparation import read_table
 from sparsewise.tables.reading.annotated import is_annotated_source
 from sparsewise.tables.table import Table
+
+EXTREME = 0.02  # of the predictions, at each end; a slip seldom falls there by chance
 
 
 class RowsInMemory(Source):
@@ -40,11 +42,33 @@ class RowsInMemory(Source):
             table = replace(table, column_groups=groups)
         target = Target(table, np.unique(table.y), len(table.y))
         self.outcome = outcome_of(target, options, self.notes)
-        if len(slips := self.outcome.slips(table, options)):
+        self._all_rows = table
+        self._leave_out(self.outcome.slips(table, options))
+
+    def _leave_out(self, slips: np.ndarray) -> None:
+        table = self._all_rows
+        self._slips = slips
+        self.cautions = []
+        if len(slips):
             effect = "It was left out; --loss squared keeps it."
             self.cautions = outlier_warning(table, table.targets[0], table.y, slips, effect)
             table = table.take(np.delete(np.arange(len(table.y)), slips))
         self.table, self.n_rows = table, len(table.y)
+
+    def _fit(self) -> RowsFit:
+        """A far value of the target is no slip if a curve or a pair points to it."""
+        notes: list[str] = []
+        found = fit_rows(self.table, self.outcome, self.options, notes)
+        if len(self._slips) and found.choice.has_shapes:
+            values = values_for(found.model, self._all_rows)[:, 0]
+            low, high = np.quantile(values, [EXTREME, 1 - EXTREME])
+            y = self._all_rows.y
+            is_expected = np.where(y > np.median(y), values >= high, values <= low)[self._slips]
+            if is_expected.any():
+                self._leave_out(self._slips[~is_expected])
+                return self._fit()
+        self.notes += notes
+        return found
 
     def _prepared(self, table: Table, are_genes: bool) -> Table:
         """Counts are expected only of genes."""
@@ -53,8 +77,8 @@ class RowsInMemory(Source):
         return table
 
     def select(self) -> Selection:
+        found = self._fit()
         table, options = self.table, self.options
-        found = fit_rows(table, self.outcome, options, self.notes)
         fit, plan, model = found.fit, found.plan, found.model
         self.notes += wild_value_notes(fit)
         plain = plain_for(found)

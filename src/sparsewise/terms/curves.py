@@ -17,7 +17,9 @@ from sparsewise.terms.base import Block, Levels, Term, Training, Variable
 from sparsewise.terms.numbers import Numbers
 
 QUANTILES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
-FEWEST_ROWS = 8  # beyond a knot or on a step; fewer would let an outlier bend the line
+FEWEST_ROWS = 8  # on a step; fewer would let an outlier make one
+# Beyond a knot, unless the table is tiny. With fewer, real tables got steep tails that did not hold.
+FEWEST_BEYOND = 15
 # A value is wild if it lies further from the bulk than the bulk is wide. The bulk lacks this share
 # of the rows at each end, and at least two.
 TAIL = 0.01
@@ -178,7 +180,11 @@ class Curve(Term):
 
     @property
     def is_stepped(self) -> bool:
-        return self.is_code and (len(self.knots) <= FEW_CODES or "step" in self.kinds)
+        """Whether it is told value by value. Many steps that all go one way are a trend."""
+        rises = np.diff(self.values)
+        goes_both_ways = bool(((rises > 0).any(axis=1) & (rises < 0).any(axis=1)).any())
+        has_steps = "step" in self.kinds and goes_both_ways
+        return self.is_code and (len(self.knots) <= FEW_CODES or has_steps)
 
     @classmethod
     def methods(cls, terms: Sequence[Self]) -> str:
@@ -227,7 +233,8 @@ def knots_of(ordered: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:
     knots = np.unique(inner[(np.array(quantiles) * len(inner)).astype(int)])
     below = np.searchsorted(ordered, knots)
     above = len(ordered) - np.searchsorted(ordered, knots, side="right")
-    return _short(np.r_[low, knots[np.minimum(below, above) >= FEWEST_ROWS], high])
+    fewest = np.clip(len(ordered) // 6, FEWEST_ROWS, FEWEST_BEYOND)
+    return _short(np.r_[low, knots[np.minimum(below, above) >= fewest], high])
 
 
 def _short(knots: np.ndarray) -> np.ndarray:
