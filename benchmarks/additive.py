@@ -141,8 +141,9 @@ def growth() -> None:
         }
         for target, y in targets.items():
             frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-            tracemalloc.start()
             seconds = timed(analyze, frame, "y")[1]
+            tracemalloc.start()  # which slows it
+            analyze(frame, "y")
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             row(target, f"{n:,}", duration(seconds), f"{peak / X.nbytes:.1f}")

@@ -98,7 +98,7 @@ def summarized(draws: list[dict[str, Any]]) -> dict[str, Any]:
 
 def run(options: Namespace) -> dict[str, Table]:
     outcomes = OUTCOMES[:1] if options.quick else OUTCOMES
-    many, few = (range(2), range(2)) if options.quick else (range(100), range(40))
+    many, few = (range(2), range(2)) if options.quick else (range(60), range(15))
     with warnings.catch_warnings(action="ignore"):
         result = {
             "rates": {kind: summarized([rates(kind, k) for k in many]) for kind in outcomes},

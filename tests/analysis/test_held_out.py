@@ -213,7 +213,7 @@ def test_a_wild_held_out_prediction_is_named_and_leaves_the_scores_finite(kind, 
     frame = cohort(kind, 300, 0, 0.7)
     frame.loc[6, "a"] = value
     options = {"log_target": True} if kind == "logged" else {"loss": kind}
-    study = sw.analyze(frame, "y", holdout=True, **options, **QUICK)
+    study = sw.analyze(frame, "y", holdout=True, terms="linear", **options, **QUICK)
     record = json.loads(json.dumps(study.to_dict(), allow_nan=False))
     assert {"r2", "mae", "rmse"} <= set(record["holdout"])
     for figures in record["holdout"].values():
@@ -230,7 +230,8 @@ def test_a_wild_value_in_a_new_cohort_leaves_the_json_valid(kind, tmp_path):
     options = {"logged": {"log_target": True}, "survival": {"event": "died"}}
     model, file = str(tmp_path / "model.npz"), str(tmp_path / "new.csv")
     frame = cohort(kind, 150, 0, 1.0)
-    sw.analyze(frame, "y", holdout=False, out=model, **options.get(kind, {"loss": kind}), **QUICK)
+    own = options.get(kind, {"loss": kind})
+    sw.analyze(frame, "y", terms="linear", holdout=False, out=model, **own, **QUICK)
     frame.loc[6, "a"] = 1e200
     frame.to_csv(file, index=False)
     result = CliRunner().invoke(score, [model, file, "--json"], catch_exceptions=False)

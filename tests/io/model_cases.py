@@ -82,6 +82,15 @@ SINCE_VERSION_2 = {
     ),
 }
 CASES |= SINCE_VERSION_2
+# Nor version 2 these.
+BENT = 4 * X.a.abs() + X.b
+SINCE_VERSION_3 = {
+    "additive": lambda: sw.AdditiveRegressor(interact=[("b", "site")], cv=2).fit(TABLE, BENT),
+    "additive_classifier": lambda: sw.AdditiveClassifier(cv=2).fit(X, TWO),
+    "additive_survival": lambda: sw.AdditiveSurvival(cv=2).fit(X, TIMES),
+    "table_shapes": lambda: sw.analyze(TABLE.assign(y=BENT), "y", interact="b:site").model,
+}
+CASES |= SINCE_VERSION_3
 
 
 def behaviour(model):

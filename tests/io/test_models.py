@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import sparsewise as sw
-from tests.io.model_cases import CASES, THREE, X, Y, behaviour
+from tests.io.model_cases import CASES, SINCE_VERSION_3, THREE, X, Y, behaviour
 
 VERSION_1 = Path(__file__).parent / "version1"
 VERSION_2 = VERSION_1.with_name("version2")
@@ -38,7 +38,9 @@ def test_a_loaded_model_is_identical(tmp_path, case):
 
 def test_every_public_estimator_has_a_case():
     estimators = {name for name in sw.__all__ if hasattr(getattr(sw, name), "fit")}
-    assert estimators <= {type(sw.load(VERSION_2 / f"{case}.npz")).__name__ for case in CASES}
+    assert estimators <= {type(case()).__name__ for case in SINCE_VERSION_3.values()} | {
+        type(sw.load(VERSION_2 / f"{case}.npz")).__name__ for case in EXPECTED_2
+    }
 
 
 def assert_includes(found, expected):

@@ -35,6 +35,9 @@ from sparsewise.terms.pairs import Pair
 from sparsewise.terms.shapes import has_shapes, summed
 
 FEWEST_FREE_ROWS = 10  # a smaller level of a kept column too often has only one outcome
+# Curves can undo any link, and then tie with the family in which the lines are straight. The squared
+# error of a long tail is noisy, so they must win by this factor.
+HANDICAP = 1.1
 PER_VARIABLE = ("penalty_factor", "signs", "feature_groups")  # of an estimator's settings
 
 
@@ -64,6 +67,8 @@ def fit_rows(table: Table, outcome: Outcome, options: Options, notes: list[str])
 def _held_out_error(found: RowsFit) -> float:
     """The squared error, which judges any family's means, and sees a log link explode."""
     error = found.choice.result("mean_test_squared_error")
+    if found.choice.has_shapes:
+        error *= HANDICAP
     return error if found.choice.coef.any() and np.isfinite(error) else np.inf
 
 

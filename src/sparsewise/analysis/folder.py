@@ -84,7 +84,7 @@ class ParquetFolder(Source):
                 f"The checks for misleading columns saw {len(rows.sample):,} of the rows, evenly "
                 "spaced, with those whose targets are the most extreme."
             )
-        if self.options.terms != "linear":
+        if not self.options.straight_flag:
             notes.append("A folder gets straight lines only. Curves and pairs need one file.")
         return [*notes, *rows.notes]
 

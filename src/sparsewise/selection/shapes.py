@@ -48,7 +48,8 @@ TERMS = ("auto", *KINDS)
 # the same luck, and on small real tables shapes of weaker evidence predicted worse than lines.
 GATE = 0.01
 
-SAMPLE_ROWS = 12_000  # of a longer table, so many settle the shapes; all rows then fit them
+SAMPLE_ROWS = 8_000  # of a longer table, so many settle the shapes; all rows then fit them
+SAMPLE_FOLDS = 5  # of which each then holds out rows enough
 MANY_STRATA = 200  # so many are small, and are sampled whole
 
 
@@ -262,7 +263,7 @@ class ShapeSearch:
         )
 
     def _sample(self) -> "ShapeSearch":
-        """The same search and folds, on about `SAMPLE_ROWS` rows."""
+        """The same search in some of its folds, on about `SAMPLE_ROWS` rows."""
         data = self._folds.data
         rows = np.flatnonzero(data.weights)
         if len(rows) <= SAMPLE_ROWS:
@@ -275,6 +276,7 @@ class ShapeSearch:
             for train, test in self._folds.splits
         ]
         splits = [(train, test) for train, test in splits if len(train) and len(test)]
+        splits = splits[-SAMPLE_FOLDS:]
         folds = replace(self._folds, data=sample, splits=splits)
         return replace(self, data=sample, search=replace(self.search, folds=folds))
 

@@ -18,7 +18,7 @@ from sparsewise.terms.numbers import Numbers
 
 QUANTILES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 FEWEST_ROWS = 8  # on a step; fewer would let an outlier make one
-# Beyond a knot, unless the table is tiny. With fewer, real tables got steep tails that did not hold.
+# Beyond a knot, unless the table is tiny. With fewer, real tables got steep, false tails.
 FEWEST_BEYOND = 15
 # A value is wild if it lies further from the bulk than the bulk is wide. The bulk lacks this share
 # of the rows at each end, and at least two.
