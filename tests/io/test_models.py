@@ -31,7 +31,7 @@ def test_a_loaded_model_is_identical(tmp_path, case):
     sw.save(model, str(tmp_path / "model.npz"), keep_rows=True)
     loaded = sw.load(tmp_path / "model.npz")
     assert (type(loaded), repr(loaded)) == (type(model), repr(model))
-    assert behaviour(loaded) == behaviour(model)
+    np.testing.assert_equal(behaviour(loaded), behaviour(model))  # NaN is equal to NaN
     with np.load(tmp_path / "model.npz", allow_pickle=False) as archive:
         assert json.loads(dict(archive)["model.json"])["version"] == 3
 

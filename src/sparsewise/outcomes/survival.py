@@ -41,7 +41,6 @@ from sparsewise.outcomes.status import censoring_warnings, event_levels
 from sparsewise.tables.matching import check_known
 from sparsewise.tables.table import Place, Table
 from sparsewise.terms.base import Levels
-from sparsewise.terms.shapes import Shape
 
 FEWEST_EVENTS, MANY_EVENTS = 3, 50
 LEVEL = 0.01  # of the test of proportional hazards, for all the selected variables together
@@ -299,9 +298,9 @@ def hazard_warnings(fit: Fit, notes: list[str]) -> list[Caution]:
     found = []
     for k in np.argsort(p_values)[: np.count_nonzero(p_values < LEVEL / len(fit.used))]:
         j = fit.used[k]
-        change = f"hazard ratio {'rises' if scores[k] > 0 else 'falls'}"
-        if isinstance(fit.encoding.term_of(j), Shape):
-            change = f"effect {'grows' if scores[k] > 0 else 'fades'}"
+        change = f"effect {'grows' if scores[k] > 0 else 'fades'}"
+        if trend := fit.encoding.term_of(j).trend:
+            change = f"hazard ratio {'rises' if trend * scores[k] > 0 else 'falls'}"
         message = (
             f"The hazards of {fit.encoding.labels[j]!r} are not proportional: its {change} over "
             f"time (p = {p_values[k]:.1g}), so the one shown is an average. If it has few values, "

@@ -84,6 +84,11 @@ class Term(ABC):
         """Words for more of the variable, or for less of it, as in "higher age"."""
         return f"{'higher' if rising else 'lower'} {variable}"
 
+    @property
+    def trend(self) -> int:
+        """1 if its variables rise with what they are named for, -1 if they fall, and else 0."""
+        return 1
+
     def sizes(self, frame: pd.DataFrame) -> dict[Variable, int]:
         """The number of rows behind each indicator. `frame` is as for `transform`."""
         return {}

@@ -199,6 +199,12 @@ class Curve(Term):
             return f"{'higher' if words == 'rises' else 'lower'} {self.name}"
         return f"{self.name} ({words})"
 
+    @property
+    def trend(self) -> int:
+        """Slight turns do not count."""
+        rises = np.diff(self.values)
+        return int(np.sign(rises.sum())) if abs(rises.sum()) > np.abs(rises).sum() / 2 else 0
+
     def check(self) -> None:
         check_knots(self.knots)
         if not self.kinds or self.values.shape != (len(self.kinds), len(self.knots)):

@@ -246,6 +246,10 @@ class Pair(Term):
     def phrase(self, variable: Variable, rising: bool) -> str:
         return " together with ".join(self.columns)
 
+    @property
+    def trend(self) -> int:
+        return 0
+
     def check(self) -> None:
         widths = [len(side.sources) for side in self.sides]
         if widths != [1, 1] or len(self.sources) != 2 or len(self.knots) != 2:
