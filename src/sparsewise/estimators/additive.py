@@ -223,7 +223,7 @@ class AdditiveRegressor(AdditiveModel, _Regressor):
     >>> model.selected_, model.terms_
     (['x0', 'x1'], 'curves')
     >>> model.shapes_
-    {'x0': 'rises until 50, then flat'}
+    {'x0': 'rises until 5..., then flat'}
     """
 
     def __init__(

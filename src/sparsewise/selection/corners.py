@@ -11,7 +11,10 @@ import numpy as np
 
 from sparsewise.terms.curves import Curve
 
-PRICE = 3.0  # the chi-squared that a corner or a slope must be worth
+# The chi-squared that a corner or a slope must be worth, and that all the bends of a curve must be
+# worth together, since they were the best of many.
+PRICE = 4.0
+PRICE_OF_BENDING = 9.0
 SETTLED = 1e-9  # the share of its variance below which a constraint holds already
 
 
@@ -35,6 +38,11 @@ def with_few_corners(
         constraints = np.vstack([constraints, np.diff(constraints / np.diff(knots), axis=0)])
     before = np.diff(curve.values)
     rises = np.array([_simplified(own, covariance, constraints, sign) for own in before])
+    widths = np.diff(knots)
+    lines = np.outer(before @ information @ widths / (widths @ information @ widths), widths)
+    bends = before - lines
+    if np.sum(bends @ information * bends) < PRICE_OF_BENDING and (sign * lines >= 0).all():
+        rises = lines
     values = np.column_stack([np.zeros(len(rises)), rises.cumsum(axis=1)])
     values -= (rises @ ramps.mean(axis=0))[:, None]
     shifts = (before - rises) @ (centre - ramps.mean(axis=0))
