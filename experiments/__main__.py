@@ -11,6 +11,7 @@ PAPER = [
     "simulation",
     "variations",
     "text_classes",
+    "class_lists",
     "sparse_coding",
     "coding_shortfall",
     "topic_words",

@@ -42,10 +42,12 @@ def _cell(value: Any) -> str:
 
 
 @contextmanager
-def picture(options: Namespace, name: str, panels: int = 1, **layout: Any) -> Iterator[Any]:
-    """A row of axes, saved afterwards as `name.png`."""
-    figure = Figure((max(3.4 * panels, 5.5), 3.2), layout="constrained")
-    yield figure.subplots(1, panels, **layout)
+def picture(
+    options: Namespace, name: str, panels: int = 1, rows: int = 1, **layout: Any
+) -> Iterator[Any]:
+    """Rows of axes, saved afterwards as `name.png`."""
+    figure = Figure((max(3.4 * panels, 5.5), 3.2 * rows), layout="constrained")
+    yield figure.subplots(rows, panels, **layout)
     figure.savefig(options.out / f"{name}.png", dpi=90)
 
 

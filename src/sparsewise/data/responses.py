@@ -1,4 +1,4 @@
-"""Checks of y: one column of numbers, several outputs, or class labels of any type."""
+"""Checks of y: one column of numbers, several outputs, classes of any type, or yes/no labels."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from sparsewise._checks import (
     check_size,
 )
 from sparsewise.data.checks import as_matrix, as_vector, check_in_memory
-from sparsewise.data.frames import is_frame
+from sparsewise.data.frames import as_pandas, is_frame
 
 
 def _check_given(y: object) -> None:
@@ -100,6 +100,50 @@ def encode_labels(y: TargetLike | None, n_rows: int) -> tuple[np.ndarray, np.nda
             "For a continuous response use L1Regressor."
         )
     return labels, codes
+
+
+def has_columns(y: TargetLike | None) -> bool:
+    """Whether y is a table of two columns or more."""
+    _check_given(y)
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def as_labels(y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `label_signs`, for rows in which every label takes both values."""
+    signs, names = label_signs(y, len(weights))
+    for sign in (1, -1):
+        lacking = ~(signs[weights > 0] == sign).any(axis=0)
+        if lacking.any():
+            raise ValueError(
+                f"Label {names.tolist()[lacking.argmax()]!r} is never {max(sign, 0)} in a row of "
+                "positive weight, so there is nothing to learn. Leave that column of y out."
+            )
+    return signs, names
+
+
+def label_signs(y: TargetLike, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, labels) of 1 for yes, -1 for no and 0 for missing; and their names or positions."""
+    given: Matrix = y
+    if is_frame(given):
+        table = as_pandas(given, "y")
+    else:
+        table = pd.DataFrame(given.toarray() if sparse.issparse(given) else np.asarray(given))
+    if len(table) != n_rows:
+        raise ValueError(
+            f"y must have one row for each row of X, {n_rows} in all, not {len(table)}."
+        )
+    if table.columns.has_duplicates:
+        raise ValueError("y has two columns of the same name; rename one.")
+    yes, no = (table.isin([value, bool(value)]).to_numpy(bool) for value in (1, 0))
+    if (other := ~(yes | no | table.isna().to_numpy())).any():
+        row, column = np.argwhere(other)[0].tolist()
+        raise ValueError(
+            f"y has several columns, so each must be a label of 0 and 1, but column "
+            f"{table.columns.tolist()[column]!r} is {table.iloc[:, column].tolist()[row]!r} at row "
+            f"{row}. Recode it, or fit that column alone."
+        )
+    return yes.astype(float) - no, np.array(table.columns.to_numpy())
 
 
 def _class_factors(

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -74,6 +75,24 @@ class SparseLinearModel(BaseEstimator):
     def selected_(self) -> Any:
         """The names of the columns in the model: a list, or one for each class or output."""
         lists = [self._names_of(row) for row in np.atleast_2d(self.support_)]
+        responses = self._responses()
+        return lists[0] if responses is None else dict(zip(responses, lists, strict=True))
+
+    @property
+    def directions_(self) -> Any:
+        """Which way each selected variable points: "+" raises the prediction, and "-" lowers it.
+
+        It is a dict by variable, or like `selected_` one for each class or output. A level of a
+        categorical column is a variable of its own.
+        """
+        names = self._variable_names
+        lists = [
+            {
+                f"x{j}" if names is None else str(names[j]): "+" if row[j] > 0 else "-"
+                for j in np.flatnonzero(row).tolist()
+            }
+            for row in np.atleast_2d(self.support_ * self.coef_)
+        ]
         responses = self._responses()
         return lists[0] if responses is None else dict(zip(responses, lists, strict=True))
 
@@ -303,7 +322,7 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        return softmax(class_scores(self._linear_predictor(X)), axis=1)
+        return self._probabilities(self._linear_predictor(X))
 
     def score(self, X: TableLike, y: TargetLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the accuracy of `predict`.
@@ -322,7 +341,14 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
         float
             The weighted share of rows that get their true label.
         """
-        return super().score(X, *from_obs(X, y=y, sample_weight=sample_weight))
+        y, sample_weight = from_obs(X, y=y, sample_weight=sample_weight)
+        return self._accuracy(y, self.predict(X), sample_weight)
+
+    def _accuracy(self, y: Any, predicted: np.ndarray, sample_weight: ArrayLike | None) -> float:
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def _probabilities(self, predictors: np.ndarray) -> np.ndarray:
+        return softmax(class_scores(predictors), axis=1)
 
     def _decisions(self, predictors: np.ndarray) -> np.ndarray:
         scores = class_scores(predictors)

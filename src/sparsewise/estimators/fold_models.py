@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from sparsewise._checks import TableLike, TargetLike
-from sparsewise.estimators.base import LinearClassifier, SparseLinearModel
+from sparsewise.estimators.base import SparseLinearModel
+from sparsewise.estimators.labels import MultilabelClassifier
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, NamedLoss, implementation
+from sparsewise.losses.labels import Labels
 from sparsewise.penalties.overlap import overlap
 
 
@@ -58,13 +60,17 @@ class FoldRegressor(RegressorMixin, FoldModel):
         return self.labels.tolist() or None
 
 
-class FoldClassifier(LinearClassifier, FoldModel):
+class FoldClassifier(MultilabelClassifier, FoldModel):
     @property
     def classes_(self) -> np.ndarray:
         return self.labels
 
     def _is_logistic(self) -> bool:
         return self.loss_ == Logistic()
+
+
+class FoldLabeller(FoldClassifier):
+    multilabel_ = True
 
 
 class FoldRanker(FoldModel):
@@ -77,4 +83,6 @@ class FoldRanker(FoldModel):
 def fold_model(loss: Loss) -> type[FoldModel]:
     if loss.compares_rows:
         return FoldRanker
+    if isinstance(loss, Labels):
+        return FoldLabeller
     return FoldClassifier if loss.for_classes else FoldRegressor

@@ -38,7 +38,17 @@ class Multinomial(SmoothLoss):
         return W - np.sort(W, axis=0)[0 if positive else (len(W) - 1) // 2]
 
 
-class MultinomialAt(Derivatives):
+class ChancesAt(Derivatives):
+    """With d its `diagonal`, a row's Hessian is its weight times diag(d) - coupling d d'."""
+
+    weights: np.ndarray
+    diagonal: np.ndarray  # (responses, rows)
+    coupling: float  # 1 for classes, whose chances compete, and 0 for labels
+
+
+class MultinomialAt(ChancesAt):
+    coupling = 1.0
+
     def __init__(self, loss: Multinomial, scores: np.ndarray) -> None:
         self.weights, self._observed = loss.weights, loss.observed
         odds = np.subtract(scores, scores.max(axis=0), order="C")
@@ -51,6 +61,10 @@ class MultinomialAt(Derivatives):
     @cached_property
     def probabilities(self) -> np.ndarray:
         return np.multiply(self._odds, 1 / self._totals, out=self._odds)
+
+    @property
+    def diagonal(self) -> np.ndarray:  # type: ignore[override]
+        return self.probabilities
 
     @cached_property
     def gradient(self) -> np.ndarray:  # type: ignore[override]

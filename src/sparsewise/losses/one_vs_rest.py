@@ -7,6 +7,8 @@ import numpy as np
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 
+ABSENT = -50.0  # the score of a class that a fold never saw
+
 
 @dataclass(frozen=True)
 class OneVsRest(Loss):
@@ -23,6 +25,14 @@ def signs(data: Dataset) -> np.ndarray:
     """(responses, rows): 1 where a row is of that response's class, and otherwise -1."""
     classes = np.arange(len(data.labels) == 2, len(data.labels))
     return np.where(data.y == classes[:, None], 1.0, -1.0)
+
+
+def certainty(response: Dataset) -> float:
+    """What stands in for the infinite score of a y that is all -1 or all 1; otherwise 0."""
+    known = response.y[response.weights > 0]
+    if not (known > 0).any():
+        return ABSENT
+    return 0.0 if (known < 0).any() else -ABSENT
 
 
 def class_scores(predictors: np.ndarray) -> np.ndarray:

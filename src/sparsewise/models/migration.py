@@ -113,6 +113,10 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
     fields = OPTIONAL_IN_VERSION_2.get(record["model"], {}) | record["fields"]
     if record["model"] in ("L1RegressorCV", "L1ClassifierCV", "L1SurvivalCV"):
         fields["pruned"] = False
+    if "Classifier" in record["model"]:
+        fields["multilabel"] = False
+    if record["model"] == "NonoverlapClassifierCV":
+        fields["relaxed"] = False
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
     if record["model"] == "TableModel":

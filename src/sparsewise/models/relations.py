@@ -93,7 +93,8 @@ def check_columns(model: Any, sizes: Sizes) -> None:
 
 def check_l1_classes(model: Any, sizes: Sizes) -> None:
     check_columns(model, sizes)
-    agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
+    one_row = sizes["classes"] == 2 and not model.multilabel_
+    agree(sizes, "responses", 1 if one_row else max(sizes["classes"], 2))
 
 
 def check_additive(model: AdditiveModel, sizes: Sizes) -> None:

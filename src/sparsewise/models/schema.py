@@ -225,8 +225,12 @@ L1_REGRESSOR: Fields = L1 | {
     "intercept": ("intercept_", number()),
 }
 L1_SURVIVAL: Fields = L1_REGRESSOR | {"baseline": ("_baseline", nested(BaselineHazard))}
+MULTILABEL: Fields = {"multilabel": ("multilabel_", FLAG)}
 L1_CLASSIFIER: Fields = (
-    L1 | INTERCEPTS | {"classes": ("classes_", distinct(array("classes", **ANY_LABELS)))}
+    L1
+    | INTERCEPTS
+    | MULTILABEL
+    | {"classes": ("classes_", distinct(array("classes", **ANY_LABELS)))}
 )
 ONE_PATH = nested(Path, "variables")
 L1_TUNING: Fields = {
@@ -266,6 +270,7 @@ NONOVERLAP_TUNING: Fields = ALPHA | {
     "cv_results": ("cv_results_", _results("ldd", "exclusive", "overlap")),
     "best_index": ("best_index_", index("candidates")),
 }
+SECOND_PASS: Fields = {"reassigned": ("reassigned_", FLAG), "relaxed": ("relaxed_", FLAG)}
 METRIC: Fields = LINEAR | ALPHA | CONVERGENCE | {"threshold": ("threshold_", number())}
 DICTIONARY: Fields = (
     LINEAR
@@ -318,10 +323,12 @@ MODELS = {
     "AdditiveRegressor": Schema(AdditiveRegressor, ADDITIVE_REGRESSOR, relations.check_additive),
     "AdditiveClassifier": Schema(AdditiveClassifier, ADDITIVE_CLASSIFIER, relations.check_additive),
     "AdditiveSurvival": Schema(AdditiveSurvival, ADDITIVE_SURVIVAL, relations.check_additive),
-    "NonoverlapClassifier": Schema(NonoverlapClassifier, NONOVERLAP, relations.check_softmax),
+    "NonoverlapClassifier": Schema(
+        NonoverlapClassifier, NONOVERLAP | MULTILABEL, relations.check_softmax
+    ),
     "NonoverlapClassifierCV": Schema(
         NonoverlapClassifierCV,
-        NONOVERLAP | NONOVERLAP_TUNING | {"reassigned": ("reassigned_", FLAG)},
+        NONOVERLAP | MULTILABEL | NONOVERLAP_TUNING | SECOND_PASS,
         relations.check_softmax,
     ),
     "NonoverlapRegressor": Schema(NonoverlapRegressor, OUTPUTS, relations.check_outputs),

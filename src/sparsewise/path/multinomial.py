@@ -10,12 +10,13 @@ from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.losses.multinomial import LogLoss
+from sparsewise.losses.one_vs_rest import ABSENT
 from sparsewise.path.chosen_alphas import Alphas
 from sparsewise.path.fits import Fits, Model
 from sparsewise.path.grouped_multinomial import GroupedMultinomial
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
-from sparsewise.path.tasks import ABSENT, REMAINING_PENALTY, Task, grid_size
+from sparsewise.path.tasks import REMAINING_PENALTY, Task, grid_size
 from sparsewise.solvers.nonoverlap.plain import MultinomialL1
 from sparsewise.solvers.smooth.grid import largest_within
 

@@ -10,7 +10,8 @@ from sparsewise._checks import warn_not_optimal
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Squared, implementation
-from sparsewise.losses.one_vs_rest import OneVsRest, signs
+from sparsewise.losses.labels import Labels, each_label
+from sparsewise.losses.one_vs_rest import OneVsRest, certainty, signs
 from sparsewise.path.chosen_alphas import Alphas, restricted, within_reach
 from sparsewise.path.fits import Fits, Model
 from sparsewise.path.options import Options
@@ -24,7 +25,6 @@ MOST_DECADES = 12  # beyond which a grid gets more points, as densely as usual
 
 # A refit has no solution if the classes are separable, so a smooth loss keeps this share of alpha.
 REMAINING_PENALTY = 1e-3
-ABSENT = -50.0  # the score of a class that a fold never saw
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ class Paths(Task):
     def _responses(self, rows: Dataset) -> list[Dataset]:
         return [replace(rows, y=y) for y in signs(rows)] if self.loss.for_classes else [rows]
 
-    def _is_absent(self, response: Dataset) -> bool:
-        """Whether this is a class that the rows lack."""
-        return self.loss.for_classes and response.y.max() < 0
+    def _certainty(self, response: Dataset) -> float:
+        """The score of a class or label that is the same in all these rows; otherwise 0."""
+        return certainty(response) if self.loss.for_classes else 0.0
 
     def _trace(
         self,
@@ -147,9 +147,9 @@ class Paths(Task):
     def at(self, rows: Dataset, alphas: np.ndarray) -> Fits:
         parts = []
         for response in self._responses(rows):
-            if self._is_absent(response):
+            if score := self._certainty(response):
                 empty = sparse.csr_array((len(alphas), rows.X.shape[1]))
-                parts.append(Fits(alphas, [empty], np.full((1, len(alphas)), ABSENT)))
+                parts.append(Fits(alphas, [empty], np.full((1, len(alphas)), score)))
             else:
                 path = trace(response, self.options, alpha=alphas[-1], grid=alphas)
                 parts.append(Fits.along([path], alphas))
@@ -172,10 +172,11 @@ class Paths(Task):
 
     def _refit(self, rows: Dataset, support: np.ndarray, alpha: float) -> Model:
         coef = np.zeros(support.shape)
-        intercept = np.full(len(support), ABSENT)
+        intercept = np.zeros(len(support))
         end = REMAINING_PENALTY * alpha if self._on(np.zeros(1, int)).family else 0.0
         for k, response in enumerate(self._responses(rows)):
-            if not self._is_absent(response):
+            intercept[k] = self._certainty(response)
+            if not intercept[k]:
                 # A response that selected nothing is fitted on one column, which stays out.
                 columns = np.flatnonzero(support[k]) if support[k].any() else np.zeros(1, int)
                 selected = replace(response, X=rows.X[:, columns], names=None)
@@ -188,6 +189,17 @@ class Paths(Task):
                 )
                 coef[k, columns], intercept[k] = path.at(path.alphas[-1])
         return sparse.csr_array(coef), intercept
+
+
+class LabelPaths(Paths):
+    """One path for each yes/no label."""
+
+    @property
+    def loss(self) -> Loss:
+        return Labels(implementation(self.options.loss))
+
+    def _responses(self, rows: Dataset) -> list[Dataset]:
+        return each_label(rows)
 
 
 def grid_size(usual: int, ratio: float) -> int:

@@ -16,7 +16,8 @@ class Penalty:
 
     `disjoint` allows one nonzero in each column, and `positive` no negative entry. `factors`
     multiply alpha, column by column. A column of zeros adds nothing to the value and has no
-    gradient, so the solver may leave such columns out.
+    gradient, so the solver may leave such columns out. A refit has a `support`, a mask of its own
+    W, outside which no entry may leave zero.
     """
 
     alpha: float
@@ -26,6 +27,7 @@ class Penalty:
     disjoint: bool = False
     positive: bool = False
     factors: np.ndarray | None = field(default=None, compare=False)
+    support: np.ndarray | None = field(default=None, compare=False)
 
     @property
     def alphas(self) -> np.ndarray | float:
@@ -47,6 +49,8 @@ class Penalty:
 
     def thresholds(self, W: np.ndarray) -> np.ndarray | float:
         """For each entry, the slope of the kinked part in that entry's magnitude."""
+        if self.support is not None:
+            return np.where(self.support, self.alphas, np.inf)
         return self.thresholds_beside(rivals(W)) if self.separates else self.alphas
 
     def thresholds_beside(self, others: np.ndarray) -> np.ndarray:
@@ -61,7 +65,9 @@ class Penalty:
         Under the exclusive term it is a point that is no worse than `start`.
         """
         sizes = np.maximum((moved if self.positive else np.abs(moved)) - rates * self.alphas, 0.0)
-        if self.disjoint:
+        if self.support is not None:
+            sizes *= self.support
+        elif self.disjoint:
             sizes *= strongest(sizes * sizes / rates)
         elif self.exclusive:
             arrays = sizes, self.exclusive * rates, np.abs(start)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsewise.data.dataset import Dataset
+from sparsewise.penalties.penalty import Penalty
 from sparsewise.selection.folds import RowFolds
 from sparsewise.selection.scores import OneFit
 from sparsewise.solvers.nonoverlap.problem import MultiResponseProblem
@@ -74,6 +75,18 @@ def advance(
         records.append(fold.record(solution, alpha, test, alpha == alphas[-1]))
         solutions.append(solution if can_reassign(solution, len(fold.train.y)) else None)
     return np.transpose(records), solutions, path
+
+
+def score_relaxed(
+    fold: Fold, test: Dataset, path: WarmStartPath, penalties: list[Penalty], tol: float
+) -> tuple[list[float], ...]:
+    """A record for each of the path's first penalties. Its solutions were too large to keep."""
+    solver = fold.problem.solver
+    relaxed = (solver.relax(each, path.advance(solver, each.alpha), tol) for each in penalties)
+    return tuple(
+        fold.record(solution, each.alpha, test, False)
+        for solution, each in zip(relaxed, penalties, strict=True)
+    )
 
 
 def score_reassigned(

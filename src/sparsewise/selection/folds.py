@@ -116,7 +116,9 @@ def row_folds(cv: CVLike, data: Dataset, loss: Loss, seed: int | None) -> RowFol
         for ranks in stats.rankdata(data.y.reshape(len(rows), -1), axis=0).T:
             parts = [ranks[test, None] for _, test in splits]
             warn_if_sorted([Moments.of(part, np.ones(len(part))) for part in parts])
-    return _scorable(data, splits) if loss.for_classes else RowFolds(data, splits)
+    if loss.for_classes and classes is not None:
+        return _scorable(data, splits)
+    return RowFolds(data, splits)
 
 
 def _are_consecutive(splits: list[Split], rows: np.ndarray) -> bool:

@@ -19,6 +19,7 @@ from sparsewise.selection.fold_problems import (
     advance,
     on_fold,
     score_reassigned,
+    score_relaxed,
 )
 from sparsewise.selection.folds import RowFolds
 from sparsewise.selection.runner import Runner
@@ -110,6 +111,14 @@ class Candidate:
     def error(self) -> float:
         return self.scores["sem_test_score"]
 
+    @property
+    def fold_scores(self) -> list[float]:
+        return [score for name, score in self.scores.items() if name.startswith("split")]
+
+    def with_solution(self, solution: Solution) -> "Candidate":
+        shared, count = _describe(solution)
+        return replace(self, solution=solution, overlap=shared, n_selected=count)
+
 
 @dataclass
 class GridSearch:
@@ -133,7 +142,7 @@ class GridSearch:
             folds = RowFolds(self.data, [(every, every)])
             scoring = partial(_criterion, scoring)
         assert isinstance(folds, RowFolds)
-        self._weights = folds.weights
+        self.fold_weights = folds.weights
         problems = FoldProblems(folds, self.make_problem, scoring)
         self._runner = Runner(on_fold, problems, self.search.n_jobs)
         self.progress = SearchProgress(self.bar, len(folds) + 1)
@@ -182,19 +191,10 @@ class GridSearch:
         return allowed[choose(mean, error, rule)]
 
     def choose(self, max_overlap: float) -> int:
-        """The best candidate's index, once it is fitted to the full tolerance.
-
-        That may change its support a little, and so move it past the bound.
-        """
+        """The best candidate's index, once it is polished, which may move it past the bound."""
         while (index := self.best(self.search.rule, max_overlap)) is not None:
-            candidate = self.candidates[index]
-            solution = self.problem.solver.solve(candidate.penalty, [candidate.solution])
-            solution = replace(solution, n_iter=solution.n_iter + candidate.solution.n_iter)
-            shared, count = _describe(solution)
-            self.candidates[index] = replace(
-                candidate, solution=solution, overlap=shared, n_selected=count
-            )
-            if shared <= max_overlap:
+            self.candidates[index] = self.polished(self.candidates[index])
+            if self.candidates[index].overlap <= max_overlap:
                 return index
         least = min(candidate.overlap for candidate in self.candidates)
         raise ValueError(
@@ -203,33 +203,44 @@ class GridSearch:
             "disjoint=True."
         )
 
-    def reassign(self, index: int, max_overlap: float) -> bool:
-        """Put the candidate's reassigned model in its place, if the folds find it good enough.
-
-        It has shorter lists, so it need only be within a standard error of the best score.
-        """
+    def reassigned(self, index: int) -> Candidate | None:
+        """The candidate after the pass that reconsiders each variable's class, unless too large."""
         old = self.candidates[index]
-        solver = self.problem.solver
         small = can_reassign(old.solution, len(self.data.y)) and all(old.fold_solutions)
-        if self.search.folds is None or not (small and old.n_selected):
-            return False
+        if not (small and old.n_selected):
+            return None
         work = [
             (score_reassigned, each, old.penalty.alpha, self.rough_tol)
             for each in old.fold_solutions
         ]
         records = np.array(list(self._runner.run(*zip(*work, strict=True))))[:, :, None]
         scores = {name: values[0] for name, values in self.search.tabulate(records, None).items()}
-        best = self.candidates[self.best("min", max_overlap) or 0]
-        if not scores["mean_test_score"] >= best.score - best.error:
-            return False
+        solver = self.problem.solver
         solution = reassign(solver, old.solution, solver.settings.tol)
-        shared, count = _describe(solution)
-        if shared > max_overlap or not solution.stationarity <= solver.settings.tol:
-            return False
-        self.candidates[index] = replace(
-            old, scores=scores, solution=solution, overlap=shared, n_selected=count
-        )
-        return True
+        if not solution.stationarity <= solver.settings.tol:
+            return None
+        return replace(old.with_solution(solution), scores=scores)
+
+    def relaxed(self, indices: list[int]) -> list[Candidate]:
+        """The first candidates of one path, with the scores of their relaxed fits."""
+        old = [self.candidates[index] for index in indices]
+        penalties = [candidate.penalty for candidate in old]
+        work = [
+            (score_relaxed, self._start(penalties[0]), penalties, self.rough_tol)
+            for _ in self.fold_weights
+        ]
+        records = np.array(list(self._runner.run(*zip(*work, strict=True)))).swapaxes(1, 2)
+        results = self.search.tabulate(records, penalties[0].factors)
+        return [
+            replace(candidate, scores={name: values[k] for name, values in results.items()})
+            for k, candidate in enumerate(old)
+        ]
+
+    def polished(self, candidate: Candidate) -> Candidate:
+        """Fitted to the full tolerance, which may change its support a little."""
+        solution = self.problem.solver.solve(candidate.penalty, [candidate.solution])
+        n_iter = solution.n_iter + candidate.solution.n_iter
+        return candidate.with_solution(replace(solution, n_iter=n_iter))
 
     def results(self) -> Results:
         """`cv_results_`."""
@@ -250,7 +261,7 @@ class GridSearch:
 
     def _score_path(self, penalty: Penalty, every: np.ndarray) -> tuple[np.ndarray, list[tuple]]:
         """Records of shape (folds, 5, alphas tried), and for each alpha the folds' solutions."""
-        paths = [self._start(penalty) for _ in self._weights]
+        paths = [self._start(penalty) for _ in self.fold_weights]
         records = np.empty((len(paths), 5, 0))
         solutions: list[tuple] = []
         # The score can stall until the columns in small units have had their turn.
@@ -272,8 +283,8 @@ class GridSearch:
         """Whether the last alpha is clearly worse than the best, and it is no passing dip."""
         for measure in (NEGATED_LOSS, SCORE):
             values = records[:, measure]
-            best = average(values, self._weights)[0].argmax()
-            change, error = average(values - values[:, [best]], self._weights)
+            best = average(values, self.fold_weights)[0].argmax()
+            change, error = average(values - values[:, [best]], self.fold_weights)
             past = len(change) - 1 - best
             doubt = 1.0 if past > 1 else BEYOND_DOUBT
             if past < (1 if self.is_large else 2) or not change[-1] <= -doubt * error[-1]:
@@ -307,7 +318,7 @@ def explore(
 ) -> None:
     """Every listed pair of ldd and exclusive, and then what was left to be chosen here."""
     # Of two classes, a variable for one is a variable against the other.
-    fewest = 3 if grid.search.scoring.loss.for_classes else 2
+    fewest = 3 if grid.data.y.ndim == 1 and grid.search.scoring.loss.for_classes else 2
     can_overlap = len(grid.problem.labels) >= fewest or max_overlap < 1
     automatic = exclusives is None and can_overlap and not base.disjoint
     unit = grid.scales.exclusive

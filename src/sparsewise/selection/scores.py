@@ -13,7 +13,7 @@ from sparsewise._checks import Matrix, ScoringLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.survival import as_records
-from sparsewise.losses.base import Loss
+from sparsewise.losses.base import Loss, aligned_response
 from sparsewise.losses.catalogue import implementation
 from sparsewise.path.fits import Fits
 from sparsewise.selection.concordance import concordance
@@ -136,6 +136,19 @@ class RowScoring:
 
 def _predictors(fits: Models, data: Dataset) -> Iterator[np.ndarray]:
     return map(data.with_offset, fits.predictors(data.X))
+
+
+@dataclass(frozen=True)
+class LabelScoring(RowScoring):
+    """The accuracy is the share of the known labels that are right."""
+
+    def _as_given(self, data: Dataset) -> np.ndarray:
+        return (data.y > 0).astype(int) if data.y.all() else np.where(data.y, data.y > 0, np.nan)
+
+    def _readable(self, predictors: np.ndarray, test: Dataset, loss: np.ndarray) -> np.ndarray:
+        wrong = np.where(predictors > 0, -1.0, 1.0) == aligned_response(test)
+        known = test.weights @ np.count_nonzero(test.y, axis=1)
+        return 1 - (test.weights @ wrong).sum(axis=0) / (known or 1.0)
 
 
 @dataclass(frozen=True)

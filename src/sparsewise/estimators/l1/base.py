@@ -30,7 +30,7 @@ from sparsewise.path.multinomial import MultinomialGrid
 from sparsewise.path.options import Options, check_options
 from sparsewise.path.pilot import fitted_to
 from sparsewise.path.result import Path
-from sparsewise.path.tasks import Paths, Task
+from sparsewise.path.tasks import LabelPaths, Paths, Task
 from sparsewise.path.tracing import with_own_rows
 from sparsewise.selection.path_search import PathSearch, best_of
 from sparsewise.selection.pruning import check_prunable
@@ -111,10 +111,10 @@ class L1Model(SparseLinearModel):
     ) -> Dataset:
         self._check_loss().check_inputs(exposure, None)
         data = self._check_data(X, y, sample_weight, groups)
-        if offset is not None and len(data.labels) > 2:
+        if offset is not None and (many := _many_responses(data)):
             raise ValueError(
-                "offset is added to the score of the second of two classes, but y has "
-                f"{len(data.labels)}. Put it in X, with a penalty_factor of 0."
+                f"offset is added to the score of the second of two classes, but y has {many}. "
+                "Put it in X, with a penalty_factor of 0."
             )
         self._row_inputs = names_given(offset, exposure)
         return replace(data, offset=as_offset(offset, exposure, len(data.y)))
@@ -145,10 +145,10 @@ class L1Model(SparseLinearModel):
 
     def _task(self, data: Dataset) -> Task:
         options = fitted_to(data, self.loss, self._check_options())
-        if options.signs is not None and len(data.labels) > 2:
-            raise ValueError(
-                f"signs needs two classes, but y has {len(data.labels)}; leave it out."
-            )
+        if options.signs is not None and (many := _many_responses(data)):
+            raise ValueError(f"signs needs two classes, but y has {many}; leave it out.")
+        if len(data.labels) and data.y.ndim > 1:
+            return LabelPaths(options)
         joint = len(data.labels) > 2 and options.loss == Logistic()
         return (MultinomialGrid if joint else Paths)(options)
 
@@ -177,6 +177,14 @@ class L1Model(SparseLinearModel):
 
     def _repeated(self) -> SparseLinearModel:
         return clone(self).set_params(**self._fixed_loss())
+
+
+def _many_responses(data: Dataset) -> str:
+    """Their number in words, or nothing if one row of coefficients serves."""
+    count = len(data.labels)
+    if count and data.y.ndim > 1:
+        return f"{count} labels"
+    return str(count) if count > 2 else ""
 
 
 def names_given(offset: object, exposure: object) -> tuple[str, ...]:
@@ -209,10 +217,10 @@ class TunedL1Model(TunedModel, L1Model):
 
     def _tune(self, data: Dataset, seed: int | None, sample_weight: ArrayLike | None) -> list[Path]:
         task = self._task(data)
-        if self.prune and len(data.labels) > 2:
+        if self.prune and (many := _many_responses(data)):
             raise ValueError(
-                f"prune=True needs two classes, but y has {len(data.labels)}. Leave it out, or fit "
-                "each class against the rest."
+                f"prune=True needs two classes, but y has {many}. Leave it out, or use "
+                "NonoverlapClassifierCV, which shortens its lists."
             )
         search = self._search(data, task.loss, task.options.loss, seed, sample_weight)
         # A user's own scorer may read any column.

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
-from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from sparsewise._checks import (
@@ -22,15 +19,14 @@ from sparsewise._checks import (
 )
 from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import check_in_memory, is_dask
-from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.l1.base import LossLike
 from sparsewise.estimators.l1.lazy import LazyModel, TunedLazyModel
+from sparsewise.estimators.labels import MultilabelClassifier
 from sparsewise.losses.catalogue import Logistic
-from sparsewise.losses.one_vs_rest import class_scores
 from sparsewise.path.result import Path
 
 
-class _Classifier(LinearClassifier, LazyModel):
+class _Classifier(MultilabelClassifier, LazyModel):
     _purpose = "classification"
 
     def decision_function(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
@@ -86,9 +82,6 @@ class _Classifier(LinearClassifier, LazyModel):
         """
         return self._predicted("_probabilities", X, offset=offset)
 
-    def _probabilities(self, predictors: np.ndarray) -> np.ndarray:
-        return softmax(class_scores(predictors), axis=1)
-
     def score(
         self,
         X: TableLike,
@@ -121,7 +114,7 @@ class _Classifier(LinearClassifier, LazyModel):
         check_in_memory(y, "y")
         check_in_memory(sample_weight, "sample_weight")
         y, sample_weight = from_obs(X, y=y, sample_weight=sample_weight)
-        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+        return self._accuracy(y, self.predict(X, offset=offset), sample_weight)
 
     def _is_logistic(self) -> bool:
         return self.loss in ("logistic", Logistic())

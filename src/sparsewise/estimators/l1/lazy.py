@@ -74,6 +74,7 @@ class LazyModel(L1Model):
         )
         if problem.labels is not None:
             self.classes_ = problem.labels
+            self.multilabel_ = False
         return problem
 
     def _fit_on_dask(

@@ -5,21 +5,23 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from sparsewise._checks import ClassWeightLike, RandomStateLike, warn_not_optimal
-from sparsewise.estimators.base import LinearClassifier
+from sparsewise.estimators.labels import MultilabelClassifier
 from sparsewise.estimators.nonoverlap.supervised import SingleFit, SupervisedModel
 from sparsewise.penalties.penalty import Penalty
-from sparsewise.solvers.nonoverlap.problem import Classification, MultiResponseProblem
+from sparsewise.solvers.nonoverlap.problem import Classification, Labelling, MultiResponseProblem
 from sparsewise.solvers.nonoverlap.solver import Solution
 
 
-class SoftmaxModel(LinearClassifier, SupervisedModel):
+class SoftmaxModel(MultilabelClassifier, SupervisedModel):
     """What the classifier and its cross-validated form share."""
 
-    _problem = Classification
+    @property
+    def _problem(self) -> type[Classification | Labelling]:  # type: ignore[override]
+        return Labelling if self.multilabel_ else Classification
 
     @property
     def classes_(self) -> np.ndarray:
-        """The labels that have positive weight, sorted."""
+        """The classes that have positive weight, sorted; or the names of several labels."""
         check_is_fitted(self, "coef_")
         return self._labels
 

@@ -5,9 +5,14 @@ from numpy.typing import ArrayLike
 from sparsewise._checks import ClassWeightLike, CVLike, RandomStateLike, ScoringLike, as_flag
 from sparsewise.estimators.nonoverlap.classifier import NonoverlapClassifier, SoftmaxModel
 from sparsewise.estimators.nonoverlap.tuning import TunedFit
+from sparsewise.losses.base import Loss
+from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.catalogue import Logistic
+from sparsewise.losses.labels import Labels
 from sparsewise.losses.multinomial import LogLoss
-from sparsewise.selection.grid_search import GridSearch
+from sparsewise.penalties.penalty import Penalty
+from sparsewise.selection.grid_search import GridSearch, explore
+from sparsewise.selection.short_lists import SecondPass, shortest_lists
 from sparsewise.solvers.nonoverlap.solver import Settings
 
 
@@ -20,7 +25,7 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
             + ldd (tr G - log det G - m) + exclusive sum_{i<j} |W_i| . |W_j|
 
     For each pair of ldd and exclusive it follows a warm-started path down alpha, in every fold
-    and on all the rows. The final model is a point of the latter, unless `reassign` revises it.
+    and on all the rows. By default it then shortens the lists: see `prune`.
     Each fold is encoded and standardized by its own training rows.
 
     Parameters
@@ -30,8 +35,8 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         decade, and ends a path once the held-out results are clearly past their best or the
         training rows are fitted all but perfectly.
     ldds : sequence of floats or None, default=None
-        The values of ldd to try with every exclusive. None tries 0, and then, with the best
-        exclusive, raises ldd for as long as that helps.
+        The values of ldd to try with every exclusive. None tries 0. Where `prune` does not apply,
+        it then raises ldd for as long as that helps.
     exclusives : sequence of floats or None, default=None
         The values of exclusive to try. None tries 0 and two that follow the data's scale, and
         stronger ones if `max_overlap` needs them. `ldds=[0], exclusives=[0]` tunes plain L1.
@@ -39,11 +44,15 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         Let each variable serve at most one class. `exclusives` then has no effect.
     max_overlap : float or None, default=None
         Choose only among the models whose `overlap_` is at most this.
+    prune : bool, default=True
+        Consider only lists that are no longer than those of plain L1 under `rule`, and share no
+        more. Also try relaxed fits, which refit a model's variables under a far lighter penalty.
+        Give up as much as one standard error for lists that are a quarter shorter. It does not
+        apply with listed strengths, `disjoint` or `rule="ebic"`.
     reassign : bool, default=True
-        If the search chooses an exclusive term by itself, try a second pass: give each selected
+        With `prune`, if the best model has an exclusive term, also try this: give each selected
         variable to the class with the best Bayes factor for it, and refit under a light ridge
-        alone. It is kept unless the folds find it clearly worse. Large models skip it, as do those
-        with `l2`, `positive`, `penalty_factor`, listed strengths, or `rule="ebic"`.
+        alone. Large models skip it, as do labels, `l2`, `positive` and `penalty_factor`.
     l2 : float, default=0.0
         Strength of the ridge penalty.
     penalty_factor : array of shape (columns,), optional
@@ -81,8 +90,8 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         The chosen strengths.
     best_index_ : int
         Their position in `cv_results_`.
-    reassigned_ : bool
-        Whether the second pass was kept. That row of `cv_results_` then describes it.
+    relaxed_, reassigned_ : bool
+        Whether either kind of refit was chosen. That row of `cv_results_` then describes it.
     cv_results_ : dict of ndarray
         An entry for each candidate: `alpha`, `ldd`, `exclusive`, `mean_test_score`,
         `sem_test_score`, `split0_test_score` and so on, and the `overlap` and the number of nonzero
@@ -126,7 +135,6 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
     """
 
     _plain = NonoverlapClassifier
-    _loss = LogLoss()
     _named_loss = Logistic()
 
     def __init__(
@@ -138,6 +146,7 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         l2: float = 0.0,
         disjoint: bool = False,
         max_overlap: float | None = None,
+        prune: bool = True,
         reassign: bool = True,
         penalty_factor: ArrayLike | None = None,
         positive: bool = False,
@@ -174,15 +183,36 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
             verbose=verbose,
         )
         self.class_weight = class_weight
+        self.prune = prune
         self.reassign = reassign
 
+    @property
+    def _loss(self) -> Loss:  # type: ignore[override]
+        return Labels(LogisticFamily()) if self.multilabel_ else LogLoss()
+
     def _check_settings(self) -> Settings:
+        as_flag(self.prune, "prune")
         as_flag(self.reassign, "reassign")
         return super()._check_settings()
 
-    def _revise(self, grid: GridSearch, max_overlap: float) -> None:
-        chosen = grid.candidates[self.best_index_].penalty
-        listed = any(given is not None for given in (self.alphas, self.ldds, self.exclusives))
-        constrained = listed or chosen.l2 or chosen.positive or chosen.factors is not None
-        applies = bool(self.reassign) and chosen.exclusive > 0 and not constrained
-        self.reassigned_ = applies and grid.reassign(self.best_index_, max_overlap)
+    def _choose(
+        self,
+        grid: GridSearch,
+        base: Penalty,
+        ldds: list[float] | None,
+        exclusives: list[float] | None,
+        max_overlap: float,
+    ) -> int:
+        listed = any(given is not None for given in (self.alphas, ldds, exclusives))
+        if listed or base.disjoint or self.rule == "ebic" or not self.prune:
+            index = super()._choose(grid, base, ldds, exclusives, max_overlap)
+            second_pass = SecondPass.NONE
+        else:
+            # LDD buys its little accuracy with dense rows, which could never be chosen.
+            explore(grid, base, [0.0], None, max_overlap)
+            constrained = base.l2 or base.positive or base.factors is not None
+            reassign = self.reassign and not (constrained or self.multilabel_)
+            index, second_pass = shortest_lists(grid, max_overlap, reassign)
+        self.relaxed_ = second_pass is SecondPass.RELAXED
+        self.reassigned_ = second_pass is SecondPass.REASSIGNED
+        return index

@@ -21,6 +21,7 @@ from sparsewise.estimators.tuning import TunedModel
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, Squared
 from sparsewise.path.empty_columns import narrowed, occupied_columns
+from sparsewise.penalties.penalty import Penalty
 from sparsewise.selection.alphas import Scales
 from sparsewise.selection.grid_search import LAYOUT, Candidate, GridSearch, explore
 from sparsewise.selection.search import search_on
@@ -126,9 +127,7 @@ class TunedFit(TunedModel, SupervisedModel):
         prune = self.alphas is None
         with self._bar(total=0, bar_format=LAYOUT, smoothing=0, miniters=0) as bar:
             grid = GridSearch(search, data, make_problem, problem, scales, alphas, prune, bar)
-            explore(grid, base, ldds, exclusives, bound)
-            self.best_index_ = grid.choose(bound)
-            self._revise(grid, bound)
+            self.best_index_ = self._choose(grid, base, ldds, exclusives, bound)
         best = grid.candidates[self.best_index_]
         self._check_convergence(grid, best)
         self.cv_results_ = grid.results()
@@ -137,8 +136,17 @@ class TunedFit(TunedModel, SupervisedModel):
         self.exclusive_ = best.penalty.exclusive
         return self._set_fit(problem, best.solution, columns)
 
-    def _revise(self, grid: GridSearch, max_overlap: float) -> None:
-        """Any second pass over the chosen candidate."""
+    def _choose(
+        self,
+        grid: GridSearch,
+        base: Penalty,
+        ldds: list[float] | None,
+        exclusives: list[float] | None,
+        max_overlap: float,
+    ) -> int:
+        """Fill the grid, and return the index of the final model."""
+        explore(grid, base, ldds, exclusives, max_overlap)
+        return grid.choose(max_overlap)
 
     def _best_params(self) -> dict[str, Any]:
         return {"alpha": self.alpha_, "ldd": self.ldd_, "exclusive": self.exclusive_}

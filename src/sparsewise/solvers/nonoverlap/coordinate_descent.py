@@ -1,4 +1,4 @@
-"""Newton steps on the softmax loss, whose quadratic model is minimized by coordinate descent.
+"""Newton steps for classes or labels, whose quadratic model is minimized by coordinate descent.
 
 A sweep visits only the coefficients that are in the model or about to enter it, so its cost does
 not grow with the classes that have no use for a variable. The model keeps the curvature between
@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sparsewise._jit import vector_kernel
-from sparsewise.losses.multinomial import MultinomialAt
+from sparsewise.losses.multinomial import ChancesAt
 from sparsewise.solvers.nonoverlap.column_kernels import add_weighted, dot, weighted_sums
 from sparsewise.solvers.nonoverlap.newton import line_search
 from sparsewise.solvers.nonoverlap.objective import Point
@@ -50,7 +50,7 @@ class _Model:
     """The objective near `point`, on stored columns of norm 1 and with row weights of mean 1."""
 
     def __init__(self, point: Point) -> None:
-        assert isinstance(point.loss, MultinomialAt)
+        assert isinstance(point.loss, ChancesAt)
         self.point, objective, W = point, point.objective, point.W
         penalty, gradient = objective.local, point.gradient[:, :-1]
         pull = -gradient if penalty.positive else np.abs(gradient)
@@ -75,7 +75,8 @@ class _Model:
             ]
         )
         self.weights = (point.loss.weights * n_rows).astype(np.float32)
-        self.probabilities = np.maximum(point.loss.probabilities, LEAST_PROBABILITY, dtype="f4")
+        self.probabilities = np.maximum(point.loss.diagonal, LEAST_PROBABILITY, dtype="f4")
+        self.coupling = np.float32(point.loss.coupling)
         self.moments = np.full((2, len(classes)), -1.0)  # found on an entry's first move
         # Sweeps that cost far less than the next gradient are worth making in any case.
         visited = objective.every.sizes[self.columns].sum() + point.scores.size
@@ -93,6 +94,7 @@ class _Model:
                 self.terms,
                 self.intercept_slopes,
                 self.probabilities,
+                self.coupling,
                 self.weights,
                 (self.point.objective.has_intercept, penalty.positive, penalty.disjoint),
                 sweep % MEMORY == 1,
@@ -170,6 +172,7 @@ def _sweep(
     terms: np.ndarray,
     intercept_slopes: np.ndarray,
     probabilities: np.ndarray,
+    coupling: np.float32,
     weights: np.ndarray,
     constraints: tuple[bool, bool, bool],
     visit_zeros: bool,
@@ -192,7 +195,8 @@ def _sweep(
         p, change = probabilities[k], changes[k]
         total_curvature = total_slope = np.float32(0)
         for i in range(n_rows):
-            curvature[i] = weights[i] * p[i] * (np.float32(1) - p[i]) + np.float32(LEAST_CURVATURE)
+            variance = p[i] * (np.float32(1) - coupling * p[i])
+            curvature[i] = weights[i] * variance + np.float32(LEAST_CURVATURE)
             slope[i] = before[i] = weights[i] * p[i] * (change[i] - mean[i])
             total_curvature += curvature[i]
             total_slope += slope[i]
@@ -224,5 +228,5 @@ def _sweep(
         for i in range(n_rows):
             moved = (slope[i] - before[i]) / curvature[i] + np.float32(shift)
             change[i] += moved
-            mean[i] += p[i] * moved
+            mean[i] += coupling * p[i] * moved
     return worst

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparsewise.losses.multinomial import MultinomialAt
+from sparsewise.losses.multinomial import ChancesAt
 from sparsewise.solvers.nonoverlap.coordinate_descent import coordinate_steps
 from sparsewise.solvers.nonoverlap.newton import LEAST_DAMPING, newton_step
 from sparsewise.solvers.nonoverlap.objective import Point
@@ -41,7 +41,7 @@ def descend(
     failures = 0
     price = _newton_price(point)
     owed = NEWTON_STEPS_NEEDED * price if price > CHEAP_NEWTON else 0.0
-    if isinstance(point.loss, MultinomialAt) and (owed or point.scores.size > MANY_SCORES):
+    if isinstance(point.loss, ChancesAt) and (owed or point.scores.size > MANY_SCORES):
         sweeps = NEWTON_STEPS_NEEDED * max(_newton_price(point, in_sweeps=True), CHEAP_NEWTON)
         best, steps = coordinate_steps(point, target, int(min(sweeps, most_steps)), tick)
         point = best

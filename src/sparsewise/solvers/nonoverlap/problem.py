@@ -1,4 +1,4 @@
-"""Classification and regression as problems for the solver, with answers in the units of X."""
+"""Classes, labels and outputs as problems for the solver, with answers in the units of X."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -8,7 +8,9 @@ from scipy import sparse
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.gaussian import Squares
+from sparsewise.losses.labels import LogisticLabels, each_label
 from sparsewise.losses.multinomial import Multinomial
+from sparsewise.losses.one_vs_rest import certainty
 from sparsewise.solvers.nonoverlap.solver import Settings, Solution, Solver
 from sparsewise.solvers.nonoverlap.working_columns import SMALL
 
@@ -89,6 +91,35 @@ class Classification(MultiResponseProblem):
         scores = self.scores(solution)
         mistaken = self._loss.weights @ (scores.argmax(axis=0) != self._loss.codes)
         return not mistaken and self._loss.at(scores).value < SATURATED_LOSS * self._entropy
+
+
+class Labelling(MultiResponseProblem):
+    """A logistic model of each label. One that never varies here has only a certain intercept."""
+
+    def __init__(
+        self, data: Dataset, settings: Settings, *, fit_intercept: bool, standardize: bool
+    ) -> None:
+        design = data.design(centre=fit_intercept, standardize=standardize)
+        self.labels = data.labels
+        responses = each_label(data)
+        self._certain = np.array(list(map(certainty, responses)))
+        self._varied = self._certain == 0
+        if not self._varied.any():
+            raise ValueError("No label has both values in a fold's training rows; add more rows.")
+        self._loss = LogisticLabels(replace(data, y=data.y[:, self._varied]))
+        means = np.array([each.weights @ each.y for each in responses])[self._varied]
+        intercepts = 2 * np.arctanh(means) * fit_intercept
+        self.solver = Solver(design, self._loss, intercepts, settings)
+        self._null_loss = self._loss.at(self.scores(self.solver.null)).value
+
+    def coefficients(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+        coef = np.zeros((len(self.labels), self.solver.design.n_columns))
+        intercept = self._certain.copy()
+        coef[self._varied], intercept[self._varied] = super().coefficients(solution)
+        return coef, intercept
+
+    def is_saturated(self, solution: Solution) -> bool:
+        return self._loss.at(self.scores(solution)).value < SATURATED_LOSS * self._null_loss
 
 
 class Regression(MultiResponseProblem):

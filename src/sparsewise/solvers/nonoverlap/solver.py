@@ -36,6 +36,10 @@ SMALLEST_SHARE = 1e-12
 # A disjoint path takes its assignments from a path with this much of the exclusive term.
 GUIDE = 0.01
 
+# A relaxed fit keeps this share of alpha. With less it overfits where the classes are nearly
+# separable, as in text and gene tables.
+RELAXED_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -114,6 +118,17 @@ class Solver:
             starts = [self._cold_start(penalty)]
             n_iter = starts[0].n_iter
         return self._minimize(self._best(penalty, starts), tol or self.settings.tol, n_iter)
+
+    def relax(self, penalty: Penalty, solution: Solution, tol: float) -> Solution:
+        """Refit the solution's nonzero coefficients under a far lighter penalty."""
+        W = solution.params[:, :-1]
+        if not W.any():
+            return solution
+        alpha = RELAXED_SHARE * penalty.alpha
+        light = replace(penalty, alpha=alpha, exclusive=0.0, support=W != 0)
+        start = self._point(light, solution)
+        point, steps = descend(start, tol, self.settings.max_iter, self.settings.tick)
+        return replace(_pack(point, solution.n_iter + steps), stationarity=point.residual)
 
     def separate(self, penalty: Penalty, solution: Solution) -> Solution:
         """From a solution without the exclusive term, raise it gradually towards its strength.
