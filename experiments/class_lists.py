@@ -16,7 +16,7 @@ from experiments.common import Table, data_file, estimate, picture, show
 
 FOUR_GROUPS = [1, 9, 14, 17]  # graphics, baseball, space and the Middle East
 WORDS, GENES, CELLS, DIGITS, TAGS = 3000, 500, 800, 700, 20
-CURVE_POINTS = 12  # the first alphas of a search
+LDD_POINTS = 13  # the first alphas of a search; later fits are dense, and slow
 
 
 class Split(NamedTuple):
@@ -59,14 +59,14 @@ def splits(options: Namespace) -> Iterator[tuple[str, Split]]:
 def draw_curves(ax: Any, split: Split, default: Any) -> None:
     """Single fits at the search's alphas. LDD's strength is a fifth of alpha."""
     results = default.cv_results_
-    alphas = results["alpha"][results["exclusive"] == 0][1:CURVE_POINTS]
+    alphas = results["alpha"][results["exclusive"] == 0][1:]
     exclusive = np.unique(results["exclusive"])[1]
     for name, ldd, strength in ("L1", 0, 0), ("LDD-L1", 0.2, 0), ("exclusive", 0, exclusive):
         models = [
             split.fitted(
                 sw.NonoverlapClassifier, alpha=a, ldd=ldd * a, exclusive=strength, tol=0.01
             )
-            for a in alphas
+            for a in alphas[: LDD_POINTS if ldd else None]
         ]
         sizes = [model.support_.sum() for model in models]
         ax.semilogx(sizes, [split.right(model).mean() for model in models], ".-", label=name)

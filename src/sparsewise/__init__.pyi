@@ -23,6 +23,7 @@ from .estimators.nonoverlap.regressor import NonoverlapRegressor as NonoverlapRe
 from .estimators.nonoverlap.regressor import NonoverlapRegressorCV as NonoverlapRegressorCV
 from .estimators.stability import StabilitySelector as StabilitySelector
 from .inference.api import infer as infer
+from .inference.classes import InferenceByClass as InferenceByClass
 from .inference.result import Inference as Inference
 from .models.files import load as load
 from .models.files import save as save

@@ -90,6 +90,13 @@ class Options:
     categorical: tuple[str, ...] = option(
         (), Form.TEXTS, COLUMNS, "Take this column's numbers as labels", metavar="COLUMN"
     )
+    text: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "This column holds free text, [whose words become variables](text.md)",
+        metavar="COLUMN",
+    )
     group: str | None = option(
         None,
         Form.COLUMN,
@@ -165,7 +172,8 @@ class Options:
         None,
         Form.TEXT,
         MODEL,
-        "`regression`, `classification` or `survival`, if the guess from the target is wrong",
+        "`regression`, `classification`, `labels` or `survival`, if the guess from the target is "
+        "wrong",
     )
     loss: str | None = option(
         None,
@@ -427,8 +435,15 @@ class Options:
             "--disjoint": self.disjoint,
             "--max-overlap": self.max_overlap is not None,
             "--rule": self.rule is not None and self.terms == "auto",
+            "--text": bool(self.text) and self.terms == "auto",
         }
         return next(filter(reasons.get, reasons), self.penalty_flag)
+
+    def check_several_targets(self) -> None:
+        """Refuse what only the model of one target serves."""
+        given = (name for name in ("keep", "interact", "signs", "offset") if name in self.given)
+        if refused := next(map(flag, given), self.penalty_flag):
+            raise ValueError(f"{refused} takes one target; fit them one at a time.")
 
     @property
     def jobs(self) -> int:

@@ -39,6 +39,7 @@ def analyze(
     drop: Names = (),
     keep: Names = (),
     categorical: Names = (),
+    text: Names = (),
     group: Name | None = None,
     weights: Name | None = None,
     counts: Name | None = None,
@@ -107,7 +108,8 @@ def analyze(
         A pandas, Polars or Arrow frame, any file that the command reads, or a folder of Parquet
         files. Of an AnnData the genes are the variables, and the other roles name columns of `obs`.
     target : str or list of str
-        The column to explain, or several columns of numbers. Only an svmlight file needs none.
+        The column to explain, or several of numbers or of yes and no. Only an svmlight file needs
+        none.
 
     Returns
     -------

@@ -137,7 +137,9 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
 def _limits(fit: Fit) -> np.ndarray:
     """The range, widened by its own length on each side, and rounded to hide any row's value."""
     limits = np.zeros((fit.coef.shape[1], 2))
-    for j, column in zip(fit.used, fit.used_columns.T, strict=True):
+    variables = fit.encoding.variables
+    for j in [j for j in fit.used.tolist() if variables[j].is_column]:
+        column = fit.data.X[:, [j]]
         low, high = float(column.min()), float(column.max())
         digits = 1 - int(np.floor(np.log10(high - low or 1.0)))
         limits[j] = round(2 * low - high, digits), round(2 * high - low, digits)
@@ -152,7 +154,9 @@ def learn_terms(table: Table, outcome: Outcome, notes: list[str]) -> tuple[Encod
         pairs = Pair.fit(Training(kept, [], table.kept, notes, table.interact))
         encoding = Encoding(table.names, [*encoding.terms, *pairs])
     else:
-        training = Training(rows.X, outcome.parts(rows), table.kept, notes, table.interact)
+        training = Training(
+            rows.X, outcome.parts(rows), table.kept, notes, table.interact, table.roles.text
+        )
         encoding = Encoding.fit(training)
     return encoding, encoding.encode(table.X)
 
@@ -253,6 +257,8 @@ def _choice_of(estimator: Any) -> Choice:
         paths=list(path.values()) if isinstance(path, dict) else [path],
         refits=getattr(estimator, "_refits", None),
         reassigned=bool(getattr(estimator, "reassigned_", False)),
+        relaxed=bool(getattr(estimator, "relaxed_", False)),
+        shortened=hasattr(estimator, "relaxed_") and estimator.prune,
     )
 
 
@@ -260,8 +266,9 @@ def tuning_score(found: RowsFit, plain: SparseLinearModel) -> TuningScore:
     """The cross-validated score, in the form that is easiest to read."""
     data, choice, estimator = found.fit.data, found.choice, found.plan.estimator
     loss = implementation(found.fit.loss)
-    if "mean_test_accuracy" in choice.results:
-        return TuningScore("accuracy", choice.result("mean_test_accuracy"))
+    for name in ("accuracy", "average_precision"):
+        if f"mean_test_{name}" in choice.results:
+            return TuningScore(name, choice.result(f"mean_test_{name}"))
     if "mean_test_concordance" in choice.results:
         if np.isnan(concordance := choice.result("mean_test_concordance")):
             raise ValueError("No fold has an event and a row that outlasts it; add more rows.")

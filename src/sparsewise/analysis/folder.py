@@ -144,16 +144,15 @@ class ParquetFolder(Source):
         model, scales = table_model(outcome, fit, fit.intercept), found.whole.deviation[:-1]
         return Selection(model, fit, scales, rows.missing, rows.level_sizes, tuning=tuning)
 
-    def intervals(self, selection: Selection, references: Mapping[str, str]) -> Intervals:
+    def intervals(self, selection: Selection, references: Mapping[str, str]) -> list[Intervals]:
         """From the sample, unless the moments of all the rows suffice and say more."""
         rows, fit, roles = self._rows, selection.fit, self.table.roles
         if len(rows.sample) == rows.n_rows or fit.loss != Squared() or roles.group or roles.weights:
             return super().intervals(selection, references)
         found = intervals_from_moments(fit, self._whole, rows.effective_rows, references)
         run = found.inference._run._replace(filled=list(rows.missing))
-        return found._replace(
-            inference=replace(found.inference, _run=run), level_sizes=rows.level_sizes
-        )
+        inference = replace(found.inference, _run=run)
+        return [found._replace(inference=inference, level_sizes=rows.level_sizes)]
 
 
 def _sample(rows: PartitionedTable, roles: Roles) -> Table:

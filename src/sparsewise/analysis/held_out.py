@@ -47,7 +47,9 @@ def count_repeats(fit: Fit) -> int:
 def _seconds(fit: Fit) -> float:
     """About how long one analysis takes."""
     (responses, width), count = fit.coef.shape, len(fit.table.y)
-    cells = 10 * fit.table.X.nnz if sparse.issparse(fit.table.X) else count * width
+    cells = count * width
+    if sparse.issparse(fit.data.X):
+        cells = min(10 * fit.data.X.nnz, cells)
     is_smooth = fit.loss == Squared() or isinstance(implementation(fit.loss), Family)
     if responses > 1:
         return responses * (0.7 + (1e-6 if is_smooth else 2e-5) * cells)

@@ -13,7 +13,9 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
-from sparsewise.inference.reporting import Question, has_test, infer_moments, infer_rows
+from sparsewise.inference.classes import infer_each
+from sparsewise.inference.reporting import Question, has_test, infer_moments
+from sparsewise.inference.result import Inference
 from sparsewise.outcomes.base import Fit, Outcome
 from sparsewise.report.findings import Intervals
 from sparsewise.tables.matching import level_key
@@ -48,8 +50,6 @@ def why_untested(fit: Fit) -> str:
     """Why single variables get no test, if they do not."""
     if fit.options.intervals is False:
         return "Single variables were not tested, as you asked"
-    if len(fit.coef) > 1:
-        return "There is no test of single variables for three or more classes, or several targets"
     if fit.options.time is not None:
         return "There is no test of single variables for a series in time"
     if not has_test(fit.loss):
@@ -57,17 +57,32 @@ def why_untested(fit: Fit) -> str:
     return ""
 
 
-def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> Intervals:
-    table, encoding, data = fit.table, fit.encoding, fit.data
+def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> list[Intervals]:
+    """For each row of coefficients."""
+    encoding, data = fit.encoding, fit.data
     if not encoding.is_numeric:
-        encoding = encoding.for_contrasts(table.X, references)
+        encoding = encoding.for_contrasts(fit.table.X, references)
         data = _in_terms_of(encoding, fit)
-    inference = infer_rows(outcome.tested(data), encoding, _question(fit, encoding))
     subgroups = {
         pair.name: _subgroups(pair, encoding, fit, outcome)
         for pair in encoding.terms_of(Pair)
         if pair.always
     }
+    return [
+        _described(inference, data, fit, {name: each[k] for name, each in subgroups.items()})
+        for k, inference in enumerate(_inferred(data, encoding, fit, outcome))
+    ]
+
+
+def _inferred(data: Dataset, encoding: Encoding, fit: Fit, outcome: Outcome) -> list[Inference]:
+    questions = dict(zip(outcome.responses, outcome.tested(data, fit.table), strict=True))
+    return infer_each(questions, encoding, _question(fit, encoding))
+
+
+def _described(
+    inference: Inference, data: Dataset, fit: Fit, subgroups: dict[str, pd.DataFrame]
+) -> Intervals:
+    table, encoding = fit.table, inference._run.encoding
     rows = inference._run.rows
     if len(rows) < len(table.y) and not sparse.issparse(table.X):
         table = table.take(rows)
@@ -87,12 +102,15 @@ def _in_terms_of(encoding: Encoding, fit: Fit) -> Dataset:
     return replace(fit.data, X=encoded.X, gaps=encoded.gaps)
 
 
-def _subgroups(pair: Pair, encoding: Encoding, fit: Fit, outcome: Outcome) -> pd.DataFrame:
+def _subgroups(pair: Pair, encoding: Encoding, fit: Fit, outcome: Outcome) -> list[pd.DataFrame]:
     term = Nested.of(pair, encoding, fit.table.column(pair.columns[1]))
-    nested = term.within(encoding)
-    found = infer_rows(outcome.tested(_in_terms_of(nested, fit)), nested, _question(fit, nested))
-    rows = found.table.loc[list(map(str, term.variables))].drop(columns="q_value")
-    return rows.assign(effect=term.effects, subgroup=term.subgroups)
+    nested, labels = term.within(encoding), list(map(str, term.variables))
+    return [
+        found.table.loc[labels]
+        .drop(columns="q_value")
+        .assign(effect=term.effects, subgroup=term.subgroups)
+        for found in _inferred(_in_terms_of(nested, fit), nested, fit, outcome)
+    ]
 
 
 def intervals_from_moments(

@@ -68,6 +68,8 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
     legend = "Only the chosen model is scored, tested and printed. "
     if findings.choice.pruned:
         legend += "It was pruned and fitted again, while this is the plain lasso's. "
+    if findings.choice.relaxed:
+        legend += "It was fitted again under a lighter penalty, and the others were not. "
     legend += figures_legend(findings, refitted=findings.choice.reassigned)
     return Slider(listing._replace(header=header, rows=[], legend=legend), data)
 

@@ -29,14 +29,12 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
     fit, outcome = selection.fit, selection.model.outcome
     notes += filling_note(selection.gaps, source.fill)
     cautions = [*source.cautions, *cautions_of(selection, source.n_rows, notes)]
-    intervals, untested = _intervals(source, selection, references)
-    if intervals is not None:
-        own = [Caution(*caution) for caution in intervals.inference._run.cautions]
-        given = [(caution.kind, caution.columns) for caution in cautions]
-        own = [caution for caution in own if (caution.kind, caution.columns) not in given]
-        warned = {caution.message for caution in own}
-        cautions += own
-        notes += [note for note in intervals.inference.notes if note not in warned]
+    tests, untested = _tests(source, selection, references)
+    for label, intervals in zip(outcome.responses, tests, strict=False):
+        if len(tests) == 1:
+            _pass_on(intervals, "", cautions, notes)
+        elif options.intervals:  # or else the estimates that these are about are not shown
+            _pass_on(intervals, f"For {label!r}: ", cautions, notes)
     stability = _stability(selection) if options.stability else None
     held_out = source.default_held_out(selection)
     cautions += wild_predictions(source.table, outcome, held_out)
@@ -58,29 +56,38 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         notes=notes,
         tuning=selection.tuning,
         panel=selection.panel,
-        intervals=intervals,
+        tests=tests,
         untested=untested,
         stability=stability,
         held_out=held_out,
     )
 
 
-def _intervals(
+def _pass_on(intervals: Intervals, opening: str, cautions: list[Caution], notes: list[str]) -> None:
+    """Add what the tests have to say. What has had a warning already becomes a note."""
+    given = [(caution.kind, caution.columns) for caution in cautions]
+    own = [each for each in intervals.inference._run.cautions if each[:2] not in given]
+    cautions += [Caution(kind, columns, opening + message) for kind, columns, message in own]
+    warned = {message for *_, message in own}
+    notes += [opening + note for note in intervals.inference.notes if note not in warned]
+
+
+def _tests(
     source: Source, selection: Selection, references: dict[str, str]
-) -> tuple[Intervals | None, str]:
+) -> tuple[list[Intervals], str]:
     """Or else why there are none. Only those that were asked for may stop the analysis."""
     if selection.tuning is None:
-        return None, ""
+        return [], ""
     if untested := why_untested(selection.fit):
         if source.options.intervals:
             raise ValueError(f"{untested}; leave out --intervals, --fdr and --reference.")
-        return None, untested
+        return [], untested
     try:
         return source.intervals(selection, references), ""
     except ValueError as error:
         if source.options.intervals:
             raise
-        return None, f"Single variables could not be tested ({str(error).rstrip('.')})"
+        return [], f"Single variables could not be tested ({str(error).rstrip('.')})"
 
 
 def _stability(selection: Selection) -> StabilitySelector:

@@ -188,6 +188,7 @@ def roles_of(options: Options) -> Roles:
         keep=options.keep,
         interact=options.interact,
         categorical=options.categorical,
+        text=options.text,
         weights=options.weights,
         group=options.group,
         inputs={role: name for role in ROLES if (name := getattr(options, role))},

@@ -63,7 +63,8 @@ class Source(ABC):
     @abstractmethod
     def select(self) -> Selection: ...
 
-    def intervals(self, selection: Selection, references: Mapping[str, str]) -> Intervals:
+    def intervals(self, selection: Selection, references: Mapping[str, str]) -> list[Intervals]:
+        """For each row of coefficients."""
         return intervals_of(selection.fit, selection.model.outcome, references)
 
     def default_held_out(self, selection: Selection) -> HeldOut | None:

@@ -62,7 +62,7 @@ def judged(
 
 
 def _moved(choice: Choice, index: int, fit: PenalizedFit) -> Choice:
-    moved = replace(choice, index=index, reassigned=False, overruled=True)
+    moved = replace(choice, index=index, reassigned=False, relaxed=False, overruled=True)
     if choice.refits is not None and moved.pruned:
         coef, intercept = choice.refits.model(int(choice.are_refits[:index].sum()))
         return replace(moved, coef=coef, intercept=intercept)

@@ -105,7 +105,7 @@ def encode_labels(y: TargetLike | None, n_rows: int) -> tuple[np.ndarray, np.nda
 def has_columns(y: TargetLike | None) -> bool:
     """Whether y is a table of two columns or more."""
     _check_given(y)
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    shape = getattr(y, "shape", None) or np.asarray(y, object).shape
     return len(shape) == 2 and shape[1] > 1
 
 

@@ -29,9 +29,18 @@ def _word_pattern(only_ascii: bool) -> re.Pattern[str]:
 
 
 def weigh_words(
-    texts: Sequence[str], vocabulary: int, stop_words: Sequence[str] = ()
+    texts: Sequence[str], most: int, stop_words: Sequence[str] = ()
 ) -> tuple[Sparse, np.ndarray] | None:
     """Tf-idf rows of length 1 and the word of each column, or None if no word is of use."""
+    if (learned := learn_words(texts, most, stop_words)) is None:
+        return None
+    return word_weights(texts, *learned), np.array(learned[0], object)
+
+
+def learn_words(
+    texts: Sequence[str], most: int, stop_words: Sequence[str] = ()
+) -> tuple[list[str], np.ndarray] | None:
+    """The commonest words that are in two texts and not in nearly all, and how rare each is."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
     left_out = {*ENGLISH_STOP_WORDS, *STUMPS, *stop_words}
@@ -39,10 +48,19 @@ def weigh_words(
         analyzer=lambda text: [word for word in split_words(text) if word not in left_out],
         min_df=2,
         max_df=0.9,
-        max_features=vocabulary,
-        sublinear_tf=True,
+        max_features=most,
     )
     try:
-        return vectorizer.fit_transform(texts), vectorizer.get_feature_names_out()
+        vectorizer.fit(texts)
     except ValueError:
         return None
+    return vectorizer.get_feature_names_out().tolist(), vectorizer.idf_
+
+
+def word_weights(texts: Sequence[str], words: list[str], rarities: np.ndarray) -> Sparse:
+    """For each text and word, (1 + log count) times its rarity, in rows of length 1."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectorizer = TfidfVectorizer(analyzer=split_words, vocabulary=words, sublinear_tf=True)
+    vectorizer.idf_ = rarities
+    return vectorizer.transform(texts)

@@ -29,10 +29,13 @@ from sparsewise.data.dataset import Dataset
 from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import counted, distinct, names_or_positions, suggest
+from sparsewise.data.responses import as_classes, as_labels, has_columns
 from sparsewise.data.survival import as_strata
-from sparsewise.inference.reporting import Question, has_test, infer_rows
+from sparsewise.inference.classes import InferenceByClass, each_class, infer_each
+from sparsewise.inference.reporting import Question, has_test
 from sparsewise.inference.result import Inference
-from sparsewise.losses.catalogue import NamedLoss, as_loss, implementation
+from sparsewise.losses.catalogue import Logistic, NamedLoss, as_loss, implementation
+from sparsewise.losses.labels import each_label
 from sparsewise.path.response import as_response
 from sparsewise.selection.runner import check_jobs
 from sparsewise.terms.encoder import TableEncoder
@@ -55,7 +58,7 @@ def infer(
     feature_groups: FeatureGroupsLike = None,
     random_state: RandomStateLike = 0,
     n_jobs: int | None = None,
-) -> Inference:
+) -> Inference | InferenceByClass:
     """Estimate and test each variable given the others, and hold the false discovery rate.
 
     With few columns for the rows, this is the unpenalized fit. With more, the lasso picks the
@@ -66,7 +69,9 @@ def infer(
     X : array, sparse matrix or data frame of shape (n, p)
         A categorical column is selected as a whole, and its levels are set against the largest.
     y : array of shape (n,), or (n, 2) for survival
-        A survival target has each row's time and whether it ended in the event.
+        A survival target has each row's time and whether it ended in the event. Text or categories
+        may hold any number of classes. With the logistic loss, so may whole numbers, and a 0/1
+        matrix holds several labels.
     loss : {"auto", "squared", "logistic", "poisson", "gamma", "tweedie", "cox"}, default="auto"
         "auto" is Cox for a survival target, Poisson with an exposure, logistic for two values, and
         otherwise squared.
@@ -98,7 +103,8 @@ def infer(
     -------
     Inference
         Its `table` has the estimates, intervals, p-values and q-values, and its `selected` the
-        columns that hold the false discovery rate.
+        columns that hold the false discovery rate. For three or more classes, or several labels, it
+        is an `InferenceByClass`.
 
     Warns
     -----
@@ -137,8 +143,8 @@ def infer(
             weights = as_weights(weights * ~absent, count)
             rows = counted(absent.sum(), "row")
             notes.append(f"Left out {rows} where the kept column {name!r} is missing.")
-    _refuse_many_classes(y)
-    chosen = as_loss(_guess_loss(y, exposure) if loss == "auto" else loss)
+    several = _several_responses(y, loss)
+    chosen = as_loss(_guess_loss(y, exposure, several) if loss == "auto" else loss)
     if not has_test(chosen):
         raise ValueError(
             "infer takes the squared, logistic, Poisson or Cox loss, or for amounts the Gamma or "
@@ -146,8 +152,16 @@ def infer(
         )
     family = implementation(chosen)
     family.check_inputs(exposure, strata)
-    response = as_response(y, family, weights)
-    family.check_response(response)
+    classes = np.empty(0)
+    if not several:
+        response = as_response(y, family, weights)
+        family.check_response(response)
+    elif offset is not None:
+        raise ValueError("offset needs two classes. Put it in X, and name it in keep.")
+    elif has_columns(y):
+        response, classes = as_labels(y, weights)
+    else:
+        response, classes, weights = as_classes(y, weights, None)
     data = Dataset(
         matrix,
         response,
@@ -166,11 +180,16 @@ def infer(
         seed=as_seed(random_state),
         n_jobs=n_jobs,
     )
-    inference = infer_rows(data, encoding, question)
-    inference.notes.extend(notes)
-    for *_, message in inference._run.cautions:
+    questions = [data]
+    if several:
+        questions = each_label(data) if has_columns(y) else each_class(data)
+    names = classes.tolist() or [None]
+    found = infer_each(dict(zip(names, questions, strict=True)), encoding, question)
+    for inference in found:
+        inference.notes.extend(notes)
+    for message in dict.fromkeys(text for each in found for *_, text in each._run.cautions):
         warnings.warn(message, stacklevel=2)
-    return inference
+    return InferenceByClass(dict(zip(names, found, strict=True))) if several else found[0]
 
 
 def _variables(X: TableLike, frame: pd.DataFrame | None) -> tuple[Matrix, Matrix | None, Encoding]:
@@ -184,12 +203,13 @@ def _variables(X: TableLike, frame: pd.DataFrame | None) -> tuple[Matrix, Matrix
     return matrix, None, Encoding.of_numbers(columns)
 
 
-def _refuse_many_classes(y: TargetLike) -> None:
-    """Under any loss, since the codes of classes are not amounts."""
+def _several_responses(y: TargetLike, loss: str | NamedLoss) -> bool:
+    """Whether y holds three classes or more, or several labels. Categories are never amounts."""
     check_in_memory(y, "y")
+    is_logistic = loss != "auto" and as_loss(loss) == Logistic()
     values = np.asarray(y)
     if _has_times(values):
-        return
+        return is_logistic and has_columns(y)
     if is_frame(y):
         column = as_pandas(y, "y").iloc[:, 0]
     elif isinstance(y, pd.Series | pd.Index | pd.Categorical):
@@ -197,18 +217,27 @@ def _refuse_many_classes(y: TargetLike) -> None:
     else:  # an Arrow array knows its categories, which NumPy would lose
         column = pd.Series(y.to_pandas() if hasattr(y, "to_pandas") else values.ravel())
     count = column.nunique()
-    if count > 2 and not pd.api.types.is_numeric_dtype(column.infer_objects()):
+    are_labels = not pd.api.types.is_numeric_dtype(column.infer_objects())
+    if count > 2 and are_labels and not (is_logistic or loss == "auto"):
         raise ValueError(
-            f"y has {count} classes, and infer takes two. Test each against the rest, or if they "
-            "are amounts, convert y to numbers."
+            f"y has {count} classes, which need the logistic loss. If they are amounts, convert y "
+            "to numbers."
         )
+    if count > max(len(column) / 2, 2) and are_labels:
+        raise ValueError(
+            f"y has {count} different values in {len(column)} rows, too many to be classes. If "
+            "they are amounts, convert y to numbers."
+        )
+    return count > 2 and (are_labels or is_logistic)
 
 
 def _has_times(y: np.ndarray) -> bool:
     return bool(y.dtype.names) or (y.ndim == 2 and y.shape[1] > 1)
 
 
-def _guess_loss(y: TargetLike, exposure: ArrayLike | None) -> str:
+def _guess_loss(y: TargetLike, exposure: ArrayLike | None, several: bool) -> str:
+    if several:
+        return "logistic"
     values = np.asarray(y)
     if _has_times(values):
         return "cox"

@@ -70,7 +70,7 @@ class HalfSampleFit:
     template: BaseEstimator  # unfitted, with nothing left to tune
     reference: np.ndarray  # the (responses, variables) coefficients on all rows
     classes: np.ndarray | None  # of that fit
-    subsample: Callable[[np.ndarray], Dataset]  # with labels only for classes
+    subsample: Callable[[np.ndarray], Dataset]  # with labels only for a classifier
     weighted: bool
     has_components: bool  # which come in no fixed order
     scales: np.ndarray  # for each variable that competes to be selected; 0 for the others
@@ -97,7 +97,12 @@ class HalfSampleFit:
         """A fit to the half, with the reference's responses in the reference's order."""
         coef = np.zeros(self.reference.shape)
         y = half.y
-        if len(half.labels):
+        if len(half.labels) and y.ndim > 1:
+            varied = (y > 0).any(axis=0) & (y < 0).any(axis=0)
+            if varied.sum() < 2:
+                return coef
+            y = pd.DataFrame(np.where(y, y > 0, np.nan)[:, varied], columns=half.labels[varied])
+        elif len(half.labels):
             if not np.ptp(y):
                 return coef  # one class alone tells nothing apart
             y = half.labels[y]
@@ -108,7 +113,7 @@ class HalfSampleFit:
         if self.has_components:
             likeness = np.abs(normalize(self.reference) @ normalize(model.coef_).T)
             return model.coef_[linear_sum_assignment(likeness, maximize=True)[1]]
-        # A half may lack a rare class. Where two are left, one row serves both.
+        # A half may lack a rare class or label. Where two classes are left, one row serves both.
         if self.classes is not None and len(coef) > 1:
             coef[np.isin(self.classes, model.classes_)] = model.coef_
             return coef

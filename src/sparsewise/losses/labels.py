@@ -17,6 +17,10 @@ class Labels(Loss):
     margin_loss: Loss
     for_classes = True
 
+    @property
+    def familiar_score(self) -> str:
+        return "average_precision"
+
     def fold_classes(self, y: np.ndarray) -> None:
         return None
 

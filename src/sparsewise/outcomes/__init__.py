@@ -5,11 +5,13 @@ from sparsewise.outcomes.amounts import Amounts, LoggedAmounts, SeveralAmounts
 from sparsewise.outcomes.base import Outcome, Target
 from sparsewise.outcomes.classes import Classes
 from sparsewise.outcomes.counts import Counts, SkewedAmounts
+from sparsewise.outcomes.labels import Labels
 from sparsewise.outcomes.survival import Survival
 from sparsewise.tables.table import Table
 
 KINDS: list[type[Outcome]] = [
     Survival,
+    Labels,
     SeveralAmounts,
     Classes,
     Counts,

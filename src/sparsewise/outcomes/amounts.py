@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from sparsewise._numbers import brief
 from sparsewise.data.checks import as_weights
+from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import in_a_row
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressorCV
@@ -206,15 +207,7 @@ class SeveralAmounts(Amounts):
     def of(cls, target: Target, options: Options, notes: list[str]) -> Self:
         if options.task not in (None, cls.task) or options.loss not in (None, "squared"):
             raise ValueError("Several targets take only squared loss; fit them one at a time.")
-        given = {
-            "--keep": options.keep,
-            "--interact": options.interact,
-            "--sign": options.signs,
-            "--offset": options.offset,
-            "--intervals": options.intervals,
-        }
-        if flag := next(filter(given.get, given), options.penalty_flag):
-            raise ValueError(f"{flag} takes one target; fit them one at a time.")
+        options.check_several_targets()
         return cls(targets=target.table.targets)
 
     @classmethod
@@ -236,6 +229,9 @@ class SeveralAmounts(Amounts):
         )
         penalty = "disjoint" if options.disjoint else "nonoverlap"
         return Plan("regression", estimator, y / units, units, penalty)
+
+    def tested(self, data: Dataset, table: Table) -> list[Dataset]:
+        return [replace(data, y=y) for y in table.y.T]  # in their own units
 
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
         found = []

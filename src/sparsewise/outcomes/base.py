@@ -67,6 +67,14 @@ class Setup(NamedTuple):
         prune = self.options.may_prune and one_response and is_prunable(loss)
         return {**self.tuning, **self.penalty, "prune": prune}
 
+    def for_lists(self) -> dict[str, Any]:
+        """The keywords of the tuned nonoverlap classifier."""
+        options = self.options
+        own = {"max_overlap": options.max_overlap, "disjoint": options.disjoint}
+        if options.rule is None and not options.disjoint:
+            return {**self.tuning, **own, "rule": "min"}  # whose lists pruning then shortens
+        return {**self.tuning, **own, "prune": False}
+
 
 class Plan(NamedTuple):
     model: str  # its name, such as "Poisson regression"
@@ -249,9 +257,9 @@ class Outcome(ABC):
         """For rows that are not in memory: from the mean of y, and the best constant predictor."""
         return replace(self, null=self.values(np.array([[constant]]))[0])
 
-    def tested(self, data: Dataset) -> Dataset:
-        """The rows as `infer` takes them."""
-        return data
+    def tested(self, data: Dataset, table: Table) -> list[Dataset]:
+        """The rows as `infer` takes them, for each row of coefficients."""
+        return [data]
 
     # Checking
 

@@ -14,6 +14,7 @@ from sparsewise.data.names import listed
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
+from sparsewise.inference.classes import each_class
 from sparsewise.inference.refit import Refit, Rows
 from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.one_vs_rest import class_scores, signs
@@ -67,11 +68,6 @@ class Classes(Outcome):
             raise ValueError(
                 f"{name!r} has {count} different values in {target.n_rows} rows, too many to be "
                 "classes. Choose another target, or merge its rare values."
-            )
-        if count > 2 and options.intervals:
-            raise ValueError(
-                f"--intervals needs two classes, and {name!r} has {count}. Make a column for one "
-                "against the rest, or if they are amounts give --task regression."
             )
         if count > 2 and options.signs:
             raise ValueError(f"--sign needs two classes, and there are {count}; leave it out.")
@@ -155,9 +151,7 @@ class Classes(Outcome):
                     f"{options.penalty_flag} sets the penalty, so the lists are not pushed apart."
                 )
             else:
-                estimator = NonoverlapClassifierCV(
-                    max_overlap=options.max_overlap, disjoint=options.disjoint, **setup.tuning
-                )
+                estimator = NonoverlapClassifierCV(**setup.for_lists())
                 penalty = "disjoint" if options.disjoint else "nonoverlap"
                 return Plan(name, estimator, y, penalty=penalty)
         if options.disjoint or options.max_overlap is not None:
@@ -182,8 +176,8 @@ class Classes(Outcome):
     def from_summary(self, mean: float, constant: float, has_offset: bool) -> Self:
         return replace(self, null=np.array([1 - mean, 1 + mean]) / 2)  # y was -1 or 1
 
-    def tested(self, data: Dataset) -> Dataset:
-        return replace(data, y=2.0 * data.y - 1)
+    def tested(self, data: Dataset, table: Table) -> list[Dataset]:
+        return each_class(data) if len(self.classes) > 2 else [replace(data, y=2.0 * data.y - 1)]
 
     def leak(self, column: pd.Series, table: Table) -> str | None:
         codes = self.response(table)

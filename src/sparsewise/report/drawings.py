@@ -76,8 +76,8 @@ def _shapes(findings: Findings) -> Iterator[Drawing]:
 def parts_of(findings: Findings) -> Parts:
     labels = findings.responses if len(findings.responses) > 1 else [""]
     return Parts(
-        curves={label: curves_of(findings, k) for k, label in enumerate(labels)},
-        pairs={label: pairs_of(findings, k) for k, label in enumerate(labels)},
+        curves=dict(zip(labels, map(curves_of, findings.by_response), strict=True)),
+        pairs=dict(zip(labels, map(pairs_of, findings.by_response), strict=True)),
         percentiles=findings.percentiles,
     )
 
@@ -147,7 +147,7 @@ def _lists(findings: Findings, names: list[str]) -> Iterator[Drawing]:
     def draw(ax: Axes) -> None:
         draw_supports(weights, ax).set_ylabel("")  # which would count terms as variables
 
-    facts = {"for_classes": findings.words.response == "class"}
+    facts = {"for_classes": findings.words.response != "target"}
     yield Drawing("supports", draw, (width, height), facts)
     if (np.count_nonzero(choice.coef, axis=0) > 1).any() and len(labels) > 2:
         width = float(np.clip(KEY + cells + _inches(labels), SIZE[0], WIDEST))
@@ -188,6 +188,8 @@ def _reason(findings: Findings) -> str:
         return "It is the shortest pruned refit within one standard error of the best."
     if findings.choice.are_refits.any():
         return "It is the lasso's best model, which beat the pruned refits."
+    if findings.choice.shortened:
+        return "It has short lists, and is within one standard error of the best model."
     among = ""
     if findings.options.max_overlap is not None:
         among = " among those within your limit on sharing"

@@ -1,7 +1,7 @@
 """A record of what an analysis really did and found. All wording reads it, and never guesses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class Choice:
     refits: Fits | None = None  # the last candidates, if the search pruned
     overruled: bool = False  # whether the test against chance moved it, to the null model or away
     reassigned: bool = False  # whether a second pass refitted it without the lasso's penalty
+    relaxed: bool = False  # whether its variables were refitted under a lighter one
+    shortened: bool = False  # whether the rule was that for short lists
     has_shapes: bool = False  # whether the candidates are those with curves, or with pairs too
     n_sampled: int | None = None  # the rows that the search for those saw, if not all
 
@@ -169,10 +171,40 @@ class Findings:
     notes: list[str]  # without the warnings' messages
     tuning: Tuning | None = None
     panel: MarkerPanel | None = None
-    intervals: Intervals | None = None
+    tests: Sequence[Intervals] = ()  # for each response, unless there are none
     untested: str = ""  # why a tuned model has no intervals
     stability: StabilitySelector | None = None
     held_out: HeldOut | None = None
+    only: int | None = None  # the response that this is a view of, whose row alone `model` has
+
+    @property
+    def intervals(self) -> Intervals | None:
+        """Of a single response."""
+        return self.tests[0] if len(self.tests) == 1 else None
+
+    @property
+    def errors(self) -> str:
+        """How the tests' standard errors were computed."""
+        return " or ".join(dict.fromkeys(each.inference.errors for each in self.tests))
+
+    @cached_property
+    def by_response(self) -> list["Findings"]:
+        """Each as if it were the only one."""
+        if len(self.responses) == 1:
+            return [self]
+        model, words = self.model, self.words
+        if self.tests:
+            words = replace(words, ratio=self.tests[0].inference._run.ratio_name)
+        return [
+            replace(
+                self,
+                model=replace(model, coef=model.coef[[k]], intercept=model.intercept[[k]]),
+                words=words,
+                tests=self.tests[k : k + 1],
+                only=k,
+            )
+            for k in range(len(self.responses))
+        ]
 
     @property
     def tuned(self) -> Tuning:
@@ -191,28 +223,32 @@ class Findings:
 
     @property
     def responses(self) -> list[str]:
-        return self.model.outcome.responses
+        every = self.model.outcome.responses
+        return every if self.only is None else [every[self.only]]
 
     @property
     def all_notes(self) -> list[str]:
         return [*(caution.message for caution in self.warnings), *self.notes]
 
     def unit(self, response: int) -> float:
-        return float(np.broadcast_to(self.tuned.units, len(self.model.coef))[response])
+        count = len(self.model.outcome.responses)
+        return float(np.broadcast_to(self.tuned.units, count)[self.only or response])
 
     @property
     def beats_null(self) -> bool:
         return bool(set(self.model.groups) - set(self.kept))
 
-    @property
+    @cached_property
     def selected_groups(self) -> list[str]:
         """The columns and pairs of any response, strongest first."""
         return list(dict.fromkeys(effect.variable.column for effect in self.all_effects))
 
-    @property
+    @cached_property
     def confirmed_groups(self) -> list[str]:
-        """Those of them that hold the false discovery rate."""
+        """Those of them that hold the false discovery rate, in any list that has them."""
         passed = set() if self.intervals is None else set(self.intervals.inference.selected)
+        if len(self.tests) > 1:
+            passed = {name for each in self.by_response for name in each.confirmed_groups}
         return [name for name in self.selected_groups if name in passed]
 
     @property
@@ -222,7 +258,7 @@ class Findings:
     @property
     def confirmed(self) -> list[str] | None:
         """The selected that are confirmed alone or in a pair, or None if there is no test."""
-        if self.intervals is None:
+        if not self.tests:
             return None
         passed = set(self.columns_of(self.confirmed_groups))
         return [name for name in self.selected if name in passed]
@@ -274,7 +310,8 @@ class Findings:
     def frequencies(self) -> np.ndarray:
         """A kept column is in every half's model, whichever of its levels has the coefficient."""
         assert self.stability is not None
-        return np.where(self.is_kept, 1.0, np.atleast_2d(self.stability.frequencies_))
+        every = np.where(self.is_kept, 1.0, np.atleast_2d(self.stability.frequencies_))
+        return every if self.only is None else every[[self.only]]
 
     def stable(self, response: int) -> list[Effect]:
         """Of those that had to compete; the most frequent first."""

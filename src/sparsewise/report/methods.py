@@ -26,8 +26,8 @@ def _of_model(findings: Findings) -> list[str]:
         *_tuning(findings),
         _test(findings),
     ]
-    if findings.intervals is not None:
-        sentences += _intervals(findings, findings.intervals)
+    if findings.tests:
+        sentences += _intervals(findings, min(findings.tests, key=lambda each: each.n_rows))
     if (selector := findings.stability) is not None:
         sentences.append(
             f"For stability selection the model was refitted to {selector.n_subsamples} random "
@@ -144,6 +144,11 @@ def _tuning(findings: Findings) -> list[str]:
             sentences.append(f"The refit {_which_refit(choice)} was chosen.")
         elif alpha:
             sentences.append(f"A lasso model was chosen{alpha}.")
+    elif choice.shortened:
+        sentences = [
+            f"The penalties were tuned by {folds}, among models no larger than the tuned lasso, "
+            f"preferring short lists within one standard error of the best{alpha}."
+        ]
     else:
         rule = (
             "the least error" if findings.options.rule == "min" else "the one-standard-error rule"
@@ -154,6 +159,8 @@ def _tuning(findings: Findings) -> list[str]:
     elif not choice.has_shapes:
         what = "curves" if findings.tuned.tried == "curves" else "curves and pairwise interactions"
         sentences.append(f"A search for {what} added none.")
+    if choice.relaxed:
+        sentences.append("The selected coefficients were estimated again at a quarter of alpha.")
     if choice.reassigned:
         sentences.append(
             "Each selected variable was then assigned to classes, or dropped, by its Bayes "
@@ -211,17 +218,26 @@ def _test(findings: Findings) -> str:
 def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
     run = intervals.inference._run
     method = "an unpenalized fit of all the variables"
-    if run.screened:
-        method = "a debiased estimator, applied to the candidates that the lasso screened"
+    screened = [each.inference._run.screened for each in findings.tests]
+    if any(screened):
+        debiased = "a debiased estimator, applied to the candidates that the lasso screened"
+        method = debiased if all(screened) else f"{method} or, with too few rows, {debiased}"
     if intervals.n_rows < findings.n_rows:
-        method += f", on {intervals.n_rows:,} of the observations"
+        least = "at least " if len(screened) > 1 else ""
+        method += f", on {least}{intervals.n_rows:,} of the observations"
     if run.complete_in:
         method += f" (those that are complete in {some_of(run.complete_in)})"
     sentences = [
-        f"Estimates, 95% confidence intervals and p-values are from {method}, with {run.errors}. "
-        f"The false discovery rate was controlled at {intervals.inference.fdr:g} by the "
-        "Benjamini-Hochberg procedure."
+        f"Estimates, 95% confidence intervals and p-values are from {method}, with "
+        f"{findings.errors}. The false discovery rate was controlled at "
+        f"{intervals.inference.fdr:g} by the Benjamini-Hochberg procedure."
     ]
+    if len(findings.tests) > 1:
+        given = ", given the others' fitted scores" if findings.words.response == "class" else ""
+        sentences.append(
+            f"Each {findings.words.response} was tested on its own{given}, and the rate was "
+            "adjusted for their number by the Benjamini-Bogomolov procedure."
+        )
     if findings.choice.has_shapes:
         sentences.append(
             "Each curve and interaction was tested as a whole, and its q-value allows for the "

@@ -37,7 +37,14 @@ def with_ratios(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
     return table.join(ratios.set_axis([name, f"{name}_low", f"{name}_high"], axis=1))
 
 
-def published_frame(findings: Findings, intervals: Intervals) -> pd.DataFrame:
+def published_frame(findings: Findings) -> pd.DataFrame:
+    frames = list(map(_frame, findings.by_response, findings.tests))
+    if len(frames) == 1:
+        return frames[0]
+    return pd.concat(frames, keys=findings.responses, names=[findings.words.response])
+
+
+def _frame(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     """The effects in any subgroups come last."""
     frame = published_rows(findings, intervals)
     # The products that a pair is tested by mean nothing one by one.
@@ -58,9 +65,11 @@ def _shown_columns(findings: Findings, intervals: Intervals) -> list[str]:
         return []
     confirmed = findings.confirmed_groups
     adjusted = [*run.adjusted_for, *run.confounders]
+    passed = intervals.inference.selected if findings.beats_null else []
+    if findings.only is not None:  # or else every list would have them all
+        adjusted, passed = [], []
     if np.count_nonzero(run.encoding.in_groups(adjusted)) > SMALL_MODEL:
         adjusted = []
-    passed = intervals.inference.selected if findings.beats_null else []
     others = [*intervals.products, *stable, *passed, *adjusted]
     return list(dict.fromkeys([*findings.kept, *confirmed, *selected, *others]))
 
@@ -120,7 +129,30 @@ def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     )
 
 
-def published_listing(findings: Findings, intervals: Intervals) -> Listing:
+def published_listing(findings: Findings) -> Listing:
+    """One table, whose first column is the class or target if there are several."""
+    views = findings.by_response
+    parts = list(map(_listing, views, findings.tests))
+    if len(parts) == 1:
+        return parts[0].without_empty_columns()
+    rows = [
+        [*view.responses, *row]
+        for view, part in zip(views, parts, strict=True)
+        for row in part.rows
+    ]
+    plots = [part.plot for part in parts if part.plot]
+    marks = [mark for plot in plots for mark in plot.marks]
+    return Listing(
+        heading=table_heading(findings),
+        header=[findings.words.response, *parts[0].header],
+        rows=rows,
+        names=2,
+        plot=max(plots, key=lambda plot: len(plot.label))._replace(marks=marks),
+        legend=_legend(views[0], findings.tests[0].inference.fdr, rows),
+    ).without_empty_columns()
+
+
+def _listing(findings: Findings, intervals: Intervals) -> Listing:
     whole, name = published_rows(findings, intervals), findings.words.ratio
     whole = whole[~whole.column.where(whole.is_shape).duplicated() | ~whole.is_shape]
     frame = _without_many_levels(whole, findings.kept)
@@ -133,7 +165,7 @@ def published_listing(findings: Findings, intervals: Intervals) -> Listing:
     if findings.words.has_intercept and len(frame) == len(whole):
         intercept = _intercept(findings, intervals)
         cells = {"variable": INTERCEPT, "in model": signed(intercept)}
-        if name:  # the odds, rate or mean where every term is 0
+        if name and findings.only is None:  # the odds, rate or mean where every term is 0
             cells = {"variable": "(baseline)", "in model": rounded(np.exp(min(intercept, 700.0)))}
         rows.append([cells.get(column, "") for column in header])
         marks.append(None)
@@ -150,7 +182,7 @@ def published_listing(findings: Findings, intervals: Intervals) -> Listing:
         rows=rows,
         plot=Plot(label, marks, axis="ratio" if name else "linear"),
         legend=_legend(findings, intervals.inference.fdr, rows),
-    ).without_empty_columns()
+    )
 
 
 def _without_many_levels(frame: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
@@ -252,7 +284,6 @@ def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
             f"its q is at most {fdr:g}, so about {fdr:.0%} of such findings may be false. A hollow "
             "dot is not confirmed"
         ),
-        "helps to predict": "it is in the model, but the evidence that it matters is not enough",
         "adjusted for": "the estimates allow for it, and the model predicts without it",
         "in a pair": "the model has it only together with another column",
     }
@@ -262,4 +293,4 @@ def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
         "measurement is drawn per standard deviation, so that its units do not matter. “In model” "
         "is the figure that predictions use. A row with no estimate tests all of a column's terms "
         "together."
-    ) + explained_notes(rows, meanings | NOTES)
+    ) + explained_notes(rows, NOTES | meanings)

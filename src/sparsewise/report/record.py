@@ -1,7 +1,6 @@
 """The parts of the JSON that describe a tuned model, or a panel."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,16 @@ LEAST_REPORTED_FREQUENCY = 0.1
 
 def of_model(findings: Findings) -> dict[str, Any]:
     model, tuning, ratio = findings.model, findings.tuned, findings.words.ratio
+    views = findings.by_response
     found = {
         "selected": _each(findings, lambda k: _columns(findings, findings.effects(k))),
-        "confirmed": findings.confirmed,
+        "confirmed": _each(findings, lambda k: views[k].confirmed) if findings.tests else None,
+        "directions": _each(findings, lambda k: _directions(_straight(findings, k))),
         "coefficients": _each(
             findings, lambda k: {each.label: each.coefficient for each in _straight(findings, k)}
         ),
-        "curves": _each(findings, partial(curves_of, findings)),
-        "pairs": _each(findings, partial(pairs_of, findings)),
+        "curves": _each(findings, lambda k: curves_of(views[k])),
+        "pairs": _each(findings, lambda k: pairs_of(views[k])),
     }
     if ratio is not None:
         ratios = {effect.label: effect.ratio for effect in _straight(findings, 0)}
@@ -40,8 +41,8 @@ def of_model(findings: Findings) -> dict[str, Any]:
         "beats_null": findings.beats_null,
         "p_value": tuning.test.p_value,
     }
-    if findings.intervals is not None:
-        found["inference"] = _of_intervals(findings, findings.intervals)
+    if findings.tests:
+        found["inference"] = _each(findings, lambda k: _of_intervals(views[k], findings.tests[k]))
     if findings.stability is not None:
         found["stability"] = _of_stability(findings)
     return found
@@ -79,6 +80,10 @@ def _each(findings: Findings, extract: Callable[[int], Any]) -> Any:
 
 def _straight(findings: Findings, response: int) -> list[Effect]:
     return [effect for effect in findings.effects(response) if not effect.is_shape]
+
+
+def _directions(effects: list[Effect]) -> dict[str, str]:
+    return {effect.label: "+" if effect.coefficient > 0 else "-" for effect in effects}
 
 
 def _columns(findings: Findings, effects: list[Effect]) -> list[str]:

@@ -18,17 +18,19 @@ NAMES = {
     "rmse": "root mean squared error",
     "deviance": "mean deviance",
     "auc": "AUC",
+    "average_precision": "average precision",
     "brier": "Brier score",
     "calibration_slope": "calibration slope",
 }
 ABSURD = 1000  # a score this far from 0 comes from a wild prediction, and needs no decimals
-RANKINGS = "auc", "concordance"
+RANKINGS = "auc", "concordance", "average_precision"
 MEANINGS = {
     "r2": "of the variation explained (R-squared)",
     "deviance_explained": "of the deviance explained",
     "loss_explained": "of the error explained",
     "accuracy": "of rows put in the right class",
     "auc": "AUC, where 1 is perfect",
+    "average_precision": "average precision over the labels, where 1 is perfect",
     "concordance": "concordance, where 1 is perfect",
 }
 

@@ -46,7 +46,7 @@ def finding(findings: Findings) -> str:
         return _nothing(findings)
     if len(findings.responses) > 1:
         return _of_several(findings)
-    return _goes_with(findings, _phrases(findings, 0)) + _doubt(findings)
+    return _goes_with(findings, _phrases(findings, findings.selected_groups)) + _doubt(findings)
 
 
 def _of_estimates(findings: Findings, intervals: Intervals) -> str:
@@ -54,7 +54,10 @@ def _of_estimates(findings: Findings, intervals: Intervals) -> str:
     if not findings.confirmed:
         if not findings.beats_null:
             return _nothing(findings)
-        return _goes_with(findings, _phrases(findings, 0)) + ", but no variable is confirmed."
+        return (
+            _goes_with(findings, _phrases(findings, findings.selected_groups))
+            + ", but no variable is confirmed."
+        )
     rows = published_rows(findings, intervals)
     rows = rows[rows.column.isin(findings.confirmed_groups) & (rows.position >= 0) & ~rows.is_shape]
     # Where there is no finite estimate, the model still knows the direction.
@@ -99,8 +102,14 @@ def _goes_with(findings: Findings, phrases: list[str]) -> str:
 
 
 def _of_several(findings: Findings) -> str:
-    lists = {label: _phrases(findings, k) for k, label in enumerate(findings.responses)}
+    """Of each list it names the confirmed variables if there are any, and else the model's."""
+    views = {view.responses[0]: view for view in findings.by_response}
+    sure = {label: _phrases(view, view.confirmed_groups) for label, view in views.items()}
+    lists = {
+        label: sure[label] or _phrases(view, view.selected_groups) for label, view in views.items()
+    }
     lists = {label: phrases for label, phrases in lists.items() if phrases}
+    any_sure = any(sure.values())
     each, words = 2 if len(lists) <= MOST_TERMS else 1, findings.words
     goes = "goes mainly" if max(map(len, lists.values())) > each else "goes"
     clauses: list[str] = []
@@ -109,19 +118,23 @@ def _of_several(findings: Findings) -> str:
             break
         subject = f"{words.higher.lower()} {label}" if clauses else f"{words.higher} {label} {goes}"
         clauses.append(f"{subject} with {in_a_row(phrases[:each])}")
+        if any_sure and not sure[label]:
+            clauses[-1] += " (not confirmed)"
     if (rest := len(lists) - len(clauses)) > 0:
-        kinds = "classes" if words.response == "class" else "targets"
+        kinds = "classes" if words.response == "class" else f"{words.response}s"
         clauses.append(f"the table has {rest:,} more {kinds}")
+    if findings.tests and not any_sure:
+        return "; ".join(clauses) + ", but no variable is confirmed."
     return "; ".join(clauses) + _doubt(findings)
 
 
-def _phrases(findings: Findings, response: int) -> list[str]:
-    """Being kept is no finding."""
-    encoding = findings.model.encoding
+def _phrases(findings: Findings, groups: list[str]) -> list[str]:
+    """For these groups of a single response. Being kept is no finding."""
+    encoding, named = findings.model.encoding, set(groups) - set(findings.kept)
     return [
         _phrase(findings, encoding, effect.position, effect.coefficient > 0, findings.level_sizes)
-        for effect in findings.effects(response)
-        if not findings.is_kept[effect.position]
+        for effect in findings.effects(0)
+        if effect.variable.column in named
     ]
 
 

@@ -22,10 +22,10 @@ def shapes_in(findings: Findings, response: int) -> list[tuple[Shape, np.ndarray
     return sorted(shapes, key=lambda each: ranks[each[0].name])
 
 
-def curves_of(findings: Findings, response: int) -> dict[str, dict[str, Any]]:
-    """For the JSON."""
+def curves_of(findings: Findings) -> dict[str, dict[str, Any]]:
+    """Of a single response, for the JSON."""
     found: dict[str, dict[str, Any]] = {}
-    for term, coef in shapes_in(findings, response):
+    for term, coef in shapes_in(findings, 0):
         if isinstance(term, Curve):
             found[term.name] = {**term.record(coef), "shape": term.words(coef)}
             found[term.name]["by_value"] = term.is_stepped
@@ -34,10 +34,10 @@ def curves_of(findings: Findings, response: int) -> dict[str, dict[str, Any]]:
     return found
 
 
-def pairs_of(findings: Findings, response: int) -> list[dict[str, Any]]:
-    """For the JSON."""
+def pairs_of(findings: Findings) -> list[dict[str, Any]]:
+    """Of a single response, for the JSON."""
     found = []
-    for term, coef in shapes_in(findings, response):
+    for term, coef in shapes_in(findings, 0):
         if isinstance(term, Pair):
             record: dict[str, Any] = {**term.record(coef), "shape": term.words(coef)}
             if (intervals := findings.intervals) is not None:
@@ -97,13 +97,13 @@ def shape_listings(findings: Findings) -> list[Listing]:
         [*([label] if several else []), term.name, term.words(coef)]
         for k, label in enumerate(findings.responses)
         for term, coef in shapes_in(findings, k)
-        if not (isinstance(term, Pair) and term.always and findings.intervals)
+        if not (isinstance(term, Pair) and term.always and findings.tests)
     ]
     header = [*([findings.words.response] if several else []), "variable", "shape"]
     legend = f"Each says how {findings.words.scale} changes, with the other variables held still."
     listings = [Listing("Curves and pairs", header, rows, len(header) - 1, legend=legend)]
-    if findings.intervals is not None:
-        listings += [_subgroup_listing(findings, name) for name in findings.intervals.subgroups]
+    for view, intervals in zip(findings.by_response, findings.tests, strict=False):
+        listings += [_subgroup_listing(view, name) for name in intervals.subgroups]
     return [listing._replace(is_finding=True) for listing in listings if listing.rows]
 
 
@@ -119,8 +119,11 @@ def _subgroup_listing(findings: Findings, name: str) -> Listing:
     (pair,) = (each for each in findings.model.encoding.terms_of(Pair) if each.name == name)
     first, second = pair.columns
     estimate = findings.words.ratio or "estimate"
+    effect = f"The effect of {first} by {second}"
+    if findings.only is not None:
+        effect += f", for {findings.words.response} {findings.responses[0]}"
     return Listing(
-        heading=f"The effect of {first} by {second} (test of a difference: {_p(findings, name)})",
+        heading=f"{effect} (test of a difference: {_p(findings, name)})",
         header=["effect", "subgroup", estimate, "lower 95%", "upper 95%", "p"],
         rows=rows,
         names=2,

@@ -20,8 +20,12 @@ MUCH_OVERLAP = 0.1
 
 
 def as_frame(findings: Findings) -> pd.DataFrame:
-    intervals = findings.intervals
-    return term_frame(findings) if intervals is None else published_frame(findings, intervals)
+    return published_frame(findings) if _shows_estimates(findings) else term_frame(findings)
+
+
+def _shows_estimates(findings: Findings) -> bool:
+    """Several lists are long already, so theirs are shown only if they were asked for."""
+    return len(findings.tests) == 1 or bool(findings.tests and findings.options.intervals)
 
 
 def title(findings: Findings) -> str:
@@ -38,7 +42,7 @@ def headline(findings: Findings) -> str:
     kinds = {"curve": len(encoding.terms_of(Curve)), "pair": len(encoding.terms_of(Pair))}
     if shapes := [counted(number, kind) for kind, number in kinds.items() if number]:
         ending += f", with {in_a_row(shapes)}"
-    candidates = len(encoding.groups) - kinds["pair"]
+    candidates = len(encoding.groups) - kinds["pair"] - len(findings.roles.text)
     return (
         f"{method[0].upper()}{method[1:]} of {words.modelled or words.subject}, on "
         f"{findings.n_rows:,} rows{words.rows}: {count:,} of {candidates:,} "
@@ -47,11 +51,10 @@ def headline(findings: Findings) -> str:
 
 
 def listings(findings: Findings) -> list[Listing]:
-    intervals = findings.intervals
     tables = []
     if findings.model.groups or any(map(findings.stable, range(len(findings.responses)))):
         tables = [
-            term_listing(findings) if intervals is None else published_listing(findings, intervals)
+            published_listing(findings) if _shows_estimates(findings) else term_listing(findings)
         ]
     tables += shape_listings(findings)
     if (held_out := findings.held_out) is None:
@@ -111,6 +114,8 @@ def _evidence(findings: Findings) -> str:
     rule = "the smallest within one standard error of the best"
     if choice.are_refits.any():
         rule = "the lasso's best, which beat the pruned refits"
+    elif choice.shortened:
+        rule = "one with short lists, within one standard error of the best"
     elif findings.options.rule == "min":
         rule = "the one that predicts best"
     return f"{test} The model is {rule}, in {folds} folds ({alpha})."
@@ -137,9 +142,9 @@ def _shrinkage(findings: Findings) -> str:
     stand_in = "variable may stand in for others that it is correlated with."
     if not findings.beats_null:
         return ""
-    if findings.intervals is not None:
+    if _shows_estimates(findings):
         return f"A {stand_in}"
-    if findings.choice.pruned:
+    if findings.choice.pruned or findings.choice.relaxed:
         return f"Coefficients were fitted after selection, and may overstate effects. A {stand_in}"
     if findings.choice.reassigned:
         return (
@@ -153,7 +158,7 @@ def _shrinkage(findings: Findings) -> str:
 def _kept(findings: Findings) -> str:
     if not findings.kept:
         return ""
-    ending = ": see its interval" if findings.intervals else ""
+    ending = ": see its interval" if _shows_estimates(findings) else ""
     return (
         f"You asked to keep {listed(findings.kept)}. A kept variable is always selected, which is "
         f"no evidence that it matters{ending}."
@@ -163,17 +168,24 @@ def _kept(findings: Findings) -> str:
 def _intervals(findings: Findings) -> str:
     if not findings.model.groups:
         return ""
-    if (intervals := findings.intervals) is None:
+    if not findings.tests:
         return f"{findings.untested}, so none is confirmed: they may only help to predict."
+    intervals = min(findings.tests, key=lambda each: each.n_rows)
     inference = intervals.inference
     kept = ", or if kept has p <= 0.05" if findings.kept else ""
     sentences = [
         f"A confirmed variable holds a false discovery rate of {inference.fdr:g}{kept}; the others "
-        "only help to predict. Each estimate is free of shrinkage and allows for the other "
-        f"variables, with {inference.errors}."
+        "only help to predict."
     ]
+    if not _shows_estimates(findings):
+        return f"{sentences[0]} For estimates and intervals, give --intervals."
+    sentences.append(
+        "Each estimate is free of shrinkage and allows for the other variables, with "
+        f"{findings.errors}."
+    )
     if intervals.n_rows < findings.n_rows:
-        sentences.append(f"They rest on {intervals.n_rows:,} of the rows.")
+        least = "at least " if len(findings.tests) > 1 else ""
+        sentences.append(f"They rest on {least}{intervals.n_rows:,} of the rows.")
     if intervals.products:
         sentences.append(
             f"{listed(intervals.products)} is a product with a kept column, whose own estimate "

@@ -12,6 +12,10 @@ from sparsewise.terms.base import Variable
 
 INTERCEPT = "(intercept)"
 NOTES = {
+    "for": "more of it makes the class or label more likely",
+    "against": "more of it makes the class or label less likely",
+    "confirmed": "it holds the false discovery rate, so it is seldom there by chance",
+    "helps to predict": "it is in the model, but the evidence that it matters is not enough",
     "kept": "you asked for it, and it is in every model",
     "stable": "it was selected from most random halves of the rows",
     "curve": "its effect is no straight line, and so has no single figure",
@@ -39,6 +43,9 @@ def term_frame(findings: Findings) -> pd.DataFrame:
     names = [(response, e.label, e.variable.column, e.variable.level) for response, e in pairs]
     frame = pd.DataFrame(names, columns=[words.response, "term", "column", "level"])
     frame = frame.assign(**{name: np.array(values, float) for name, values in figures.items()})
+    if findings.tests:
+        views = dict(zip(findings.responses, findings.by_response, strict=True))
+        frame["confirmed"] = [e.variable.column in views[k].confirmed_groups for k, e in pairs]
     if len(findings.responses) > 1:
         return frame.set_index([words.response, "term"])
     return frame.drop(columns=words.response).set_index("term")
@@ -62,7 +69,7 @@ def term_listing(findings: Findings) -> Listing:
     for k, response in enumerate(findings.responses):
         lead = [response] if several else []
         for effect in _listed_effects(findings, k):
-            rows.append([*lead, *_cells(findings, effect)])
+            rows.append([*lead, *_cells(findings, effect, _standing(findings, k, effect))])
             size = effect.per_deviation / findings.unit(k)
             marks.append(Mark(size) if effect.coefficient and not effect.is_shape else None)
         if findings.words.has_intercept:
@@ -77,7 +84,8 @@ def term_listing(findings: Findings) -> Listing:
         rows=rows,
         names=len(names),
         plot=Plot("direction and size", marks),
-        legend=figures_legend(findings, choice.reassigned or choice.pruned) + explained_notes(rows),
+        legend=figures_legend(findings, choice.reassigned or choice.relaxed or choice.pruned)
+        + explained_notes(rows),
     ).without_empty_columns()
 
 
@@ -87,8 +95,23 @@ def _listed_effects(findings: Findings, k: int) -> list[Effect]:
     return findings.effects(k) + others
 
 
-def _cells(findings: Findings, effect: Effect) -> list[str]:
+def _standing(findings: Findings, k: int, effect: Effect) -> list[str]:
+    """Which way an entry of one of several lists points, and what its test says."""
+    if len(findings.responses) == 1 or not effect.coefficient:
+        return []
+    notes, name = [], effect.variable.column
+    if findings.words.response != "target" and not effect.is_shape:
+        notes.append("for" if effect.coefficient > 0 else "against")
+    if name in findings.by_response[k].confirmed_groups:
+        notes.append("confirmed")
+    elif findings.tests and name not in findings.kept:
+        notes.append("helps to predict")
+    return notes
+
+
+def _cells(findings: Findings, effect: Effect, standing: list[str]) -> list[str]:
     stability, notes = stability_cells(findings, effect.variable.column, effect.frequency)
+    notes = standing + notes
     if not effect.coefficient:
         notes.append("not in the model")
     if effect.is_shape:

@@ -13,7 +13,7 @@ from sparsewise._checks import Matrix, ScoringLike
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.survival import as_records
-from sparsewise.losses.base import Loss, aligned_response
+from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.path.fits import Fits
 from sparsewise.selection.concordance import concordance
@@ -140,15 +140,30 @@ def _predictors(fits: Models, data: Dataset) -> Iterator[np.ndarray]:
 
 @dataclass(frozen=True)
 class LabelScoring(RowScoring):
-    """The accuracy is the share of the known labels that are right."""
+    """Beside the loss it gives the mean average precision, over the labels that the rows have."""
 
     def _as_given(self, data: Dataset) -> np.ndarray:
         return (data.y > 0).astype(int) if data.y.all() else np.where(data.y, data.y > 0, np.nan)
 
     def _readable(self, predictors: np.ndarray, test: Dataset, loss: np.ndarray) -> np.ndarray:
-        wrong = np.where(predictors > 0, -1.0, 1.0) == aligned_response(test)
-        known = test.weights @ np.count_nonzero(test.y, axis=1)
-        return 1 - (test.weights @ wrong).sum(axis=0) / (known or 1.0)
+        precisions = [
+            [average_precision(ranks_of(scores), signs, test.weights) for scores in models.T]
+            for signs, models in zip(test.y.T, predictors, strict=True)
+            if (signs > 0).any()
+        ]
+        return np.mean(precisions, axis=0) if precisions else np.full(len(loss), np.nan)
+
+
+def ranks_of(scores: np.ndarray) -> np.ndarray:
+    """From 0 for the highest. Ties share one."""
+    return np.unique(-scores, return_inverse=True)[1]
+
+
+def average_precision(ranks: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> float:
+    """As scikit-learn's, of rows in the order of `ranks_of`. A sign of 0 leaves a row out."""
+    found = np.bincount(ranks, weights * (signs > 0))
+    called = np.bincount(ranks, weights * (signs != 0)).cumsum()
+    return float(found @ (found.cumsum() / np.maximum(called, 1e-300)) / found.sum())
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""Short lists for classes or labels: no longer than the tuned L1's, and sharing no more.
+"""Lists for classes or labels that are no longer than the tuned L1's, and share no more.
 
-A penalty that is light enough to predict well lets in noise. So the earlier models of a path are
-refitted under a far lighter one, and compete with the penalized models. So does the best model once
-its variables are reassigned.
+Of the paths that come within a standard error of the best, the one that separates most is taken.
+Its best model still lets in noise. So its earlier models are refitted under a far lighter
+penalty, and compete with it. So does the best model once its variables are reassigned.
 """
 
 from enum import Enum, auto
@@ -13,7 +13,10 @@ import numpy as np
 from sparsewise.selection.grid_search import Candidate, GridSearch
 from sparsewise.selection.search import average, choose
 
-SHORT = 0.75  # of the length of L1's lists: a gain that is worth a standard error
+# A share of the length of L1's lists, to reach which is worth a standard error. Alpha's steps are
+# coarse, so that on real data the lists then come out about a quarter shorter.
+SHORT = 0.8
+PRECISION = 0.003  # the average precision that shorter lists of labels may cost
 
 
 class SecondPass(Enum):
@@ -28,7 +31,7 @@ class _Option(NamedTuple):
     candidate: Candidate
 
 
-def shortest_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[int, SecondPass]:
+def short_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[int, SecondPass]:
     """The index of the choice, which takes its candidate's place, and how it was refitted."""
     plain = _tuned_l1(grid)
 
@@ -38,33 +41,24 @@ def shortest_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tupl
 
     options = [_Option(k, SecondPass.NONE, each) for k, each in enumerate(grid.candidates)]
     options = [option for option in options if is_allowed(option.candidate)]
-    options += [each for each in _refits(grid, options, reassign) if is_allowed(each.candidate)]
+    if options:
+        options += [each for each in _refits(grid, options, reassign) if is_allowed(each.candidate)]
     while options:
-        place, second_pass, candidate = _preferred(grid, options, plain)
-        finished = _finished(grid, candidate, second_pass)
+        chosen = (
+            _for_labels(options) if grid.data.y.ndim > 1 else _for_classes(grid, options, plain)
+        )
+        finished = _finished(grid, chosen)
         if is_allowed(finished):  # the last digits may change a support
-            grid.candidates[place] = finished
-            return place, second_pass
-        options = [option for option in options if option.candidate is not candidate]
+            grid.candidates[chosen.place] = finished
+            return chosen.place, chosen.second_pass
+        options = [option for option in options if option is not chosen]
     return grid.choose(max_overlap), SecondPass.NONE
 
 
-def _preferred(grid: GridSearch, options: list[_Option], plain: Candidate) -> _Option:
-    """A good model that is short enough, or failing that the shortest good one."""
-    # On a small table the loss is too noisy to rule out a model that is right less often.
-    accuracy = plain.scores["mean_test_accuracy"]
-    accuracy -= np.sqrt(abs(accuracy * (1 - accuracy)) / np.count_nonzero(grid.data.weights))
-    good = _near_best(options)
-    good = [
-        each for each in good if each.candidate.scores["mean_test_accuracy"] >= accuracy
-    ] or good
-    if short := [each for each in good if each.candidate.n_selected <= SHORT * plain.n_selected]:
-        # Any further loss must be too small to see in the differences within each fold.
-        scores = np.transpose([each.candidate.fold_scores for each in short])
-        best = int(np.argmax([each.candidate.score for each in short]))
-        gains, errors = average(scores - scores[:, [best]], grid.fold_weights)
-        good = [each for k, each in enumerate(short) if not gains[k] < -errors[k]]
-    return min(good, key=lambda each: (each.candidate.n_selected, -each.candidate.score))
+def _tuned_l1(grid: GridSearch) -> Candidate:
+    path = [candidate for candidate in grid.candidates if not candidate.penalty.exclusive]
+    scores = np.array([(candidate.score, candidate.error) for candidate in path])
+    return path[choose(scores[:, 0], scores[:, 1], grid.search.rule)]
 
 
 def _best(options: list[_Option]) -> _Option:
@@ -76,11 +70,15 @@ def _near_best(options: list[_Option]) -> list[_Option]:
     return [option for option in options if not option.candidate.score < best.score - best.error]
 
 
+def _most_separate(options: list[_Option]) -> _Option:
+    exclusive = max(option.candidate.penalty.exclusive for option in _near_best(options))
+    return _best([each for each in options if each.candidate.penalty.exclusive == exclusive])
+
+
 def _refits(grid: GridSearch, penalized: list[_Option], reassign: bool) -> list[_Option]:
-    """Along the path that separates most, of those that come within a standard error."""
-    exclusive = max(option.candidate.penalty.exclusive for option in _near_best(penalized))
-    end = _best([each for each in penalized if each.candidate.penalty.exclusive == exclusive]).place
-    path = [k for k in range(end + 1) if grid.candidates[k].penalty.exclusive == exclusive]
+    end = _most_separate(penalized)
+    exclusive = end.candidate.penalty.exclusive
+    path = [k for k in range(end.place + 1) if grid.candidates[k].penalty.exclusive == exclusive]
     options = [
         _Option(k, SecondPass.RELAXED, candidate)
         for k, candidate in zip(path, grid.relaxed(path), strict=True)
@@ -92,16 +90,52 @@ def _refits(grid: GridSearch, penalized: list[_Option], reassign: bool) -> list[
     return options
 
 
-def _tuned_l1(grid: GridSearch) -> Candidate:
-    path = [candidate for candidate in grid.candidates if not candidate.penalty.exclusive]
-    scores = np.array([(candidate.score, candidate.error) for candidate in path])
-    return path[choose(scores[:, 0], scores[:, 1], grid.search.rule)]
+def _for_labels(options: list[_Option]) -> _Option:
+    """Rows without a listed variable all tie, so a short list can rank worse at the same loss."""
+    top = _most_separate(options).candidate
+    least = top.scores["mean_test_average_precision"] - PRECISION
+    good = [
+        option
+        for option in _near_best(options)
+        if option.candidate.penalty.exclusive == top.penalty.exclusive
+        and not option.candidate.scores["mean_test_average_precision"] < least
+    ]
+    return _shortest(good)
 
 
-def _finished(grid: GridSearch, candidate: Candidate, second_pass: SecondPass) -> Candidate:
-    if second_pass is SecondPass.NONE:
+def _shortest(options: list[_Option]) -> _Option:
+    return min(options, key=lambda option: (option.candidate.n_selected, -option.candidate.score))
+
+
+def _accuracy(candidate: Candidate) -> float:
+    return candidate.scores["mean_test_accuracy"]
+
+
+def _for_classes(grid: GridSearch, options: list[_Option], plain: Candidate) -> _Option:
+    """The best of the good models that are short, or failing that the shortest good one."""
+    # On a small table the loss is too noisy to rule out a model that is right less often.
+    least = _accuracy(plain)
+    least -= np.sqrt(abs(least * (1 - least)) / np.count_nonzero(grid.data.weights))
+    good = _near_best(options)
+    good = [each for each in good if _accuracy(each.candidate) >= least] or good
+    if short := [each for each in good if each.candidate.n_selected <= SHORT * plain.n_selected]:
+        # To be shorter still, a model must be as often right, and no worse fold by fold.
+        best = _best(short).candidate
+        changes = np.array([each.candidate.fold_scores for each in short]) - best.fold_scores
+        gains, errors = average(changes.T, grid.fold_weights)
+        good = [
+            each
+            for each, gain, error in zip(short, gains, errors, strict=True)
+            if _accuracy(each.candidate) >= _accuracy(best) and not gain < -error
+        ]
+    return _shortest(good)
+
+
+def _finished(grid: GridSearch, option: _Option) -> Candidate:
+    candidate = option.candidate
+    if option.second_pass is SecondPass.NONE:
         return grid.polished(candidate)
-    if second_pass is SecondPass.REASSIGNED:
+    if option.second_pass is SecondPass.REASSIGNED:
         return candidate
     solver = grid.problem.solver
     solution = solver.relax(candidate.penalty, candidate.solution, solver.settings.tol)

@@ -14,6 +14,7 @@ from sparsewise.data.names import counted, distinct, find_column, key, listed
 from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.tables import summary_rows
 from sparsewise.tables.genes import with_genes
+from sparsewise.tables.labels import are_labels, coded_labels
 from sparsewise.tables.reading.annotated import (
     IDENTIFIER,
     Annotated,
@@ -33,6 +34,7 @@ from sparsewise.tables.triage import (
     IDENTIFIER_NAME,
     IDENTIFIERS,
     TEXT,
+    is_prose,
     names_subjects,
     respell,
     unusable_because,
@@ -46,7 +48,7 @@ def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
     """Read a file or a data frame, with all its usable columns that have no other role as X."""
     if is_annotated_source(source):
         return _annotated_table(open_annotated(source, reading), roles, reading)
-    labels = [*roles.categorical, *roles.label_columns]
+    labels = [*roles.categorical, *roles.text, *roles.label_columns]
     stored = read_source(source, roles.targets, reading, labels)
     if isinstance(stored, SparseRows):
         return _sparse_table(stored, roles)
@@ -64,6 +66,8 @@ def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
         raise ValueError(f"Give --target, the column of obs to explain: {listed(names[1:], 12)}.")
     if key(target := roles.targets[0]) in set(map(key, cells.genes)) - set(map(key, names)):
         raise ValueError(f"--target {target!r} is a gene. Copy it to obs, and --drop the gene.")
+    if roles.text:
+        raise ValueError("An AnnData's variables are its genes, so it takes no --text.")
     own = resolve(replace(roles, drop=(), keep=(), interact=()), names)
     used = {*own.targets, own.weights, own.group, own.counts, own.time, *own.inputs.values()}
     obs = cells_of(cells.obs[[name for name in names if name in used]])
@@ -89,7 +93,8 @@ def _dense_table(
     summary_rows.refuse_second_header(cells, reading)
     summary_rows.refuse_summaries(cells)
     all_rows = cells
-    cells, rows = _rows_with_targets(cells, roles, reading, notes)
+    has_labels = are_labels(cells, roles, reading)
+    cells, rows = _rows_with_targets(cells, roles, reading, notes, has_labels)
     categories = {
         n for n, m in zip(cells.names, source.names, strict=True) if m in cells.categories
     } - {roles.time or ""}
@@ -99,7 +104,8 @@ def _dense_table(
     summary_rows.refuse_bare_sums(cells, values.values())
     inputs = checked_inputs(roles.inputs, values, cells.place)
     parts = {role: values[name].copy() for role, name in roles.parts.items()}
-    y = _response([values[target] for target in roles.targets], roles)
+    targets = {target: values[target] for target in roles.targets}
+    y, answers = coded_labels(targets) if has_labels else (_response(targets), [])
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
     groups = None if roles.group is None else _groups(values.pop(roles.group), cells, roles)
     counts, times = (None if n is None else values[n].copy() for n in (roles.counts, roles.time))
@@ -127,6 +133,7 @@ def _dense_table(
         targets=list(roles.targets),
         rows=rows,
         notes=notes,
+        answers=answers,
         kept=roles.keep,
         weights=weights,
         groups=groups,
@@ -168,6 +175,7 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         drop=find_all(roles.drop, "--drop"),
         keep=list(dict.fromkeys(find_all(roles.keep, "--keep") + find_all(paired, "--interact"))),
         categorical=find_all(roles.categorical, "--categorical"),
+        text=find_all(roles.text, "--text"),
         weights=find_any(roles.weights, "--weights"),
         group=find_any(roles.group, "--group"),
         inputs={role: find(name, f"--{role}") for role, name in roles.inputs.items()},
@@ -199,11 +207,16 @@ def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
 
 
 def _rows_with_targets(
-    cells: Cells, roles: Roles, reading: Reading, notes: list[str]
+    cells: Cells, roles: Roles, reading: Reading, notes: list[str], has_labels: bool
 ) -> tuple[Cells, np.ndarray]:
-    """The rows that have every target and kept column, and their positions."""
+    """The rows that have every target, or any label, and every kept column; and their positions."""
     rows = np.arange(len(cells.rows))
-    for target in [*roles.targets, *roles.parts.values()]:
+    if has_labels:
+        gaps = [gaps_in(cells, cells.names.index(target), reading) for target in roles.targets]
+        if (empty := np.all(gaps, axis=0)).any():
+            notes.append(f"Left out {counted(empty.sum(), 'row')} where every label is missing.")
+            cells, rows = cells.with_rows(~empty), rows[~empty]
+    for target in [] if has_labels else [*roles.targets, *roles.parts.values()]:
         index = cells.names.index(target)
         column = gaps_in(cells, index, reading)
         if column.all():
@@ -244,12 +257,13 @@ def _parse(
     numbers -= set(roles.label_columns)
     if roles.parts:
         numbers |= set(roles.targets)
-    labels = {*roles.categorical, *categories, *roles.label_columns} - numbers
+    labels = {*roles.categorical, *roles.text, *categories, *roles.label_columns} - numbers
     columns, matrix = parse_columns(
         cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""]
     )
     values = {
-        n: respell(n, column, respelt) for n, column in zip(cells.names, columns, strict=True)
+        name: column if name in roles.text else respell(name, column, respelt)
+        for name, column in zip(cells.names, columns, strict=True)
     }
     for found in (mixed, respelt):
         notes += found[:MOST_NOTES_OF_A_KIND]
@@ -270,13 +284,15 @@ def _frame(values: dict[str, np.ndarray], matrix: np.ndarray) -> pd.DataFrame:
     return pd.concat([X, pd.DataFrame(labels)], axis=1)[list(values)]
 
 
-def _response(columns: list[np.ndarray], roles: Roles) -> np.ndarray:
+def _response(targets: dict[str, np.ndarray]) -> np.ndarray:
+    columns = list(targets.values())
     if len(columns) == 1:
         return columns[0].copy()
-    for target, column in zip(roles.targets, columns, strict=True):
+    for target, column in targets.items():
         if column.dtype == object:
             raise ValueError(
-                f"Several targets must all be numbers, but {target!r} holds text. Fit it alone."
+                f"Several targets must all be numbers, or all have two values, but {target!r} "
+                "holds text. Fit it alone."
             )
     return np.column_stack(columns)
 
@@ -309,7 +325,7 @@ def _usable(
     columns: list[str] = []
     set_aside: dict[str, list[str]] = {}
     for name, column in values.items():
-        reason = unusable_because(name, column, first=name == first)
+        reason = None if name in roles.text else unusable_because(name, column, name == first)
         if name in roles.keep and reason not in (None, IDENTIFIERS):
             raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
         insisted = name in roles.categorical and reason not in ("empty", "constant")
@@ -318,6 +334,11 @@ def _usable(
         elif not (reason == "empty" and name.startswith("(unnamed)")):
             set_aside.setdefault(reason, []).append(name)
     notes += [f"Set aside as {reason}: {listed(which)}." for reason, which in set_aside.items()]
+    cure = "add some"
+    if prose := [name for name in set_aside.get(TEXT, []) if is_prose(values[name])]:
+        cure = f"to use the words of {prose[0]!r}, give it as --text"
+        if columns:
+            notes.append(f"To use the words of {prose[0]!r}, give it as --text.")
     if not columns:
-        raise ValueError(" ".join(["No column is left to explain the target; add some.", *notes]))
+        raise ValueError(" ".join([f"No column is left to explain the target; {cure}.", *notes]))
     return columns, {name: reason for reason, which in set_aside.items() for name in which}

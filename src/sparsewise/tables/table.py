@@ -25,6 +25,7 @@ class Roles:
     keep: Sequence[str] = ()
     interact: Sequence[tuple[str, str]] = ()  # whose columns are kept too
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
     weights: str | None = None
     group: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)  # for the options that have a role
@@ -55,6 +56,7 @@ class Table:
     targets: list[str]
     rows: np.ndarray  # each row's position in the source, which may have rows without a target
     notes: list[str] = field(default_factory=list)
+    answers: list[list[str]] = field(default_factory=list)  # the 0 and 1 of several yes/no targets
     kept: Sequence[str] = ()
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None

@@ -45,6 +45,11 @@ def unusable_because(name: str, column: np.ndarray, first: bool = False) -> str 
     return None
 
 
+def is_prose(column: np.ndarray) -> bool:
+    """Whether most values have three words or more, which few identifiers have."""
+    return bool(np.median([len(value.split()) for value in column[:FIRST_ROWS] if value] or 0) >= 3)
+
+
 def names_subjects(name: str, column: np.ndarray) -> bool:
     """Whether the column looks like an identifier that several rows share."""
     if not IDENTIFIER_NAME.fullmatch(name):

@@ -38,6 +38,7 @@ class Training(NamedTuple):
     kept: Collection[str]  # the columns that are in every model
     notes: list[str]  # to which a term adds what it assumed
     interact: Sequence[tuple[str, str]] = ()  # the pairs that are in every model
+    texts: Sequence[str] = ()  # the columns whose categories are free text
 
 
 class Block(NamedTuple):

@@ -53,6 +53,7 @@ class Categories(Term):
         terms = [
             cls._with_rare_levels_pooled(name, column, 0 if name in training.kept else handful)
             for name, column in training.frame.select_dtypes("category").items()
+            if name not in training.texts
         ]
         if pooled := [term for term in terms if term.pooled]:
             count = counted(sum(len(term.pooled) for term in pooled), "level")

@@ -16,8 +16,9 @@ from sparsewise.terms.categories import Categories, coded_levels
 from sparsewise.terms.curves import Curve
 from sparsewise.terms.numbers import Missing, Numbers
 from sparsewise.terms.pairs import Pair
+from sparsewise.terms.words import Words
 
-KINDS: list[type[Term]] = [Numbers, Categories, Missing, Curve, Pair]
+KINDS: list[type[Term]] = [Numbers, Categories, Missing, Curve, Pair, Words]
 """An analysis asks each for its terms, and a model file may hold any of them."""
 
 # X is sparse if indicators add more than so many variables, and leave most of its cells zero.

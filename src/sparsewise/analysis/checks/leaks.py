@@ -20,7 +20,8 @@ def strongest_columns(fit: Fit, scales: np.ndarray) -> list[str]:
         group = encoding.groups[encoding.owners[j]]
         is_column = group in encoding.columns
         names |= dict.fromkeys([group] if is_column else encoding.term_of(j).sources)
-    return list(names)
+    # Every text is a level of its own, which says nothing of a leak.
+    return [name for name in names if name not in fit.table.roles.text]
 
 
 def leak_warnings(table: Table, outcome: Outcome, names: list[str]) -> list[Caution]:

@@ -19,6 +19,7 @@ from sparsewise._checks import (
 )
 from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import check_in_memory, is_dask
+from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.l1.base import LossLike
 from sparsewise.estimators.l1.lazy import LazyModel, TunedLazyModel
 from sparsewise.estimators.labels import MultilabelClassifier
@@ -26,7 +27,7 @@ from sparsewise.losses.catalogue import Logistic
 from sparsewise.path.result import Path
 
 
-class _Classifier(MultilabelClassifier, LazyModel):
+class _Classifier(LinearClassifier, LazyModel):
     _purpose = "classification"
 
     def decision_function(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
@@ -120,7 +121,7 @@ class _Classifier(MultilabelClassifier, LazyModel):
         return self.loss in ("logistic", Logistic())
 
 
-class L1Classifier(_Classifier):
+class L1Classifier(MultilabelClassifier, _Classifier):
     """A sparse classifier at one strength of the L1 penalty.
 
     For two classes, coded y = -1 and 1, it minimizes
@@ -278,7 +279,7 @@ class L1Classifier(_Classifier):
         return self
 
 
-class L1ClassifierCV(_Classifier, TunedLazyModel):
+class L1ClassifierCV(MultilabelClassifier, _Classifier, TunedLazyModel):
     """A sparse classifier, with the L1 penalty's strength chosen by cross-validation.
 
     For two classes, coded y = -1 and 1, at each alpha it minimizes

@@ -12,7 +12,7 @@ from sparsewise.losses.labels import Labels
 from sparsewise.losses.multinomial import LogLoss
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.selection.grid_search import GridSearch, explore
-from sparsewise.selection.short_lists import SecondPass, shortest_lists
+from sparsewise.selection.short_lists import SecondPass, short_lists
 from sparsewise.solvers.nonoverlap.solver import Settings
 
 
@@ -46,9 +46,9 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         Choose only among the models whose `overlap_` is at most this.
     prune : bool, default=True
         Consider only lists that are no longer than those of plain L1 under `rule`, and share no
-        more. Also try relaxed fits, which refit a model's variables under a far lighter penalty.
-        Give up as much as one standard error for lists that are a quarter shorter. It does not
-        apply with listed strengths, `disjoint` or `rule="ebic"`.
+        more. Give up as much as one standard error for lists that share less, and for classes
+        also for lists that are a quarter shorter, whose variables may then be refitted under a
+        far lighter penalty. It does not apply with listed strengths, `disjoint` or `rule="ebic"`.
     reassign : bool, default=True
         With `prune`, if the best model has an exclusive term, also try this: give each selected
         variable to the class with the best Bayes factor for it, and refit under a light ridge
@@ -212,7 +212,7 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
             explore(grid, base, [0.0], None, max_overlap)
             constrained = base.l2 or base.positive or base.factors is not None
             reassign = self.reassign and not (constrained or self.multilabel_)
-            index, second_pass = shortest_lists(grid, max_overlap, reassign)
+            index, second_pass = short_lists(grid, max_overlap, reassign)
         self.relaxed_ = second_pass is SecondPass.RELAXED
         self.reassigned_ = second_pass is SecondPass.REASSIGNED
         return index
