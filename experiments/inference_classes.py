@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import sparsewise as sw
+from experiments import corpora
 from experiments.common import data_file, estimate, show
 
 
@@ -28,6 +29,7 @@ SETTINGS = [
     Setting(600, 12, 3, 3, 0.8),
     Setting(600, 200, 4, 4, 1.0),
     Setting(800, 200, 4, 4, 1.0, "Zeisel"),
+    Setting(1500, 300, 3, 3, 4.0, "words"),
     Setting(900, 30, 6, 1, 0.8),
     Setting(300, 30, 5, 0, 0.0),
 ]
@@ -43,6 +45,10 @@ def draw(
             counts = rng.permutation(arrays["X"])[: setting.rows]
         X = np.log1p(counts[:, rng.permutation(counts.shape[1])[: setting.columns]])
         X = (X - X.mean(axis=0)) / X.std(axis=0)
+    if setting.design == "words":  # whether a story of R8 has each of some common words
+        counts = corpora.load(options, corpora.R8).X
+        rows, columns = rng.permutation(counts.shape[0]), rng.permutation(setting.columns)
+        X = (counts[rows[: setting.rows]][:, columns] > 0).toarray().astype(float)
     W = np.zeros((setting.classes, setting.columns))
     for k in range(setting.moved):
         W[k, 3 * k : 3 * k + 3] = setting.effect * rng.choice([-1, 1], 3)
@@ -73,7 +79,7 @@ def measure(setting: Setting, options: Namespace, seed: int) -> dict[str, float]
 
 
 def run(options: Namespace) -> dict:
-    settings, draws = ([Setting(200, 9, 3, 3, 0.8)], 2) if options.quick else (SETTINGS, 40)
+    settings, draws = ([Setting(200, 9, 3, 3, 0.8)], 2) if options.quick else (SETTINGS, 30)
     table = {}
     for setting in settings:
         figures = pd.DataFrame(measure(setting, options, seed) for seed in range(draws))

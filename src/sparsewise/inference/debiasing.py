@@ -237,7 +237,7 @@ class _Tester:
         """Wald's test says nothing of an infinite estimate, so it gives way to the score test."""
         infinite = np.isin(variables, self.separated)
         if not infinite.any():
-            return test
+            return self._if_steep(test, variables, members, directions)
         alone = self._score_test(variables, infinite, members, directions)
         joint = alone
         if not infinite.all():
@@ -251,6 +251,20 @@ class _Tester:
             p_value=joint.p_value if joint else 1.0,
             thin=test.thin & ~infinite,
         )
+
+    def _if_steep(
+        self, test: Test, variables: np.ndarray, members: np.ndarray, directions: np.ndarray | None
+    ) -> Test:
+        """Of a huge estimate it says little. The score test and the likelihood must then agree."""
+        fit = self.wald.fit
+        applies = fit.rows.is_plain and len(variables) == 1 and np.array_equal(members, fit.members)
+        if not (applies and variables[0] in fit.steep):
+            return test
+        if (score := self._score_test(variables, np.ones(1, bool), members, directions)) is None:
+            return test
+        ratio = fit.likelihood_ratio(fit.without(variables[0]))
+        p_value = min(max(score.p_value, float(stats.chi2.sf(ratio, 1))), test.p_value)
+        return test._replace(p_values=np.array([p_value]), p_value=p_value)
 
     def _score_test(
         self,

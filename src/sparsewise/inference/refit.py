@@ -23,6 +23,8 @@ PRIOR = 2.5  # a coefficient's prior standard deviation, per standard deviation,
 # Levels at which counts are judged not to be Poisson's. The first is lenient, since overdispersion
 # that goes unseen makes intervals too narrow. Underdispersion only makes them too wide.
 OVERDISPERSED, UNDERDISPERSED = 0.05, 0.001
+# Wald's chi-squared is in doubt if a rough likelihood ratio is clear, and so many times as large.
+CLEAR, STEEP = 10.0, 3.0
 NEGLIGIBLE = 0.1  # a dispersion this near 1 moves a standard error by 5% at most
 
 
@@ -41,6 +43,11 @@ class Rows:
         labels = np.arange(self.count) if data.groups is None else data.groups
         self.clusters = np.unique(labels, return_inverse=True)[1]  # which are independent
         self.n_clusters = int(self.clusters.max()) + 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and count alike, as a likelihood ratio needs."""
+        return not self.weighted and self.data.groups is None
 
     @property
     def informative(self) -> float:
@@ -108,10 +115,16 @@ class Refit:
 
     With `at`, a fit on fewer members, it stays at that one's predictor unless the loss is
     quadratic. Its `contrasts` are then one step from there, and their test is the score test.
+    `near` is a fit that it merely starts from.
     """
 
     def __init__(
-        self, rows: Rows, members: np.ndarray, prior: bool = False, at: "Refit | None" = None
+        self,
+        rows: Rows,
+        members: np.ndarray,
+        prior: bool = False,
+        at: "Refit | None" = None,
+        near: "Refit | None" = None,
     ) -> None:
         self.rows = rows
         self.members = members
@@ -120,8 +133,8 @@ class Refit:
         if prior and not rows.is_quadratic:
             ridge = rows.problem.loss.scale / PRIOR**2 / rows.count
         start = np.append(np.zeros(len(members)), rows.problem.loss.null_fit())
-        if at is not None:
-            start = np.append(at.all_coef[members], at.newton.coef[-1])
+        if (known := at or near) is not None:
+            start = np.append(known.all_coef[members], known.newton.coef[-1])
         newton = LassoNewton(replace(rows.problem, l2=ridge), members, start)
         self.newton: LassoNewton = newton
         self.converged = newton.solve(0.0) if at is None or rows.is_quadratic else False
@@ -247,6 +260,32 @@ class Refit:
 
         least = optimize.minimize_scalar(value, bounds=(0.0, 3.0), options={"xatol": 0.01}).fun
         return float(2 * (value(0.0) - least) / (length * estimate))
+
+    @cached_property
+    def steep(self) -> np.ndarray:
+        """The members whose loss is far steeper towards 0 than Wald's test assumes.
+
+        A word that is in one class alone has a huge standard error, however often it occurs.
+        """
+        if self.has_dispersion:
+            return self.members[:0]
+        coef, variances = self.newton.coef[:-1], self.inverse.diagonal()[:-1]
+        # Such a member's own rows are fitted far more surely than the average row.
+        inflation = variances / self.newton.scales[:-1] ** 2 * self.curvature.sum()
+        rises = np.zeros(len(coef))
+        for place in np.flatnonzero(inflation > STEEP).tolist():
+            change = self.inverse[[place]] * coef[place] / variances[place]
+            predictor = self.newton.predictor - self.newton.columns.combine(change)[0]
+            rises[place] = 2 * (self.newton.loss.at(predictor).value - self.point.value)
+        clear = rises > CLEAR * self.dispersion
+        return self.members[clear & (rises > STEEP * coef**2 / variances)]
+
+    def without(self, variable: int) -> "Refit":
+        return Refit(self.rows, self.members[self.members != variable], self.prior, near=self)
+
+    def likelihood_ratio(self, smaller: "Refit") -> float:
+        """As a chi-squared statistic."""
+        return max(2 * (smaller.point.value - self.point.value) / self.dispersion, 0.0)
 
     def _places(self, variables: np.ndarray) -> np.ndarray:
         order = np.argsort(self.members)

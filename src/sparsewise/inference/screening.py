@@ -48,12 +48,16 @@ def screen(rows: Rows, loss: NamedLoss | Loss, kept: np.ndarray) -> tuple[np.nda
 def _strong(rows: Rows, members: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Drop the weakest until every |z| passes sqrt(2 log p), which noise seldom does."""
     threshold = 2 * np.log(rows.design.n_columns)
+    safe = kept
     while True:
         fit = Refit(rows, members, prior=True)
-        staying = _eliminate(fit, ~np.isin(members, kept), threshold)
+        staying = _eliminate(fit, ~np.isin(members, safe), threshold)
         if staying.all():
             return members
-        members = members[staying]
+        doubtful = np.intersect1d(members[~staying], fit.steep) if rows.is_plain else []
+        strong = [j for j in doubtful if fit.likelihood_ratio(fit.without(j)) > threshold]
+        safe = np.append(safe, np.array(strong, int))
+        members = members[staying | np.isin(members, safe)]
 
 
 def _eliminate(fit: Refit, optional: np.ndarray, threshold: float) -> np.ndarray:
