@@ -14,6 +14,7 @@ nav:
       - survival.md
       - counts.md
       - curves.md
+      - text.md
       - panels.md
       - genes.md
       - dask.md

@@ -37,6 +37,8 @@ FINDINGS = {
     "simulation": ("exclusive/error", "L1/error"),
     "variations": ("all 5 shared/L1/error", "all 5 shared/disjoint/error"),
     "text_classes": ("L1, max_overlap=0.005/accuracy", "max_overlap=0.005/accuracy"),
+    "class_lists": ("classes/digits, default/nonzeros", "classes/digits, L1/nonzeros"),
+    "inference_classes": (0.5, "independent 200 × 9, 3 of 3 classes, 0.8/power of confirmed"),
     "sparse_coding": (0.2, "20 Newsgroups/SC, tuned/test"),
     "coding_shortfall": ("changes/as described/test", "changes/words chosen by the labels/test"),
     "topic_words": ("supports/defaults/overlap", "supports/the paper's strengths/overlap"),

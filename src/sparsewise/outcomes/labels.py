@@ -87,6 +87,10 @@ class Labels(Outcome):
     def usual_folds(self, table: Table) -> int:
         return FEW_FOLDS
 
+    def check_rows(self, table: Table, options: Options, notes: list[str]) -> None:
+        own = replace(table, y=self.response(table), targets=self.targets)
+        super().check_rows(own, options, notes)
+
     def loss(self, options: Options) -> str:
         return "logistic"
 
