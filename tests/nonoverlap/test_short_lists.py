@@ -13,8 +13,8 @@ def digits():
     X, y = load_digits(return_X_y=True)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(y > 4))
     X, y = X[rows] / 16, y[rows]
-    kinds = sw.NonoverlapClassifierCV, sw.L1ClassifierCV
-    return X, y, *(kind(cv=3).fit(X[:300], y[:300]) for kind in kinds)
+    settings = {}, {"ldds": [0], "exclusives": [0]}
+    return X, y, *(sw.NonoverlapClassifierCV(cv=3, **s).fit(X[:300], y[:300]) for s in settings)
 
 
 def test_they_are_shorter_share_less_and_are_about_as_often_right(digits):

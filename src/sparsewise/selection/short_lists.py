@@ -33,12 +33,11 @@ class _Option(NamedTuple):
 
 def short_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[int, SecondPass]:
     """The index of the choice, which takes its candidate's place, and how it was refitted."""
-    plain, neighbour = _tuned_l1(grid)
-    bound = min(plain.overlap, neighbour.overlap, max_overlap)
-    most = min(plain.n_selected, neighbour.n_selected)
+    plain = _tuned_l1(grid)
 
     def is_allowed(candidate: Candidate) -> bool:
-        return candidate.overlap <= bound and candidate.n_selected <= most
+        shares_little = candidate.overlap <= min(plain.overlap, max_overlap)
+        return shares_little and candidate.n_selected <= plain.n_selected
 
     options = [_Option(k, SecondPass.NONE, each) for k, each in enumerate(grid.candidates)]
     options = [option for option in options if is_allowed(option.candidate)]
@@ -56,13 +55,10 @@ def short_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[i
     return grid.choose(max_overlap), SecondPass.NONE
 
 
-def _tuned_l1(grid: GridSearch) -> tuple[Candidate, Candidate]:
-    """With its better neighbour, since a finer search would end somewhere between the two."""
+def _tuned_l1(grid: GridSearch) -> Candidate:
     path = [candidate for candidate in grid.candidates if not candidate.penalty.exclusive]
     scores = np.array([(candidate.score, candidate.error) for candidate in path])
-    k = choose(scores[:, 0], scores[:, 1], grid.search.rule)
-    beside = path[max(k - 1, 1) : k] + path[k + 1 : k + 2]  # the first model is empty
-    return path[k], max(beside or [path[k]], key=lambda candidate: candidate.score)
+    return path[choose(scores[:, 0], scores[:, 1], grid.search.rule)]
 
 
 def _best(options: list[_Option]) -> _Option:
