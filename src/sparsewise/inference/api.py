@@ -161,7 +161,7 @@ def infer(
     elif has_columns(y):
         response, classes = as_labels(y, weights)
     else:
-        response, classes, weights = as_classes(y, weights, None)
+        response, classes, weights = as_classes(np.ravel(y), weights, None)
     data = Dataset(
         matrix,
         response,

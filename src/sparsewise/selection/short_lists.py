@@ -31,7 +31,9 @@ class _Option(NamedTuple):
     candidate: Candidate
 
 
-def short_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[int, SecondPass]:
+def short_lists(
+    grid: GridSearch, max_overlap: float, *, refit: bool, reassign: bool
+) -> tuple[int, SecondPass]:
     """The index of the choice, which takes its candidate's place, and how it was refitted."""
     plain = _tuned_l1(grid)
 
@@ -41,7 +43,7 @@ def short_lists(grid: GridSearch, max_overlap: float, reassign: bool) -> tuple[i
 
     options = [_Option(k, SecondPass.NONE, each) for k, each in enumerate(grid.candidates)]
     options = [option for option in options if is_allowed(option.candidate)]
-    if options:
+    if refit and options:
         options += [each for each in _refits(grid, options, reassign) if is_allowed(each.candidate)]
     while options:
         chosen = (

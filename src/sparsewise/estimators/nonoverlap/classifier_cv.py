@@ -46,13 +46,12 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
         Choose only among the models whose `overlap_` is at most this.
     prune : bool, default=True
         Consider only lists that are no longer than those of plain L1 under `rule`, and share no
-        more. Give up as much as one standard error for lists that share less, and for classes
-        also for lists that are a quarter shorter, whose variables may then be refitted under a
-        far lighter penalty. It does not apply with listed strengths, `disjoint` or `rule="ebic"`.
+        more. Give up as much as one standard error for lists that are shorter still. It does not
+        apply with listed strengths, `disjoint` or `rule="ebic"`.
     reassign : bool, default=True
-        With `prune`, if the best model has an exclusive term, also try this: give each selected
-        variable to the class with the best Bayes factor for it, and refit under a light ridge
-        alone. Large models skip it, as do labels, `l2`, `positive` and `penalty_factor`.
+        With `prune`, let a second pass compete with the penalized models. It refits a model's
+        variables at a quarter of alpha. Or it gives each to the class with the best Bayes factor
+        for it, and refits under a light ridge alone.
     l2 : float, default=0.0
         Strength of the ridge penalty.
     penalty_factor : array of shape (columns,), optional
@@ -91,7 +90,7 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
     best_index_ : int
         Their position in `cv_results_`.
     relaxed_, reassigned_ : bool
-        Whether either kind of refit was chosen. That row of `cv_results_` then describes it.
+        Whether either kind of second pass was chosen. That row of `cv_results_` then describes it.
     cv_results_ : dict of ndarray
         An entry for each candidate: `alpha`, `ldd`, `exclusive`, `mean_test_score`,
         `sem_test_score`, `split0_test_score` and so on, and the `overlap` and the number of nonzero
@@ -211,8 +210,12 @@ class NonoverlapClassifierCV(SoftmaxModel, TunedFit):
             # LDD buys its little accuracy with dense rows, which could never be chosen.
             explore(grid, base, [0.0], None, max_overlap)
             constrained = base.l2 or base.positive or base.factors is not None
-            reassign = self.reassign and not (constrained or self.multilabel_)
-            index, second_pass = short_lists(grid, max_overlap, reassign)
+            index, second_pass = short_lists(
+                grid,
+                max_overlap,
+                refit=self.reassign,
+                reassign=not (constrained or self.multilabel_),
+            )
         self.relaxed_ = second_pass is SecondPass.RELAXED
         self.reassigned_ = second_pass is SecondPass.REASSIGNED
         return index
