@@ -34,7 +34,7 @@ def test_scores_are_those_of_separate_fits(scoring):
 
 @pytest.mark.parametrize("rule", ["min", "1se"])
 def test_the_final_model_is_the_chosen_candidate(rule):
-    model = NonoverlapClassifierCV(rule=rule, reassign=False).fit(X, y)
+    model = NonoverlapClassifierCV(rule=rule, prune=False).fit(X, y)
     results, index = model.cv_results_, model.best_index_
     assert len({len(values) for values in results.values()}) == 1
     assert (model.alpha_, model.ldd_) == (results["alpha"][index], results["ldd"][index])

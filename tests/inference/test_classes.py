@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import stats
 
@@ -40,10 +41,17 @@ def test_each_label_is_its_own_regression_on_its_known_rows():
     pd.testing.assert_frame_equal(found, sw.infer(X[100:], Y.v[100:]).table, atol=1e-6)
 
 
-def test_classes_are_never_amounts():
-    X, y = classes(100, seed=0)
-    with pytest.raises(ValueError, match="3 classes, which need the logistic loss"):
-        sw.infer(X, y, "squared")
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda codes: codes.astype(str),
+        lambda codes: pd.DataFrame({"y": codes}, dtype="category"),
+        lambda codes: pa.array(codes).dictionary_encode(),
+    ],
+)
+def test_categories_are_never_amounts(form):
+    X, y = classes(300, seed=0)
+    assert len(sw.infer(X, form(y.codes.astype(int))).by_class) == 3
 
 
 def test_a_huge_effect_gets_its_likelihood_ratio():

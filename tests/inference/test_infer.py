@@ -3,7 +3,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy import sparse, stats
 
@@ -257,11 +256,8 @@ def test_the_test_of_proportional_hazards_is_that_of_r():
         (None, {"keep": "dose"}, "no column"),
         (None, {"groups": np.arange(30) % 2}, "three groups"),
         (np.ones(30), {}, "does not vary"),
-        (np.resize(list("abc"), 30), {}, "3 classes"),
-        (pd.Categorical(np.arange(30) % 3), {}, "3 classes"),
         (pd.Series(np.arange(30) % 3, dtype="category"), {"loss": "squared"}, "3 classes"),
-        (pd.DataFrame({"y": np.arange(30) % 3}, dtype="category"), {}, "3 classes"),
-        (pa.array(np.arange(30) % 3).dictionary_encode(), {}, "3 classes"),
+        (np.arange(30).astype(str), {}, "too many to be classes"),
     ],
 )
 def test_mistakes_are_named(y, options, message):

@@ -106,7 +106,7 @@ def test_the_bar_never_overtakes_a_path_that_is_longer_than_expected():
 @pytest.fixture(scope="module")
 def own_variables():
     X, y, true = sw.datasets.make_nonoverlap_classes(300, n_classes=5, random_state=3)
-    fits = [sw.NonoverlapClassifierCV(cv=3, reassign=flag).fit(X, y) for flag in (False, True)]
+    fits = [sw.NonoverlapClassifierCV(cv=3, prune=flag).fit(X, y) for flag in (False, True)]
     return X, y, true, *fits
 
 
@@ -130,6 +130,7 @@ def test_the_results_describe_the_reassigned_model(own_variables):
 
 def test_the_reassigned_model_is_the_ridge_fit_on_its_support(own_variables):
     X, y, _, first, second = own_variables
+    assert (first.alpha_, first.exclusive_) == (second.alpha_, second.exclusive_)
     sizes = np.abs(first.coef_).max(axis=0)
     free = np.column_stack([second.support_, np.ones(len(second.classes_), bool)])
     observed = y[:, None] == second.classes_
@@ -147,7 +148,7 @@ def test_the_reassigned_model_is_the_ridge_fit_on_its_support(own_variables):
 def test_a_large_search_stops_sooner_at_no_real_loss(own_variables, monkeypatch):
     X, y, _, whole, _ = own_variables
     monkeypatch.setattr("sparsewise.selection.grid_search.LARGE", 0)
-    short = sw.NonoverlapClassifierCV(cv=3, reassign=False).fit(X, y).cv_results_
+    short = sw.NonoverlapClassifierCV(cv=3, prune=False).fit(X, y).cv_results_
     scores, errors = (whole.cv_results_[f"{name}_test_score"] for name in ("mean", "sem"))
     assert len(short["alpha"]) < len(scores)
     assert short["mean_test_score"].max() > scores.max() - errors[scores.argmax()] / 2
