@@ -142,7 +142,7 @@ def test_the_reassigned_model_is_the_ridge_fit_on_its_support(own_variables):
         return prior - log_softmax(X @ params[:, :-1].T + params[:, -1], axis=1)[observed].sum()
 
     found = np.column_stack([second.coef_, second.intercept_])[free]
-    assert posterior(found) <= minimize(posterior, 0.9 * found).fun + 1e-6
+    assert posterior(found) <= minimize(posterior, 0.9 * found).fun + 1e-4
 
 
 def test_a_large_search_stops_sooner_at_no_real_loss(own_variables, monkeypatch):

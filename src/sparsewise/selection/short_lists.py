@@ -120,6 +120,8 @@ def _for_classes(grid: GridSearch, options: list[_Option], plain: Candidate) -> 
     least -= np.sqrt(abs(least * (1 - least)) / np.count_nonzero(grid.data.weights))
     good = _near_best(options)
     good = [each for each in good if _accuracy(each.candidate) >= least] or good
+    # It is the truest where each class has its own variables, which the loss hardly shows.
+    good = [each for each in good if each.second_pass is SecondPass.REASSIGNED] or good
     if short := [each for each in good if each.candidate.n_selected <= SHORT * plain.n_selected]:
         # To be shorter still, a model must be as often right, and no worse fold by fold.
         best = _best(short).candidate
