@@ -8,6 +8,7 @@ from sparsewise.options import DECLARED, flag
 from tests.manual import agrees, examples, provide_data, run, with_option_tables
 
 ROOT = Path(__file__).resolve().parents[1]
+EXTRAS = {"anndata", "dask", "scanpy", "sksurv", "statsmodels", "torch", "transformers"}
 TEXTS = {
     page.name: page.read_text("utf-8")
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,7 +20,7 @@ TEXTS = {
 def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, shared_file):
     found = examples(text := TEXTS[page])
     words = set(re.findall(r"\w+", "".join(example["code"] for example in found)))
-    for extra in {"anndata", "dask", "scanpy", "sksurv", "statsmodels", "torch"} & words:
+    for extra in EXTRAS & words:
         pytest.importorskip(extra)
     shown = [example for example in found if example["output"] is not None]
     assert len(shown) == text.count("```output"), "an output block must follow its code directly"

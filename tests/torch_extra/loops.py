@@ -16,6 +16,14 @@ OPTIMIZERS = {
     "adam": lambda weights, **more: optim.Adam(weights, 0.02, **more),
     "adamw": lambda weights, **more: optim.AdamW(weights, 0.02, weight_decay=0, **more),
 }
+ADAPTIVE = {
+    "rmsprop": lambda weights: optim.RMSprop(weights, 0.03),
+    "rmsprop with momentum": lambda weights: optim.RMSprop(weights, 0.01, momentum=0.8),
+    "adagrad": lambda weights: optim.Adagrad(weights, 1.0),
+    "decaying adagrad": lambda weights: optim.Adagrad(weights, 1.0, lr_decay=0.003),
+    "nadam": lambda weights: optim.NAdam(weights, 0.1),
+    "radam": lambda weights: optim.RAdam(weights, 0.3),
+}
 STRENGTHS = {"alpha": 0.02, "ldd": 0.01, "exclusive": 0.01}
 
 
@@ -31,7 +39,7 @@ def batch(dtype=torch.float32, device="cpu"):
 
 def setup(kind="momentum", model=None, options=None, **settings):
     model = network() if model is None else model
-    optimizer = OPTIMIZERS[kind](model.parameters(), **options or {})
+    optimizer = (OPTIMIZERS | ADAPTIVE)[kind](model.parameters(), **options or {})
     return model, optimizer, Nonoverlap(model, optimizer, **STRENGTHS | settings)
 
 

@@ -66,7 +66,7 @@ def test_the_guard_notices_a_wait(wait):
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 @pytest.mark.parametrize("settings", [{"exclusive": 0}, {"every": 2}])
-@pytest.mark.parametrize("kind", ["momentum", "adam"])
+@pytest.mark.parametrize("kind", ["momentum", "adam", "nadam", "radam", "rmsprop", "adagrad"])
 def test_a_step_never_waits_for_the_device(kind, settings, device):
     """A meta tensor has no values, so it can be neither read nor copied to the host."""
     model, optimizer, reg = setup(kind, network().to(device), **settings)

@@ -66,7 +66,7 @@ def replicated(rank, data):
     zero.step()
     yield "deleted", flat(model)
     for name, zero in {
-        "rmsprop": Zero(model.parameters(), optim.RMSprop),
+        "rprop": Zero(model.parameters(), optim.Rprop),
         "overlap": Zero(model.parameters(), optim.SGD, overlap_with_ddp=True),
     }.items():
         yield name, refusal(partial(Nonoverlap, model, zero))
@@ -126,7 +126,7 @@ def ends(tmp_path_factory):
 
 
 REFUSALS = {
-    "rmsprop": "RMSprop is not known",
+    "rprop": "Rprop is not known",
     "overlap": "Pass overlap_with_ddp=False",
     **dict.fromkeys(["ldd", "exclusive", "summary", "wrapped later"], "0.weight is a flat shard"),
     "flat": "use_orig_params=True",

@@ -8,7 +8,16 @@ from sklearn.linear_model import ElasticNet, Lasso
 
 import sparsewise as sw
 from tests.nonoverlap.oracle import draw_outputs, violation
-from tests.torch_extra.loops import OPTIMIZERS, Nonoverlap, half_squares, nn, optim, torch, train
+from tests.torch_extra.loops import (
+    ADAPTIVE,
+    OPTIMIZERS,
+    Nonoverlap,
+    half_squares,
+    nn,
+    optim,
+    torch,
+    train,
+)
 
 X, Y, _ = draw_outputs(0)
 X = X / 2
@@ -61,6 +70,32 @@ def stationarity(model, data=(X, Y), ldd=0.0, exclusive=0.0):
 @pytest.mark.parametrize("name", OPTIMIZERS | MORE)
 def test_it_ends_at_the_lasso(name):
     assert_solves(fit((OPTIMIZERS | MORE)[name]), Lasso(ALPHA, tol=1e-10))
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_the_other_adaptive_optimizers_end_at_the_lasso(name):
+    """At a constant rate, RMSprop's intercepts would go on jumping by that rate."""
+
+    def schedule(optimizer):
+        return optim.lr_scheduler.StepLR(optimizer, 500, 0.1)
+
+    assert_solves(fit(ADAPTIVE[name], 600, schedule), Lasso(ALPHA, tol=1e-10))
+
+
+@pytest.mark.parametrize("name", [name for name in ADAPTIVE if "momentum" not in name])
+def test_a_gradient_of_alpha_is_cancelled_from_the_first_step(name):
+    """This covers the warm-ups and decays, which a fit to convergence would hide."""
+    model = nn.Linear(1, 1, bias=False).double()
+    nn.init.constant_(model.weight, 1.0)
+    optimizer = ADAPTIVE[name](model.parameters())
+    reg = Nonoverlap(model, optimizer, alpha=ALPHA, ldd=0)
+    for step in range(30):
+        model.weight.grad = torch.full_like(model.weight, -ALPHA)
+        before = model.weight.item()
+        optimizer.step()
+        reg.step()
+        if name != "rmsprop" or step > 6:  # its first steps are longer than any threshold
+            assert model.weight.item() == pytest.approx(before, abs=1e-7)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

@@ -264,11 +264,13 @@ def test_only_known_updates_are_served():
             return super().step(closure)
 
     model = network()
-    for kind in (optim.RMSprop, optim.LBFGS, optim.NAdam, Changed):
-        with pytest.raises(ValueError, match=f"{kind.__name__} is not known.*SGD, Adam or AdamW"):
+    for kind in (optim.Rprop, optim.LBFGS, optim.Adamax, Changed):
+        with pytest.raises(ValueError, match=f"{kind.__name__} is not known.*SGD, Adam, AdamW"):
             Nonoverlap(model, kind(model.parameters()))
     with pytest.raises(ValueError, match="momentum of 1"):
         Nonoverlap(model, optim.SGD(model.parameters(), momentum=1))
+    with pytest.raises(ValueError, match="Pass centered=False"):
+        Nonoverlap(model, optim.RMSprop(model.parameters(), centered=True))
     with pytest.raises(ValueError, match="holds none of the weights"):
         Nonoverlap(model, OPTIMIZERS["sgd"](network().parameters()))
     optimizer = Renamed(model.parameters(), 0.02)

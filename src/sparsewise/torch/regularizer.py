@@ -13,9 +13,9 @@ from sparsewise.torch.divergence import Replay, divergence
 from sparsewise.torch.layers import Layer, Strengths, describe, find_layers
 from sparsewise.torch.optimizers import (
     check_group,
-    check_optimizer,
     groups_by_weight,
-    rate_of,
+    rate_rule,
+    unwrapped,
     whole_and_local,
 )
 from sparsewise.torch.proximal import shrink
@@ -43,8 +43,9 @@ class Nonoverlap:
         group, expert, and query, key or value projection is a block. Embeddings are left alone,
         and a warning names any other trained matrix that is. The model may be compiled, or
         wrapped in DistributedDataParallel.
-    optimizer : torch.optim.SGD, Adam or AdamW
-        With any groups and schedule, or a ZeroRedundancyOptimizer of one of these.
+    optimizer : torch.optim.SGD, Adam, AdamW, NAdam, RAdam, RMSprop or Adagrad
+        With any groups and schedule. It may be inside a ZeroRedundancyOptimizer, or prepared by
+        Accelerate.
     alpha : float, default=1e-5
         The strength of the L1 term, which makes zeros.
     ldd : float, default=1e-4
@@ -96,8 +97,8 @@ class Nonoverlap:
     ) -> None:
         if not isinstance(model, nn.Module):
             raise ValueError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
-        self._optimizer, self._local = whole_and_local(optimizer)
-        check_optimizer(self._local)
+        self._optimizer, self._local = whole_and_local(unwrapped(optimizer))
+        self._rate = rate_rule(self._local)
         strengths = Strengths().updated({"alpha": alpha, "ldd": ldd, "exclusive": exclusive})
         self._every = as_count(every, "every")
         trained = {weight for weight in groups_by_weight(self._optimizer) if weight.requires_grad}
@@ -261,7 +262,7 @@ class Nonoverlap:
                 "Nonoverlap.penalty() was not part of this step's loss, so `ldd` had no effect. "
                 "Add it to the loss before backward(), or pass ldd=0."
             )
-        rate = rate_of(move.settings[layer], self._local.state.get(layer.weight, {}))
+        rate = self._rate(move.settings[layer], self._local.state.get(layer.weight, {}))
         # The LDD term's curvature is 4 at its minimum, so longer strides than this grow.
         stale = (self._every - 1) * ldd
         if not isinstance(rate.per_slope, Tensor) and stale * rate.per_slope > 0.5:
