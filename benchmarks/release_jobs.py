@@ -92,7 +92,7 @@ def jobs(tables: Path) -> dict[str, Job]:
         "`NonoverlapClassifier`, square": partial(fit, sw.NonoverlapClassifier(), "square", 4),
         "`NonoverlapClassifierCV`, wide": partial(fit, sw.NonoverlapClassifierCV(), "wide", 4),
         "`NonoverlapRegressorCV`, tall": partial(fit, sw.NonoverlapRegressorCV(), "tall"),
-        "`NonoverlapMetric`, square": partial(fit, sw.NonoverlapMetric(5), "square", 4),
+        "`NonoverlapMetric`, square": partial(fit, sw.NonoverlapMetric(5, alpha=0.03), "square", 4),
         "`NonoverlapDictionary`, square": partial(fit, sw.NonoverlapDictionary(), "square"),
         "`StabilitySelector`, wide": partial(fit, sw.StabilitySelector(sw.L1Regressor()), "wide"),
     }

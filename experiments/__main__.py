@@ -17,6 +17,7 @@ PAPER = [
     "topic_words",
     "overlap_strength",
     "metric",
+    "retrieval",
     "bound",
 ]
 NETWORKS = ["lstm", "wide_resnet", "fine_tuning"]  # these need torch

@@ -44,6 +44,7 @@ FINDINGS = {
     "topic_words": ("supports/defaults/overlap", "supports/the paper's strengths/overlap"),
     "overlap_strength": ("LDD-L1/1", "LDD/1"),
     "metric": ("iris/noisy", "iris/defaults"),
+    "retrieval": (0.5, "digits/ours"),
     "bound": ("0.01, 100/gap", "0.01, 100/bound"),
     "stability": ("No limit/four classes/false kept", "No limit/four classes/bound"),
     "topic_groups": tuple(

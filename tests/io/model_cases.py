@@ -49,7 +49,7 @@ CASES = {
     "nonoverlap_cv": lambda: sw.NonoverlapClassifierCV(**SHORT).fit(X, THREE),
     "outputs": lambda: sw.NonoverlapRegressor().fit(X, Y),
     "outputs_cv": lambda: sw.NonoverlapRegressorCV(**SHORT).fit(X, OUTPUTS),
-    "metric": lambda: sw.NonoverlapMetric(2).fit(X, THREE),
+    "metric": lambda: sw.NonoverlapMetric(2, max_features=2, cv=2).fit(X, THREE),
     "dictionary": lambda: sw.NonoverlapDictionary(2).fit(X),
     "stability": lambda: sw.StabilitySelector(sw.L1Regressor(0.1), n_subsamples=4).fit(X, Y),
 }

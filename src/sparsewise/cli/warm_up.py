@@ -64,7 +64,7 @@ def _nonoverlap() -> None:
     for X, y in _samples():
         classes = y.argsort().argsort() % 3
         sw.NonoverlapClassifier(0.001, exclusive=0.1, max_iter=20).fit(X, classes)
-        sw.NonoverlapMetric(2, max_iter=10).fit(X, classes)
+        sw.NonoverlapMetric(2, alpha=0.01, max_iter=10).fit(X, classes)
         sw.NonoverlapDictionary(3, max_iter=5).fit_transform(X)
     for solver in ("cd", "admm"):
         sw.NonoverlapDictionary(3, ldd=0.1, exclusive=0.1, solver=solver, max_iter=50).fit(X)

@@ -271,7 +271,16 @@ NONOVERLAP_TUNING: Fields = ALPHA | {
     "best_index": ("best_index_", index("candidates")),
 }
 SECOND_PASS: Fields = {"reassigned": ("reassigned_", FLAG), "relaxed": ("relaxed_", FLAG)}
-METRIC: Fields = LINEAR | ALPHA | CONVERGENCE | {"threshold": ("threshold_", number())}
+METRIC: Fields = (
+    LINEAR
+    | ALPHA
+    | CONVERGENCE
+    | {
+        "threshold": ("threshold_", number()),
+        "l2": ("l2_", STRENGTH),
+        "cv_results": ("cv_results_", optional(mapping(TEXT, array("candidates", **ANY_LABELS)))),
+    }
+)
 DICTIONARY: Fields = (
     LINEAR
     | ALPHA

@@ -33,9 +33,9 @@ SETTINGS: dict[str, Check] = {
     **dict.fromkeys(
         ["disjoint", "fit_intercept", "fit_threshold", "positive", "relax", "standardize"], FLAG
     ),
-    **dict.fromkeys(["l2", "ldd", "tol"], STRENGTH),
+    **dict.fromkeys(["ldd", "tol"], STRENGTH),
     **dict.fromkeys(
-        ["alpha", "code_alpha", "exclusive", "max_false_selections"], optional(STRENGTH)
+        ["alpha", "code_alpha", "exclusive", "l2", "max_false_selections"], optional(STRENGTH)
     ),
     **dict.fromkeys(["alpha_min_ratio", "max_overlap"], optional(SHARE)),
     **dict.fromkeys(["max_iter", "min_level_rows", "n_subsamples", "pairs_per_row"], COUNT),

@@ -32,7 +32,7 @@ STRONGEST = 1e50
 class NonoverlapModel(SparseLinearModel):
     """A model with one row of `coef_` for each response."""
 
-    l2: float
+    l2: float | None
     disjoint: bool
     tol: float
     max_iter: int
@@ -51,7 +51,7 @@ class NonoverlapModel(SparseLinearModel):
         return Penalty(
             alpha=as_strength(alpha, "alpha"),
             ldd=as_strength(ldd, "ldd"),
-            l2=as_strength(self.l2, "l2"),
+            l2=as_strength(0.0 if self.l2 is None else self.l2, "l2"),
             exclusive=as_strength(exclusive, "exclusive"),
             disjoint=as_flag(self.disjoint, "disjoint"),
         )

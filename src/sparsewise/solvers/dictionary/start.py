@@ -26,7 +26,7 @@ def first_atoms(X: Matrix, count: int, positive: bool, seed: int) -> np.ndarray:
     _, singular, basis = leading_svd(X, count, seed)
     basis = basis[singular > 1e-8 * singular[0]]
     W = np.zeros((count, X.shape[1]))
-    W[: len(basis)] = _varimax(basis)
+    W[: len(basis)] = varimax(basis)
     signs = np.where(np.sum(W * W * W, axis=1, keepdims=True) < 0, -1.0, 1.0)
     return unit_rows(signs * W, positive)
 
@@ -53,8 +53,8 @@ def unit_rows(W: np.ndarray, positive: bool) -> np.ndarray:
     return W / np.where(lengths > 0, lengths, 1.0)
 
 
-def _varimax(basis: np.ndarray) -> np.ndarray:
-    """Rotate orthonormal rows to raise the sum of their entries' fourth powers."""
+def varimax(basis: np.ndarray) -> np.ndarray:
+    """Rotate the rows among themselves to raise the sum of their entries' fourth powers."""
     W = basis
     for _ in range(ROTATIONS if len(basis) else 0):
         cubes = W * W

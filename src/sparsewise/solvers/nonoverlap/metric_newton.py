@@ -1,7 +1,7 @@
 """Finish a metric with Newton steps, whose number hardly grows with the rows.
 
 Turning the components among themselves changes no distance, so only the penalty slopes that way.
-The default alpha falls as rows are added, and proximal steps then crawl along that valley.
+Alpha falls as rows are added, and proximal steps then crawl along that valley.
 """
 
 from copy import copy
@@ -19,7 +19,11 @@ from sparsewise.solvers.nonoverlap.solver import Settings, Solution, Solver
 FEWEST_STEPS = 10
 FEWEST_VISITS = 400_000
 MOST_NEWTON_STEPS = 40
+
+# The most nonzero weights for a Newton step. A ridge term speeds up the proximal steps, which then
+# win sooner.
 LARGEST_HESSIAN = 1500
+LARGEST_WITH_RIDGE = 400
 
 # The columns of Z that are dense at once.
 COLUMNS_AT_ONCE = 32
@@ -33,6 +37,7 @@ def minimize(solver: Solver, penalty: Penalty, start: Solution) -> Solution:
     solution = start
     n_iter = 0
     burst = max(FEWEST_STEPS, FEWEST_VISITS // n_pairs)
+    largest = LARGEST_WITH_RIDGE if penalty.l2 else LARGEST_HESSIAN
     while True:
         brief = copy(solver)
         brief.settings = replace(settings, max_iter=min(burst, settings.max_iter - n_iter))
@@ -41,7 +46,7 @@ def minimize(solver: Solver, penalty: Penalty, start: Solution) -> Solution:
         stuck = solution.n_iter < brief.settings.max_iter
         if solution.stationarity <= settings.tol or stuck or n_iter >= settings.max_iter:
             return replace(solution, n_iter=n_iter)
-        if 3 * _newton_price(solution, n_pairs, solver.design.n_rows) <= n_iter:
+        if 3 * _newton_price(solution, n_pairs, solver.design.n_rows, largest) <= n_iter:
             point = PairObjective(solver.columns, solution.indices, solver.loss, penalty).at(
                 solution.params
             )
@@ -52,11 +57,11 @@ def minimize(solver: Solver, penalty: Penalty, start: Solution) -> Solution:
         burst += burst // 2
 
 
-def _newton_price(solution: Solution, n_pairs: int, n_rows: int) -> float:
+def _newton_price(solution: Solution, n_pairs: int, n_rows: int, largest: int) -> float:
     """How many proximal steps take as long as one Newton step, by their operations."""
     size = np.count_nonzero(solution.params)
     (count, width) = solution.params.shape
-    if not 0 < size <= LARGEST_HESSIAN:
+    if not 0 < size <= largest:
         return np.inf
     sampled = min(n_pairs, SAMPLED_PAIRS) * size * (size + 200) + 3 * size**3
     newton = sampled + 40 * n_pairs * width + 2 * n_rows * width**2
