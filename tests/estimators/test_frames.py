@@ -55,7 +55,7 @@ def test_a_frame_gives_the_model_of_its_dummies(model, y, library):
     dummies = pd.get_dummies(FRAME.fillna({"dose": FRAME.dose.median(), "site": ""}), dtype=float)
     dummies = dummies[[*dummies.columns.drop("smoker"), "smoker"]].to_numpy(float)
     found = clone(model).fit(frame := in_library(FRAME, library), y)
-    plain = found.with_best_params() if hasattr(found, "cv") else clone(model)
+    plain = found.with_best_params() if hasattr(found, "with_best_params") else clone(model)
     method = "transform" if hasattr(model, "transform") else "predict"
     np.testing.assert_allclose(found.coef_, plain.fit(dummies, y).coef_, atol=2e-3)
     np.testing.assert_allclose(
