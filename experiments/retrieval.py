@@ -22,7 +22,7 @@ import sparsewise as sw
 from experiments.common import Row, data_file, estimate, show
 
 TRAINING_ROWS, TEST_ROWS, COLUMNS = 800, 1500, 500
-SEEDS = range(10, 14)  # the defaults were chosen on splits 0 to 2
+SEEDS = range(20, 24)  # the defaults were chosen on other splits
 PEERS = {
     "no learning": FunctionTransformer(),
     "NCA": NeighborhoodComponentsAnalysis(20),

@@ -32,7 +32,7 @@ ENDS = np.random.default_rng(0).integers(len(y), size=(2, 400))
 A, B, SIMILAR = X[ENDS[0]], X[ENDS[1]], y[ENDS[0]] == y[ENDS[1]]
 
 
-@parametrize_with_checks([NonoverlapMetric(2, l2=0.1, max_features=2, cv=2, standardize=False)])
+@parametrize_with_checks([NonoverlapMetric(2, l2=0.1, max_features=2, cv=2, standardize=True)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -56,7 +56,7 @@ def test_recovers_what_noise_columns_take_from_nearest_neighbours():
     wine, grower = load_wine(return_X_y=True)
     noisy = np.hstack([scale(wine), np.random.default_rng(0).normal(size=(len(wine), 300))])
     neighbours = KNeighborsClassifier()
-    pipeline = make_pipeline(NonoverlapMetric(3), neighbours)
+    pipeline = make_pipeline(NonoverlapMetric(3, l2=0.1, standardize=True), neighbours)
     clean, lost, learned = (
         cross_val_score(model, table, grower, cv=3).mean()
         for model, table in [(neighbours, scale(wine)), (neighbours, noisy), (pipeline, noisy)]
@@ -73,11 +73,14 @@ def test_drawn_pairs_are_labelled_truly_and_reach_every_partner():
 
 
 def test_units_and_constant_columns_change_nothing_and_the_seed_draws_the_pairs():
-    expected = NonoverlapMetric(3).fit_transform(X, y)
-    np.testing.assert_array_equal(NonoverlapMetric(3).fit_transform(X, y), expected)
+    model = NonoverlapMetric(3, l2=0.1, max_features=4, cv=2, standardize=True)
+    expected = model.fit_transform(X, y)
+    np.testing.assert_array_equal(model.fit_transform(X, y), expected)
     table = np.column_stack([X * np.logspace(-6, 6, 12), np.ones(len(y))])
-    np.testing.assert_allclose(NonoverlapMetric(3).fit_transform(table, y), expected, atol=1e-3)
-    assert not np.allclose(NonoverlapMetric(3, random_state=1).fit_transform(X, y), expected)
+    np.testing.assert_allclose(model.fit_transform(table, y), expected, atol=1e-3)
+    model.set_params(standardize=None)
+    np.testing.assert_allclose(model.fit_transform(table, y), expected, atol=1e-3)
+    assert not np.allclose(model.set_params(random_state=1).fit_transform(X, y), expected)
 
 
 def test_memory_is_far_below_that_of_the_pairs_differences():
@@ -174,9 +177,9 @@ def test_held_out_scores_are_those_of_chance_when_nothing_matters():
 
 def test_the_tuned_fit_is_stationary_for_its_pairs_on_its_columns():
     penalty, settings = Penalty(0.0, ldd=0.01), NonoverlapMetric()._check_settings()
-    plan = metric_search.Plan(3, 3, 6, penalty, True, True, settings)
+    plan = metric_search.Plan(3, 3, 6, penalty, True, settings)
     training = metric_search.Training(X, Classes(np.unique(y, return_inverse=True)[1], 5, 0), plan)
-    choice = metric_search.Choice(damped=False, size=6, l2=0.1, alpha_share=0.2)
+    choice = metric_search.Choice(standardize=True, size=6, l2=0.1, alpha_share=0.2)
     metric, loss = training.fit(choice), training._problem(choice).loss
     used = training._problem(choice).columns
     W, Z = (metric.W * X.std(axis=0))[:, used], scale(X)[:, used]

@@ -30,9 +30,7 @@ LIST = (list, tuple, range, np.ndarray, pd.Series)
 
 # A keyword means the same in every estimator. A new fit checks its values further.
 SETTINGS: dict[str, Check] = {
-    **dict.fromkeys(
-        ["disjoint", "fit_intercept", "fit_threshold", "positive", "relax", "standardize"], FLAG
-    ),
+    **dict.fromkeys(["disjoint", "fit_intercept", "fit_threshold", "positive", "relax"], FLAG),
     **dict.fromkeys(["ldd", "tol"], STRENGTH),
     **dict.fromkeys(
         ["alpha", "code_alpha", "exclusive", "l2", "max_false_selections"], optional(STRENGTH)
@@ -44,6 +42,7 @@ SETTINGS: dict[str, Check] = {
     **dict.fromkeys(["min_per_class", "size"], COUNT),
     **dict.fromkeys(["include", "exclude"], instance(None, str, Integral, *LIST)),
     "normalize": optional(FLAG),
+    "standardize": optional(FLAG),
     "prune": FLAG,
     "reassign": FLAG,
     "alphas": instance(None, Integral, *LIST),

@@ -1,4 +1,4 @@
-"""Tune a metric on held-out neighbours: its columns, its ridge term and its alpha, in turn.
+"""Tune a metric on held-out neighbours: its scale, columns, ridge term and alpha, in turn.
 
 An alpha that is high enough to leave the noise out also ruins the distances. So a discriminant
 chooses the columns, and alpha only shortens each component's list among them.
@@ -21,7 +21,6 @@ from sparsewise.selection.splitters import Split
 from sparsewise.solvers.nonoverlap.discriminant import Scatter
 from sparsewise.solvers.nonoverlap.metric_learning import (
     Metric,
-    dense_blocks,
     learn_metric,
     most_telling,
     noise_alpha,
@@ -43,13 +42,11 @@ FOLD_UNITS = 2000
 # A line of candidates ends at one that is this many paired standard errors below the best.
 CLEARLY_WORSE = 2
 
-NORMAL_KURTOSIS = 3.0
-
 
 class Choice(NamedTuple):
-    """With `damped`, a column with heavy tails is scaled to a variance below 1."""
+    """Without `standardize`, all columns share the one scale that gives a mean variance of 1."""
 
-    damped: bool
+    standardize: bool
     size: int
     l2: float
     alpha_share: float
@@ -64,7 +61,6 @@ class Plan:
     most_columns: int
     penalty: Penalty
     fit_threshold: bool
-    standardize: bool
     settings: Settings
 
 
@@ -93,7 +89,8 @@ class Training:
             loss = PairLoss(*similarity.pairs(), fit_threshold=False)
             self._columns = np.sort(most_telling(design, loss, most))
         deviations = design.scale[self._columns]
-        self._scales = _scalings(design, self._columns, plan.standardize)
+        shared = np.full(len(deviations), np.sqrt(np.mean(deviations**2)))
+        self._scales = {True: deviations, False: shared}
         total = design.take(self._columns).gram(design.weights) * np.outer(deviations, deviations)
         self._scatter = total, similarity.within(X[:, self._columns], total)
         self._narrowest: dict[bool, Scatter] = {}
@@ -128,11 +125,11 @@ class Training:
         return spread
 
     def _problem(self, choice: Choice) -> Problem:
-        key = choice.damped, choice.size
+        key = choice.standardize, choice.size
         if key not in self._problems:
             scatter = self._narrowed(*key)
             columns = self._columns[scatter.columns]
-            scales = self._scales[choice.damped][scatter.columns]
+            scales = self._scales[choice.standardize][scatter.columns]
             some = self.X[:, columns]
             if sparse.issparse(some) and np.prod(some.shape) <= SMALL:
                 some = some.toarray()
@@ -145,14 +142,14 @@ class Training:
             self._problems[key] = Problem(columns, scales, design, loss, start)
         return self._problems[key]
 
-    def _narrowed(self, damped: bool, size: int) -> Scatter:
+    def _narrowed(self, standardize: bool, size: int) -> Scatter:
         """Each size is cut from the last, so they must be asked for from the largest down."""
-        if damped not in self._narrowest:
-            products = np.outer(self._scales[damped], self._scales[damped])
+        if standardize not in self._narrowest:
+            products = np.outer(self._scales[standardize], self._scales[standardize])
             total, within = (matrix / products for matrix in self._scatter)
-            self._narrowest[damped] = Scatter(np.arange(len(total)), total, within)
-        self._narrowest[damped] = self._narrowest[damped].narrowed(size, self._plan.count)
-        return self._narrowest[damped]
+            self._narrowest[standardize] = Scatter(np.arange(len(total)), total, within)
+        self._narrowest[standardize] = self._narrowest[standardize].narrowed(size, self._plan.count)
+        return self._narrowest[standardize]
 
 
 class MetricSearch:
@@ -174,14 +171,16 @@ class MetricSearch:
                 held_out = X[similarity.rows_of(test)], similarity.subset(test)
                 self._folds.append((Training(rows, known, plan), *held_out))
 
-    def run(self, l2: float | None) -> Choice:
-        """The best candidate, with `l2` if that is given. Without a fold it is the first."""
+    def run(self, standardize: bool | None, l2: float | None) -> Choice:
+        """The best candidate with the settings that are given. Without a fold it is the first."""
         ridges = RIDGES if l2 is None else (l2,)
-        choice = Choice(False, self._plan.most_columns, ridges[0], ALPHA_SHARES[0])
+        choice = Choice(
+            standardize is not False, self._plan.most_columns, ridges[0], ALPHA_SHARES[0]
+        )
         if not self._folds:
             return choice
-        if self._plan.standardize:
-            choice = self._best([choice._replace(damped=True), choice], errors=0)
+        if standardize is None:  # it makes a rare word count as much as a common one
+            choice = self._best([choice._replace(standardize=False), choice], errors=1)
         sizes = [choice.size]
         while sizes[-1] > self._plan.fewest_columns:
             sizes.append(max((sizes[-1] + 1) // 2, self._plan.fewest_columns))
@@ -194,7 +193,7 @@ class MetricSearch:
         tried = list(self._scores)
         return {
             "n_columns": np.array([choice.size for choice in tried], int),
-            "damped": np.array([choice.damped for choice in tried], bool),
+            "standardize": np.array([choice.standardize for choice in tried], bool),
             "l2": np.array([choice.l2 for choice in tried]),
             "alpha_share": np.array([choice.alpha_share for choice in tried]),
             "mean_test_score": np.array([scores.mean() for scores in self._scores.values()]),
@@ -228,20 +227,3 @@ class MetricSearch:
 def _design(X: Matrix, standardize: bool) -> Design:
     weights = np.full(X.shape[0], 1 / X.shape[0])
     return make_design(X, weights, centre=True, standardize=standardize)
-
-
-def _scalings(
-    standardized: Design, columns: np.ndarray, standardize: bool
-) -> dict[bool, np.ndarray]:
-    """What the columns are divided by, plain and damped, to have a mean variance of 1.
-
-    Standardizing makes a rare word count as much as a common one. Damping undoes most of that,
-    and still does not depend on the columns' units.
-    """
-    deviations = standardized.scale[columns]
-    if not standardize:
-        return {False: np.full(len(columns), np.sqrt(np.mean(deviations**2)))}
-    blocks = dense_blocks(standardized, columns)
-    kurtoses = np.concatenate([np.mean(np.square(Z * Z), axis=0) for Z in blocks])
-    variances = 1 / np.maximum(kurtoses, NORMAL_KURTOSIS)
-    return {False: deviations, True: deviations * np.sqrt(variances.mean() / variances)}

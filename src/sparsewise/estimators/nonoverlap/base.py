@@ -82,7 +82,7 @@ class NonoverlapModel(SparseLinearModel):
         self.stationarity_ = stationarity
 
     def _warn_unconverged(self, what: str, residual: float) -> None:
-        scaled = getattr(self, "standardize", True)
+        scaled = getattr(self, "standardize", None) is not False
         advice = "" if scaled else " With columns in extreme units, set standardize=True."
         warn_not_optimal(
             f"{what} stopped at stationarity {residual:.2g}, above tol={self.tol:g}. Raise "

@@ -83,9 +83,9 @@ class NonoverlapMetric(ComponentsModel):
         never costs less than log 2.
     pairs_per_row : int, default=10
         How many similar pairs `fit` draws for each row, and as many dissimilar ones.
-    standardize : bool, default=True
-        Penalize the weights of columns scaled to variance 1. Tuning may scale those with heavy
-        tails to less. `components_` stays in X's units.
+    standardize : bool or None, default=None
+        Penalize the weights of columns scaled to variance 1. None does so unless tuning finds the
+        columns' own units clearly better. `components_` stays in X's units.
     tol : float, default=1e-3
         Stop once `stationarity_` is at most this.
     max_iter : int, default=10000
@@ -147,7 +147,7 @@ class NonoverlapMetric(ComponentsModel):
         cv: CVLike = 3,
         fit_threshold: bool = True,
         pairs_per_row: int = 10,
-        standardize: bool = True,
+        standardize: bool | None = None,
         tol: float = 1e-3,
         max_iter: int = 10_000,
         random_state: RandomStateLike = None,
@@ -282,7 +282,7 @@ class NonoverlapMetric(ComponentsModel):
             X,
             as_weights(None, X.shape[0]),
             centre=True,
-            standardize=as_flag(self.standardize, "standardize"),
+            standardize=self.standardize is None or as_flag(self.standardize, "standardize"),
             names=self._variable_names,
         )
         if self.alpha is not None and self.max_features is not None:
@@ -337,14 +337,16 @@ class NonoverlapMetric(ComponentsModel):
             most_columns=min(most, usable),
             penalty=penalty,
             fit_threshold=bool(self.fit_threshold),
-            standardize=bool(self.standardize),
             settings=settings,
         )
         labels = similarity.labels
         units = Dataset(None, labels, as_weights(None, len(labels)))
         splitter = as_splitter(self.cv, units, for_classes=True, seed=settings.seed)
         search = MetricSearch(X, similarity, splitter.split(labels[:, None], labels), plan)
-        choice = search.run(l2=None if self.l2 is None else penalty.l2)
+        choice = search.run(
+            standardize=None if self.standardize is None else bool(self.standardize),
+            l2=None if self.l2 is None else penalty.l2,
+        )
         self.cv_results_ = search.results()
         metric = Training(X, similarity, plan).fit(choice)
         # The columns that were kept may support fewer components than were asked for.

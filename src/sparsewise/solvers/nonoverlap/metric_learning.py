@@ -1,6 +1,5 @@
 """Metric learning as a problem for the solver: its pairs and its starts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -155,16 +154,10 @@ def most_telling(design: Design, loss: PairLoss, count: int) -> np.ndarray:
     weights = np.where(loss.similar, -1 / loss.similar.sum(), 1 / np.sum(~loss.similar))
     links = sparse.csr_array((weights, tuple(loss.ends.T)), shape=(design.n_rows,) * 2)
     degrees = links.sum(axis=0) + links.sum(axis=1)
-    contrasts = [
-        degrees @ Z**2 - 2 * np.sum(Z * (links @ Z), axis=0) for Z in dense_blocks(design, columns)
-    ]
-    scores = np.concatenate([np.empty(0), *contrasts]) / design.norms[columns] ** 2
-    return columns[np.argsort(-scores, kind="stable")[:count]]
-
-
-def dense_blocks(design: Design, columns: np.ndarray) -> Iterator[np.ndarray]:
-    """These columns of Z, a few at a time."""
+    contrasts = np.empty(len(columns))
     step = max(BLOCK // design.n_rows, 1)
     for start in range(0, len(columns), step):
         part = columns[start : start + step]
-        yield working_columns(design, part).block(np.arange(len(part)), slice(None)).T
+        Z = working_columns(design, part).block(np.arange(len(part)), slice(None)).T
+        contrasts[start : start + step] = degrees @ Z**2 - 2 * np.sum(Z * (links @ Z), axis=0)
+    return columns[np.argsort(-contrasts / design.norms[columns] ** 2, kind="stable")[:count]]
