@@ -24,6 +24,7 @@ SUITES = [
     "panels",
     "metric",
     "dictionary",
+    "minibatches",
     "torch_step",
     "torch_every",
     "loading",

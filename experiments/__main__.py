@@ -16,6 +16,7 @@ PAPER = [
     "coding_shortfall",
     "topic_words",
     "overlap_strength",
+    "dictionary_defaults",
     "metric",
     "retrieval",
     "bound",

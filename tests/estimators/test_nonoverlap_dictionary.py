@@ -1,10 +1,13 @@
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.decomposition import NMF, DictionaryLearning
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.decomposition import NMF, DictionaryLearning, MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import SelectFromModel
@@ -13,7 +16,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from experiments import corpora
-from sparsewise import NonoverlapDictionary, overlap
+from experiments.dictionary_defaults import compare
+from sparsewise import NonoverlapDictionary, load, overlap, save
 from tests.nonoverlap.oracle import excesses
 
 
@@ -31,6 +35,7 @@ def objective(X, A, W, code_alpha):
 
 
 X, W = planted(0)
+with_spare_atoms = pytest.mark.filterwarnings("ignore:No row uses")
 
 
 @parametrize_with_checks([NonoverlapDictionary()])
@@ -51,6 +56,7 @@ def test_defaults_recover_planted_atoms_in_any_units(options, seed, unit):
     assert np.std(model.inverse_transform(model.transform(X * unit)) / unit - X) < 0.06
 
 
+@with_spare_atoms
 @pytest.mark.parametrize("solver", ["cd", "admm"])
 @pytest.mark.parametrize(
     ("n_columns", "options"),
@@ -117,6 +123,7 @@ def test_sparse_input_is_never_densified():
     assert peak < 8 * np.prod(table.shape) / 20
 
 
+@with_spare_atoms
 @pytest.mark.parametrize("options", [{}, {"ldd": 0.001}, {"disjoint": True}])
 def test_more_atoms_than_columns_and_a_constant_column(options):
     table = np.column_stack([X[:, ::10], np.ones(len(X)), np.zeros(len(X))])
@@ -168,6 +175,7 @@ def test_atoms_of_unequal_strength_and_a_very_long_row():
     assert NonoverlapDictionary(5).fit_transform(rows).any(axis=1).mean() > 0.8
 
 
+@with_spare_atoms
 def test_an_empty_column_gets_no_atom():
     rows = np.random.default_rng(0).random((60, 5)) * [1, 1, 1, 0, 1]
     assert not NonoverlapDictionary(8, ldd=0.05).fit(rows).support_[:, 3].any()
@@ -193,6 +201,7 @@ def test_topics_report_the_objective_of_the_atoms_that_are_left():
     [{}, {"disjoint": True}, {"ldd": 0.01}, {"alpha": 0.01}, {"code_alpha": 0}],
 )
 @pytest.mark.parametrize("table", [np.eye(3).repeat(4, axis=0), np.ones((1, 6)), np.abs(X[:9, :2])])
+@with_spare_atoms
 def test_more_topics_than_the_rows_hold(table, options):
     model = NonoverlapDictionary(5, positive=True, **options).fit(table)
     assert np.isfinite(model.objective_)
@@ -220,3 +229,104 @@ def test_topics_match_newsgroups_as_well_as_nmf_with_less_overlap(shared_file):
         gains.append(np.subtract(*(adjusted_rand_score(corpus.y[rows], s) for s in strongest)))
         assert ours.overlap_ < overlap(peer.components_) / 2
     assert np.mean(gains) > -0.02
+
+
+@pytest.mark.parametrize(("count", "positive"), [(40, False), (20, True)])
+def test_the_default_strengths_cost_little_and_leave_every_atom_in_use(count, positive):
+    row = compare(load_digits().data[:1000], count, positive=positive)
+    assert row["atoms in use"] == count
+    assert row["R²"] > row["R² without"] - 0.02
+    assert row["overlap"] < row["overlap without"]
+
+
+MANY, ATOMS = planted(0, n_rows=6000)
+
+
+@pytest.mark.parametrize("batch_size", [None, 256])
+def test_unused_atoms_are_counted_in_a_warning(batch_size):
+    model = NonoverlapDictionary(8, alpha=0.05, batch_size=batch_size)
+    with pytest.warns(ConvergenceWarning, match="Lower n_components or alpha") as caught:
+        codes = model.fit_transform(MANY[:2500])
+    assert f"No row uses {np.sum(~codes.any(axis=0))} of the 8" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"positive": True}, {"disjoint": True}, {"solver": "admm"}, {"ldd": 0.01, "l2": 0.01}],
+)
+def test_batches_reach_the_atoms_of_the_whole_fit(options):
+    options = {"alpha": 0.002} | options  # the default follows the number of rows in hand
+    whole = NonoverlapDictionary(4, **options).fit(MANY)
+    fitted = NonoverlapDictionary(4, batch_size=256, **options).fit(MANY)
+    streamed = NonoverlapDictionary(4, **options)
+    for part in np.split(MANY, 6):
+        streamed.partial_fit(part)
+    for model in (fitted, streamed):
+        order = np.abs(whole.components_ @ model.components_.T).argmax(axis=1)
+        np.testing.assert_allclose(model.components_[order], whole.components_, atol=0.03)
+        assert np.sum(model.support_[order] != whole.support_) <= 2
+        assert model.objective_ == pytest.approx(whole.objective_, rel=0.1)
+
+
+def test_batches_improve_on_their_start_as_far_as_scikit_learn_gets():
+    rows = load_digits().data / 16
+    model = NonoverlapDictionary(12, code_alpha=0.2, alpha=0, exclusive=0, batch_size=100)
+
+    def reached(fitted):
+        return objective(rows, fitted.transform(rows), fitted.components_, 0.2)
+
+    start = reached(model.partial_fit(rows[:20]))
+    for _ in range(10):
+        model.partial_fit(rows)
+    peer = MiniBatchDictionaryLearning(
+        12, alpha=0.2, fit_algorithm="cd", max_iter=3, random_state=0
+    )
+    assert reached(model) < min(0.9 * start, 1.01 * reached(peer.fit(rows)))
+
+
+def test_atoms_that_the_first_rows_cannot_supply_come_from_later_ones():
+    model = NonoverlapDictionary(4, batch_size=64)
+    with pytest.warns(ConvergenceWarning, match="No row uses 2 of the 4"):
+        model.partial_fit(MANY[np.linalg.norm(MANY, axis=1) > 1][:2])
+    model.partial_fit(MANY).partial_fit(MANY)
+    assert np.abs(ATOMS @ model.components_.T).max(axis=1).min() > 0.98
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": True}])
+def test_partial_fit_continues_a_fit_a_file_and_sparse_rows_alike(options, tmp_path):
+    model = NonoverlapDictionary(4, **options).fit(MANY[:1000])
+    before = model.components_.copy()
+    save(model, tmp_path / "model.npz")
+    loaded = load(tmp_path / "model.npz").partial_fit(sparse.csc_array(MANY[1000:1100]))
+    model.partial_fit(MANY[1000:1100])
+    np.testing.assert_allclose(loaded.components_, model.components_, atol=1e-10)
+    assert 0 < np.abs(model.components_ - before).max() < 0.05
+
+
+def test_the_memory_of_batches_does_not_grow_with_the_rows():
+    model, peaks = NonoverlapDictionary(4, batch_size=256), []
+    for rows in (MANY.astype(np.float32), np.tile(MANY.astype(np.float32), (40, 1))):
+        clone(model).fit(MANY)
+        tracemalloc.start()
+        model.fit(rows)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_batches_name_what_they_cannot_take():
+    late_gap = np.vstack([MANY, np.full(25, np.nan)])
+    with pytest.raises(ValueError, match=r"NaN in .* row 6000"):
+        NonoverlapDictionary(4, batch_size=64).fit(late_gap)
+    with pytest.raises(ValueError, match=r"^batch_size "):
+        NonoverlapDictionary(batch_size=0).fit(X)
+    with pytest.raises(ValueError, match="all zero"):
+        NonoverlapDictionary(4).partial_fit(X * 0)
+    model = NonoverlapDictionary(4).partial_fit(X)
+    with pytest.raises(ValueError, match="25 features"):
+        model.partial_fit(X[:, :5])
+    with pytest.raises(ValueError, match="cannot change the 4 atoms"):
+        model.set_params(n_components=5).partial_fit(X)
+    old = load(Path(__file__).parents[1] / "io" / "version2" / "dictionary.npz")
+    with pytest.raises(ValueError, match="saved before"):
+        old.partial_fit(X)

@@ -43,6 +43,7 @@ FINDINGS = {
     "coding_shortfall": ("changes/as described/test", "changes/words chosen by the labels/test"),
     "topic_words": ("supports/defaults/overlap", "supports/the paper's strengths/overlap"),
     "overlap_strength": ("LDD-L1/1", "LDD/1"),
+    "dictionary_defaults": ("digits, 12 atoms/overlap", "digits, 12 atoms/overlap without"),
     "metric": ("iris/noisy", "iris/defaults"),
     "retrieval": (0.5, "digits/ours"),
     "bound": ("0.01, 100/gap", "0.01, 100/bound"),

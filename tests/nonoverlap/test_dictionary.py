@@ -60,7 +60,7 @@ def test_unused_atoms_are_revived():
     X = np.eye(3).repeat([30, 20, 10], axis=0)
     learner = Learner(X, 0.1, sweep_atoms, Settings(1e-8, 1000, 0))
     state = learner.finish(State(np.eye(3) * [1, 0, 0], np.zeros((60, 3))), Penalty(0.0))
-    np.testing.assert_allclose(state.ranked_atoms(), np.eye(3), atol=1e-6)
+    np.testing.assert_allclose(state.W[state.ranking], np.eye(3), atol=1e-6)
 
 
 @pytest.mark.parametrize("density", [0.1, 0.9])

@@ -1,6 +1,7 @@
 """`sparsewise topics`"""
 
 import json
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +81,8 @@ def topics(
     if unwanted:
         tell(f"Added {len(unwanted)} to the stop words, such as {unwanted[0]!r}.")
     model = NonoverlapDictionary(min(count, *X.shape), positive=True, random_state=seed, **penalty)
-    with announcing_compilation():
+    with announcing_compilation(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No row uses")  # said below, in terms of topics
         codes = model.fit_transform(X)
     used = codes.any(axis=0)
     atoms, codes = model.components_[used], codes[:, used]

@@ -119,6 +119,8 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
         fields["relaxed"] = False
     if record["model"] == "NonoverlapMetric":
         fields |= {"l2": record.get("settings", {}).get("l2", 0.0), "cv_results": None}
+    if record["model"] == "NonoverlapDictionary":
+        fields |= {"memory": None, "depth": 0.0}
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
     if record["model"] == "TableModel":

@@ -59,6 +59,7 @@ from sparsewise.path.options import Options
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import STOP_REASONS, Path
 from sparsewise.selection.shapes import KINDS
+from sparsewise.solvers.dictionary.stream import Memory
 from sparsewise.terms.base import Term
 from sparsewise.terms.encoder import TableEncoder
 from sparsewise.terms.encoding import Encoding
@@ -281,6 +282,15 @@ METRIC: Fields = (
         "cv_results": ("cv_results_", optional(mapping(TEXT, array("candidates", **ANY_LABELS)))),
     }
 )
+MEMORY: Fields = {
+    "atoms": ("W", array("responses", "variables")),
+    "gram": ("gram", array("responses", "responses")),
+    "products": ("products", array("responses", "variables")),
+    "code_sizes": ("code_sizes", array("responses")),
+    "squares": ("squares", STRENGTH),
+    "n_rows": ("n_rows", COUNT),
+    "idle": ("idle", array("responses", kinds="i")),
+}
 DICTIONARY: Fields = (
     LINEAR
     | ALPHA
@@ -288,6 +298,8 @@ DICTIONARY: Fields = (
         "code_alpha": ("code_alpha_", STRENGTH),
         "exclusive": ("exclusive_", STRENGTH),
         "objective": ("objective_", instance(Real)),
+        "memory": ("_memory", optional(nested(Memory, "responses", "variables"))),
+        "depth": ("_depth", SHARE),
         "n_iter": ("n_iter_", COUNT),
     }
 )
@@ -353,6 +365,7 @@ SCHEMAS = MODELS | {
     "Encoding": Schema(Encoding, ENCODING, relations.check_encoding),
     "Normalization": Schema(Normalization, NORMALIZATION, relations.check_normalization),
     "Training": Schema(Refiner, TRAINING, relations.check_refiner),
+    "Memory": Schema(Memory, MEMORY),
     "Rows": Schema(Dataset, ROWS),
     "Options": Schema(Options, OPTIONS, relations.check_path_options),
     "BaselineHazard": Schema(BaselineHazard, BASELINE, relations.check_baseline),

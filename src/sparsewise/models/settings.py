@@ -37,7 +37,9 @@ SETTINGS: dict[str, Check] = {
     ),
     **dict.fromkeys(["alpha_min_ratio", "max_overlap"], optional(SHARE)),
     **dict.fromkeys(["max_iter", "min_level_rows", "n_subsamples", "pairs_per_row"], COUNT),
-    **dict.fromkeys(["max_features", "n_components", "random_state"], optional(COUNT)),
+    **dict.fromkeys(
+        ["batch_size", "max_features", "n_components", "random_state"], optional(COUNT)
+    ),
     **dict.fromkeys(["exclusives", "ldds", "penalty_factor"], instance(None, *LIST)),
     **dict.fromkeys(["min_per_class", "size"], COUNT),
     **dict.fromkeys(["include", "exclude"], instance(None, str, Integral, *LIST)),

@@ -1,5 +1,6 @@
 """Sparse coding with atoms that use different variables."""
 
+from collections import deque
 from dataclasses import replace
 from typing import Self
 
@@ -12,6 +13,7 @@ from sparsewise._checks import (
     TableLike,
     TargetLike,
     as_choice,
+    as_count,
     as_flag,
     check_finite,
     check_size,
@@ -24,20 +26,32 @@ from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.dictionary.admm import admm_atoms
 from sparsewise.solvers.dictionary.atoms import sweep_atoms
 from sparsewise.solvers.dictionary.codes import improve_codes
-from sparsewise.solvers.dictionary.learner import (
-    Learner,
-    State,
-    default_alpha,
-    default_code_alpha,
-    default_exclusive,
+from sparsewise.solvers.dictionary.learner import ROUGH, Learner, State
+from sparsewise.solvers.dictionary.stream import Memory, learn_batch
+from sparsewise.solvers.dictionary.strengths import affordable_penalty, default_code_alpha
+from sparsewise.solvers.dictionary.topics import (
+    Cut,
+    finish_topics,
+    remembered_topics,
+    warm_up_topics,
 )
-from sparsewise.solvers.dictionary.topics import finish_topics, warm_up_topics
+from sparsewise.solvers.nonoverlap.solver import Settings
 
 SOLVERS = {"cd": sweep_atoms, "admm": admm_atoms}
+STRENGTHS = ("code_alpha", "alpha", "exclusive", "l2")
 COMPONENTS = 10
 # `transform` solves each row's lasso far more finely than the atoms are known.
 CODE_TOL = 1e-9
 MOST_SWEEPS = 100_000
+
+# Batches start from a rough fit to this many rows, or to so many for each atom if that is more.
+FIRST_ROWS = 2000
+FIRST_ROWS_PER_ATOM = 10
+
+BATCH_SIZE = 512  # for `partial_fit`, if none is given
+
+# One batch's gain is noisy, so convergence is judged by the mean of this many.
+RECENT_BATCHES = 10
 
 
 class NonoverlapDictionary(ComponentsModel):
@@ -51,6 +65,9 @@ class NonoverlapDictionary(ComponentsModel):
     When `ldd` and `l2` are both 0, atoms are held to length 1 at most instead. The problem is
     not convex, and the answer is a local one. X is neither centred nor scaled.
 
+    A default `alpha` or `exclusive` is weakened until it costs little of the fit. An atom that no
+    row uses gives a `ConvergenceWarning`.
+
     With `positive=True`, an `alpha` or `exclusive` of None finds topics. That strength is then 0,
     and weights are cut from the fitted atoms in its place. Rarely used atoms are shortened, so
     that a row's largest code names its topic.
@@ -63,10 +80,11 @@ class NonoverlapDictionary(ComponentsModel):
         Larger values use fewer atoms for each row. None is 0.05 of a typical row's length,
         or 0.015 for topics.
     alpha : float or None, default=None
-        Larger values give each atom fewer variables. None cuts entries that noise could explain.
+        Larger values give each atom fewer variables. None cuts at most the entries that noise
+        could explain.
     exclusive : float or None, default=None
-        Larger values make atoms share less. None is 0.3 of an atom's mean squared code. For
-        topics it cuts a weight that is below 0.25 of the same variable's in another atom.
+        Larger values make atoms share less. None is at most 0.3 of an atom's mean squared code.
+        For topics it cuts a weight that is below 0.25 of the same variable's in another atom.
     ldd : float, default=0.0
         Strength of the log-determinant penalty, which draws the atoms towards being orthogonal
         and of length 1.
@@ -79,23 +97,26 @@ class NonoverlapDictionary(ComponentsModel):
     solver : "cd" or "admm", default="cd"
         How the atoms are updated: by block coordinate descent, or by the slower ADMM of
         Xie et al. (2018), Algorithm 1. The objective is the same.
+    batch_size : int or None, default=None
+        Let each round learn from this many random rows, such as 512, and not from all. Time and
+        memory then hardly grow with the rows. A table of up to 2000 rows is still fitted whole.
     tol : float, default=1e-5
         Stop once a round lowers the objective by no more than this share of it.
     max_iter : int, default=2000
         The most rounds. Stopping short of `tol` gives a `ConvergenceWarning`.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the start. None acts as 0.
+        Seeds the start and the batches. None acts as 0.
     verbose : bool or None, default=None
         Show progress on standard error. None shows it on a terminal, once a fit proves long.
 
     Attributes
     ----------
     components_ : ndarray of shape (atoms, columns)
-        W, with the atom that explains most first.
+        W, with the atom that explains most first. `partial_fit` keeps the first call's order.
     code_alpha_, alpha_, exclusive_ : float
         The strengths used.
     objective_ : float
-        The objective reached.
+        The objective reached. After batches it is an estimate from the latest ones.
     support_ : ndarray of bool
         Where the coefficients are not zero.
     selected_ : dict
@@ -121,6 +142,9 @@ class NonoverlapDictionary(ComponentsModel):
     (200, 2)
     """
 
+    _memory: Memory | None  # what `partial_fit` continues from; old files lack it
+    _depth: float  # of the cut in topics
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -133,6 +157,7 @@ class NonoverlapDictionary(ComponentsModel):
         disjoint: bool = False,
         positive: bool = False,
         solver: str = "cd",
+        batch_size: int | None = None,
         tol: float = 1e-5,
         max_iter: int = 2000,
         random_state: RandomStateLike = None,
@@ -147,6 +172,7 @@ class NonoverlapDictionary(ComponentsModel):
         self.disjoint = disjoint
         self.positive = positive
         self.solver = solver
+        self.batch_size = batch_size
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
@@ -167,18 +193,89 @@ class NonoverlapDictionary(ComponentsModel):
         self
             The fitted estimator.
         """
-        penalty = self._check_penalty(
-            alpha=0.0 if self.alpha is None else self.alpha,
-            ldd=self.ldd,
-            exclusive=0.0 if self.exclusive is None else self.exclusive,
-        )
-        penalty = replace(penalty, positive=as_flag(self.positive, "positive"))
         settings = self._check_settings()
+        batch_size = self._check_batch_size()
+        rows = self._check_rows(X, reset=True)
+        with self._progress("rounds") as tick:
+            settings = replace(settings, tick=tick)
+            if batch_size is None or rows.shape[0] <= self._first_rows:
+                gain = self._fit_whole(_arrange(rows), settings)
+            else:
+                self._start_batches(rows, settings)
+                gain = self._fit_batches(rows, batch_size, settings)
+        self._warn_of_unused()
+        if not gain <= self.tol:
+            warn_not_optimal(
+                f"The fit stopped after max_iter={self.max_iter} rounds, before the objective had "
+                f"converged to tol={self.tol:g}. Raise max_iter or tol."
+            )
+        return self
+
+    def partial_fit(self, X: TableLike, y: TargetLike | None = None) -> Self:
+        """Learn from some more rows, in one pass, and keep none of them.
+
+        The first call settles the default strengths, so give it 2000 rows or more if you can.
+        Earlier rows fade, so each call's rows should be a fair sample of them all. It also
+        continues after `fit`, and after `sparsewise.load`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
+            Numbers, without gaps. They are taken `batch_size` rows at a time, or else 512.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        settings = self._check_settings()
+        batch_size = self._check_batch_size() or BATCH_SIZE
+        is_first = not hasattr(self, "coef_")
+        if not is_first:
+            self._check_continues()
+        rows = self._check_rows(X, reset=is_first)
+        if is_first:
+            self._start_batches(rows, settings)
+        if not is_first or rows.shape[0] > self._first_rows:
+            for start in range(0, rows.shape[0], batch_size):
+                self._learn(rows[start : start + batch_size], settings)
+            self._publish()
+        self._warn_of_unused()
+        return self
+
+    @property
+    def _cuts_words(self) -> bool:
+        return bool(self.positive) and (self.alpha is None or self.exclusive is None)
+
+    @property
+    def _first_rows(self) -> int:
+        return max(FIRST_ROWS, FIRST_ROWS_PER_ATOM * self._count(COMPONENTS))
+
+    def _penalty(self, alpha: float = 0.0, exclusive: float = 0.0) -> Penalty:
+        """With these strengths where the settings leave them open."""
+        penalty = self._check_penalty(
+            alpha=alpha if self.alpha is None else self.alpha,
+            ldd=self.ldd,
+            exclusive=exclusive if self.exclusive is None else self.exclusive,
+        )
+        return replace(penalty, positive=as_flag(self.positive, "positive"))
+
+    def _learned(self, penalty: Penalty) -> Penalty:
+        """Topics are made disjoint by the cut that follows."""
+        return replace(penalty, disjoint=False) if self._cuts_words else penalty
+
+    def _cut(self, depth: float) -> Cut:
+        return Cut(faint=depth * (self.alpha is None), outweighed=depth * (self.exclusive is None))
+
+    def _learner(self, rows: Matrix, code_alpha: float, settings: Settings) -> Learner:
         step = SOLVERS[as_choice(self.solver, "solver", SOLVERS)]
-        rows = self._check_numbers(X, reset=True)
-        self.encoder_ = None
-        check_finite(rows, self._column_names)
-        rows = _arrange(rows)
+        return Learner(rows, code_alpha, step, settings)
+
+    def _fit_whole(self, rows: Matrix, settings: Settings) -> float:
+        """Fit all these rows at once. Returns the last round's gain."""
+        penalty = self._penalty()
         count = self._count(min(COMPONENTS, *rows.shape))
         # The LDD barrier would otherwise give an empty column an atom of its own.
         used = np.flatnonzero(abs(rows).sum(axis=0))
@@ -186,42 +283,117 @@ class NonoverlapDictionary(ComponentsModel):
             rows = _arrange(rows[:, used])
         else:
             used = np.arange(rows.shape[1])
-        code_alpha = self._check_code_alpha(rows)
-        with self._progress("rounds") as tick:
-            learner = Learner(rows, code_alpha, step, replace(settings, tick=tick))
-            if self._cuts_words:
-                plain = warm_up_topics(learner, count, settings.seed)
-                state = finish_topics(
-                    learner,
-                    plain,
-                    penalty,
-                    faint=self.alpha is None,
-                    outweighed=self.exclusive is None,
-                )
-            else:
-                plain = learner.warm_up(count, penalty.positive)
-                penalty = self._with_defaults(penalty, learner, plain)
-                state = learner.finish(plain, penalty)
-        self.code_alpha_ = code_alpha
+        learner = self._learner(rows, self._check_code_alpha(rows), settings)
+        if self._cuts_words:
+            plain = warm_up_topics(learner, count, settings.seed)
+            uncut = learner.finish(plain, self._learned(penalty))
+            state, cut = finish_topics(learner, uncut, penalty, self._cut(1.0))
+            self._depth = max(cut.faint, cut.outweighed)
+        else:
+            plain = learner.warm_up(count, penalty.positive)
+            penalty, start = self._with_defaults(learner, plain)
+            state = uncut = learner.finish(start, penalty)
+            self._depth = 0.0
+        self.code_alpha_ = learner.code_alpha
         self.alpha_ = penalty.alpha
         self.exclusive_ = penalty.exclusive
         self.coef_ = np.zeros((count, self.n_features_in_))
-        self.coef_[:, used] = state.ranked_atoms()
+        self.coef_[:, used] = state.W[state.ranking] + 0.0
         self.objective_ = state.value
         self.n_iter_ = learner.n_iter
-        self._review(learner, plain, state)
-        return self
+        memory = replace(Memory.of(rows, uncut), idle=np.where(state.unused, rows.shape[0], 0))
+        self._memory = memory.arranged(state.ranking, used, self.n_features_in_)
+        if state.unused.all():
+            warn_not_optimal(f"Every code is zero: {self._why_empty(learner, plain)}")
+            return 0.0
+        return state.gain
 
-    @property
-    def _cuts_words(self) -> bool:
-        return bool(self.positive) and (self.alpha is None or self.exclusive is None)
+    def _with_defaults(self, learner: Learner, plain: State) -> tuple[Penalty, State]:
+        """The whole penalty, and a start for it."""
+        if self.alpha is not None and self.exclusive is not None:
+            return self._penalty(), plain
+        defaults, start = affordable_penalty(
+            learner, plain, alpha=self.alpha is None, exclusive=self.exclusive is None
+        )
+        return self._penalty(defaults.alpha, defaults.exclusive), start
 
-    def _with_defaults(self, penalty: Penalty, learner: Learner, plain: State) -> Penalty:
-        if self.alpha is None:
-            penalty = replace(penalty, alpha=default_alpha(learner, plain))
-        if self.exclusive is None:
-            penalty = replace(penalty, exclusive=default_exclusive(plain))
-        return penalty
+    def _start_batches(self, rows: Matrix, settings: Settings) -> None:
+        """A rough fit to a sample gives the strengths and the first atoms."""
+        n_rows = rows.shape[0]
+        size = min(n_rows, self._first_rows)
+        sample = np.sort(np.random.default_rng(settings.seed).choice(n_rows, size, replace=False))
+        first = _arrange(rows[sample])
+        if not abs(first).max():
+            raise ValueError(
+                "The first rows to be learned from are all zero, which says nothing of the "
+                "strengths. Leave out the empty rows."
+            )
+        self._fit_whole(first, replace(settings, tol=max(settings.tol, ROUGH)))
+        if self.alpha is None:  # it follows the noise in an atom's entries
+            self.alpha_ *= (size / n_rows) ** 0.5
+
+    def _fit_batches(self, rows: Matrix, batch_size: int, settings: Settings) -> float:
+        """Rows are drawn with replacement, since an order for them would grow with their number."""
+        rng = np.random.default_rng(settings.seed)
+        gains = deque([np.inf], RECENT_BATCHES)
+        while self.n_iter_ < settings.max_iter and np.mean(gains) > settings.tol:
+            batch = np.sort(rng.integers(rows.shape[0], size=batch_size))
+            gains.append(self._learn(rows[batch], settings))
+        assert self._memory is not None
+        width = self.n_features_in_
+        memory = self._memory.arranged(self._memory.ranking, np.arange(width), width)
+        self._memory = replace(memory, n_rows=min(memory.n_rows, rows.shape[0]))
+        self._publish()
+        return float(np.mean(gains))
+
+    def _learn(self, batch: Matrix, settings: Settings) -> float:
+        assert self._memory is not None
+        learner = self._learner(_arrange(batch), self.code_alpha_, settings)
+        penalty = self._learned(self._penalty(self.alpha_, self.exclusive_))
+        self._memory, gain = learn_batch(self._memory, learner, penalty)
+        self.n_iter_ += 1
+        settings.tick(1)
+        return gain
+
+    def _publish(self) -> None:
+        """Show what the batches have taught."""
+        assert self._memory is not None
+        penalty = self._penalty(self.alpha_, self.exclusive_)
+        W = self._memory.W
+        if self._cuts_words:
+            W = remembered_topics(self._memory, penalty, self._cut(self._depth))
+        self.coef_ = W + 0.0
+        self.alpha_ = penalty.alpha
+        self.exclusive_ = penalty.exclusive
+        self.objective_ = self._memory.objective(self.code_alpha_, self._learned(penalty))
+
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Matrix:
+        """Rows that can be sliced. They are not copied, since they may be mapped from a file."""
+        rows = self._check_numbers(X, reset=reset)
+        self.encoder_ = None
+        if sparse.issparse(rows):
+            rows = sparse.csr_array(rows)
+        values = rows.data if sparse.issparse(rows) else rows
+        if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+            check_finite(rows, self._column_names)
+        return rows
+
+    def _check_batch_size(self) -> int | None:
+        return None if self.batch_size is None else as_count(self.batch_size, "batch_size")
+
+    def _check_continues(self) -> None:
+        if self._memory is None:
+            raise ValueError(
+                "This dictionary was saved before version 0.3, without what partial_fit needs. "
+                "Start again from sklearn.base.clone(model)."
+            )
+        if self._count(len(self.coef_)) != len(self.coef_):
+            raise ValueError(
+                f"partial_fit cannot change the {len(self.coef_)} atoms to "
+                f"n_components={self.n_components}. Start again from sklearn.base.clone(model)."
+            )
+        if self.code_alpha is not None:
+            self.code_alpha_ = as_strength(self.code_alpha, "code_alpha")
 
     def _check_code_alpha(self, X: Matrix) -> float:
         if self.code_alpha is None:
@@ -290,14 +462,16 @@ class NonoverlapDictionary(ComponentsModel):
         """The atoms are in the units of X already."""
         return np.sign(data.design(centre=False, standardize=False).norms)
 
-    def _review(self, learner: Learner, plain: State, state: State) -> None:
-        if state.unused.all():
-            warn_not_optimal(f"Every code is zero: {self._why_empty(learner, plain)}")
-        elif not state.gain <= self.tol:
-            warn_not_optimal(
-                f"The fit stopped after max_iter={self.max_iter} rounds, before the objective had "
-                f"converged to tol={self.tol:g}. Raise max_iter or tol."
-            )
+    def _warn_of_unused(self) -> None:
+        assert self._memory is not None
+        unused = self._memory.unused | ~self.coef_.any(axis=1)
+        if not unused.any() or not self._memory.code_sizes.any():  # that has its own warning
+            return
+        given = [name for name in STRENGTHS if getattr(self, name)]
+        cure = f"Lower {' or '.join(['n_components', *given])}"
+        if self.disjoint:
+            cure += ", or set disjoint=False"
+        warn_not_optimal(f"No row uses {unused.sum()} of the {len(unused)} atoms. {cure}.")
 
     def _why_empty(self, learner: Learner, plain: State) -> str:
         longest = learner.squared_lengths.max() ** 0.5

@@ -28,11 +28,6 @@ MOST_REVIVALS, MOST_MOMENTUM = 3, 0.9
 # The most sweeps over a row's codes: in a round, and for atoms that are final.
 MOST_SWEEPS, FULL_SWEEPS = 20, 1000
 
-# The default strengths, which follow the data's scale; see the functions that use them.
-CODE_SHARE, TOPIC_CODE_SHARE = 0.05, 0.015
-STANDARD_ERRORS, LARGEST_CUT = 3.0, 0.1
-RIVALRY = 0.3
-
 
 @dataclass(frozen=True)
 class State:
@@ -53,17 +48,18 @@ class State:
         squares = np.mean(self.codes**2, axis=0)[~self.unused]
         return float(np.quantile(squares, 0.25)) if len(squares) else 0.0
 
-    def ranked_atoms(self) -> np.ndarray:
-        """The atoms, from the one that contributes most to the fit."""
+    @property
+    def ranking(self) -> np.ndarray:
+        """The atoms' numbers, from the one that contributes most to the fit."""
         sizes = np.linalg.norm(self.codes, axis=0) * np.linalg.norm(self.W, axis=1)
-        return self.W[np.argsort(-sizes, kind="stable")] + 0.0
+        return np.argsort(-sizes, kind="stable")
 
 
 class Learner:
     """Minimizes `(|X - A W|^2 / 2 + code_alpha |A|_1) / n` plus a penalty on W."""
 
     def __init__(self, X: Matrix, code_alpha: float, step: AtomStep, settings: Settings) -> None:
-        self.X, self.code_alpha, self._step, self._settings = X, code_alpha, step, settings
+        self.X, self.code_alpha, self.step, self._settings = X, code_alpha, step, settings
         self.squared_lengths = squared_lengths(X)
         self._null, self.n_iter = float(self.squared_lengths.mean()) / 2, 0
 
@@ -96,26 +92,27 @@ class Learner:
 
     def _settle(self, state: State, penalty: Penalty, tol: float) -> State:
         """Converge, and restart unused atoms for as long as that pays."""
-        state = self._alternate(state, penalty, tol)
+        state = self.alternate(state, penalty, tol)
         for _ in range(MOST_REVIVALS):
             if not state.unused.any():
                 break
-            revived = self._alternate(self._revive(state, penalty.positive), penalty, tol)
+            start = self.revive(state, state.unused, penalty.positive)
+            revived = self.alternate(start, penalty, tol)
             if not revived.value < state.value:
                 break
             state = revived
         return state
 
-    def _revive(self, state: State, positive: bool) -> State:
+    def revive(self, state: State, unused: np.ndarray, positive: bool) -> State:
         """Point the unused atoms at what is left of the worst-fitted rows."""
         errors, W = self.squared_errors(state), state.W.copy()
-        worst = np.argsort(-errors, kind="stable")[: state.unused.sum()]
+        worst = np.argsort(-errors, kind="stable")[: unused.sum()]
         rows = self.X[worst].toarray() if sparse.issparse(self.X) else self.X[worst]
-        atoms = np.flatnonzero(state.unused)[: len(worst)]
+        atoms = np.flatnonzero(unused)[: len(worst)]
         W[atoms] = unit_rows(rows - state.codes[worst] @ W, positive)
-        return State(W, state.codes * ~state.unused)
+        return State(W, state.codes * ~unused)
 
-    def _alternate(self, state: State, penalty: Penalty, tol: float) -> State:
+    def alternate(self, state: State, penalty: Penalty, tol: float) -> State:
         """Rounds with momentum on the atoms. Only a round without it can show convergence."""
         state, streak = State(admit(state.W, penalty), state.codes), 0
         previous = state.W
@@ -137,7 +134,7 @@ class Learner:
         codes, moments, rest = self._encode(
             state.codes, ahead, penalty.positive, precision, MOST_SWEEPS
         )
-        W = self._step(moments, ahead, penalty)
+        W = self.step(moments, ahead, penalty)
         value, null = rest + moments.value(W, penalty), self._null
         # Below this floor the value is rounding, left by subtracting the fit from the null's.
         gain = max(state.value - value - 1e-13 * null, 0.0) / (max(value, 1e-8 * null) or 1.0)
@@ -176,24 +173,3 @@ def _move_on(previous: np.ndarray, values: np.ndarray, weight: float) -> np.ndar
 
 def squared_lengths(X: Matrix) -> np.ndarray:
     return np.ravel((X * X).sum(axis=1)) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
-
-
-def default_code_alpha(X: Matrix, topics: bool) -> float:
-    """A share of the rows' root mean squared length, which a few very long rows cannot inflate."""
-    squares = squared_lengths(X)
-    longest = 9 * np.quantile(squares[squares > 0], 0.9) if squares.any() else 0.0
-    share = TOPIC_CODE_SHARE if topics else CODE_SHARE
-    return share * float(np.sqrt(np.minimum(squares, longest).mean()))
-
-
-def default_alpha(learner: Learner, plain: State) -> float:
-    """Cut the entries of an atom that noise could explain, but none above `LARGEST_CUT`."""
-    n_rows, n_columns = learner.X.shape
-    variance = float(learner.squared_errors(plain).mean()) / n_columns
-    noise = STANDARD_ERRORS * (variance * plain.usage / n_rows) ** 0.5
-    return min(noise, LARGEST_CUT * plain.usage)
-
-
-def default_exclusive(plain: State) -> float:
-    """A share of the strength at which two atoms would no longer gain by sharing a variable."""
-    return RIVALRY * plain.usage

@@ -5,7 +5,7 @@ background, which then leads in most documents. A cut after the fit has no such 
 """
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -18,11 +18,14 @@ from sparsewise.penalties.penalty import Penalty
 from sparsewise.solvers.dictionary.atoms import is_bounded
 from sparsewise.solvers.dictionary.learner import Learner, State
 from sparsewise.solvers.dictionary.start import admit, leading_svd, unit_rows
+from sparsewise.solvers.dictionary.stream import Memory
+from sparsewise.solvers.dictionary.strengths import is_affordable
 
 DIRECTIONS_PER_TOPIC = 2
 CLUSTERINGS = 5
 
-# The usual start replaces the clusters only if its objective is lower by this share.
+# The usual start replaces the clusters if its objective is lower by this share, or if they cost
+# more of the fit than the default strengths may.
 CLEARLY_BETTER = 0.05
 
 # A word leaves a topic if its weight is within these standard errors of zero, which noise
@@ -33,6 +36,9 @@ LEAST_SHARE = 0.25
 # Faint words add up, so none is cut above this share of its atom's root mean squared weight.
 LARGEST_CUT = 0.5
 
+# The shares of those limits that are tried, until the cut costs little. Text takes the first.
+DEPTHS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.1, 0.0)
+
 # A topic's length is a power of its mean code: this times the share of X that is left unexplained.
 SHORTENING = 0.6
 SHORTEST = 0.4
@@ -42,7 +48,8 @@ def warm_up_topics(learner: Learner, count: int, seed: int) -> State:
     """A rough fit from clusters of rows, unless the rows are plainly mixtures and not clusters."""
     usual = learner.warm_up(count, positive=True)
     clustered = learner.warm_up_from(_cluster_centres(learner.X, count, seed), positive=True)
-    return usual if usual.value < (1 - CLEARLY_BETTER) * clustered.value else clustered
+    is_close = usual.value >= (1 - CLEARLY_BETTER) * clustered.value
+    return clustered if is_close and is_affordable(learner, usual, clustered) else usual
 
 
 def _cluster_centres(X: Matrix, count: int, seed: int) -> np.ndarray:
@@ -57,41 +64,67 @@ def _cluster_centres(X: Matrix, count: int, seed: int) -> np.ndarray:
     return unit_rows(sums.toarray() if sparse.issparse(sums) else sums, positive=True)
 
 
-def finish_topics(
-    learner: Learner, state: State, penalty: Penalty, *, faint: bool, outweighed: bool
-) -> State:
-    """Converge, and then cut the words that are `faint`, or `outweighed` in another topic."""
-    state = learner.finish(state, replace(penalty, disjoint=False))
-    if state.unused.all():
-        return state
-    W = state.W * ~state.unused[:, None] if is_bounded(penalty) else state.W
-    least = np.zeros(W.shape)
-    if faint:
-        least += _noise(learner, state)[:, None]
-    if outweighed:
-        least = np.maximum(least, LEAST_SHARE * W.max(axis=0))
+@dataclass(frozen=True)
+class Cut:
+    """Which words leave a topic: those that are `faint`, or `outweighed` in another topic.
+
+    Each is a share of the usual limit, and 0 cuts none.
+    """
+
+    faint: float
+    outweighed: float
+
+
+def finish_topics(learner: Learner, uncut: State, penalty: Penalty, cut: Cut) -> tuple[State, Cut]:
+    """Cut the words of a converged fit, less deeply where that would cost much. Also the cut."""
+    if uncut.unused.all():
+        return uncut, cut
+    memory = Memory.of(learner.X, uncut)
+    shared = replace(penalty, disjoint=False)  # what disjoint topics cost is not ours to limit
+    for depth in DEPTHS:
+        made = Cut(depth * cut.faint, depth * cut.outweighed)
+        state = learner.recoded(uncut, _cut_words(memory, shared, made), shared)
+        if is_affordable(learner, uncut, state):
+            break
+    if penalty.disjoint:
+        state = learner.recoded(uncut, _cut_words(memory, penalty, made), penalty)
+    if is_bounded(penalty) and not state.unused.all():
+        W = state.W * _shortening(Memory.of(learner.X, state))[:, None]
+        state = learner.recoded(state, W, penalty)
+    return state, made
+
+
+def remembered_topics(memory: Memory, penalty: Penalty, cut: Cut) -> np.ndarray:
+    """The same steps for rows that are gone, at a depth that is already known."""
+    if memory.unused.all():
+        return memory.W
+    W = _cut_words(memory, penalty, cut)
+    return W * _shortening(memory)[:, None] if is_bounded(penalty) else W
+
+
+def _cut_words(memory: Memory, penalty: Penalty, cut: Cut) -> np.ndarray:
+    W = memory.W * ~memory.unused[:, None] if is_bounded(penalty) else memory.W
+    least = np.maximum(
+        cut.faint * _noise(memory)[:, None], cut.outweighed * LEAST_SHARE * W.max(axis=0)
+    )
     kept = np.where(np.minimum(least, W.max(axis=1, keepdims=True)) <= W, W, 0.0)
     if penalty.ldd:  # the barrier needs every atom, even one that no row uses
         kept = admit(kept, penalty)
     elif penalty.disjoint:
         kept *= strongest(kept)
-    lengths = np.linalg.norm(W, axis=1, keepdims=True)
-    state = learner.recoded(state, lengths * unit_rows(kept, positive=True), penalty)
-    if not is_bounded(penalty) or state.unused.all():
-        return state
-    return learner.recoded(state, state.W * _shortening(learner, state)[:, None], penalty)
+    return np.linalg.norm(W, axis=1, keepdims=True) * unit_rows(kept, positive=True)
 
 
-def _noise(learner: Learner, state: State) -> np.ndarray:
+def _noise(memory: Memory) -> np.ndarray:
     """For each atom, the largest weight that noise could explain."""
-    variance = learner.squared_errors(state).mean() / learner.X.shape[1]
-    squares = np.sum(state.codes**2, axis=0)
+    variance = memory.squared_error / memory.W.shape[1]
+    squares = memory.n_rows * memory.gram.diagonal()
     errors = np.sqrt(variance / np.where(squares > 0, squares, np.inf))
-    return np.minimum(STANDARD_ERRORS * errors, LARGEST_CUT * np.mean(state.W**2, axis=1) ** 0.5)
+    return np.minimum(STANDARD_ERRORS * errors, LARGEST_CUT * np.mean(memory.W**2, axis=1) ** 0.5)
 
 
-def _shortening(learner: Learner, state: State) -> np.ndarray:
+def _shortening(memory: Memory) -> np.ndarray:
     """Shorter atoms get larger codes, so a rare topic can lead over one that is in every row."""
-    means = state.codes.mean(axis=0)
-    unexplained = learner.squared_errors(state).sum() / learner.squared_lengths.sum()
-    return np.maximum((means / means.max()) ** (SHORTENING * unexplained), SHORTEST)
+    shares = memory.code_sizes / memory.code_sizes.max()
+    unexplained = memory.squared_error / memory.squares
+    return np.maximum(shares ** (SHORTENING * unexplained), SHORTEST)
