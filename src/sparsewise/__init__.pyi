@@ -21,6 +21,7 @@ from .estimators.nonoverlap.dictionary import NonoverlapDictionary as Nonoverlap
 from .estimators.nonoverlap.metric import NonoverlapMetric as NonoverlapMetric
 from .estimators.nonoverlap.regressor import NonoverlapRegressor as NonoverlapRegressor
 from .estimators.nonoverlap.regressor import NonoverlapRegressorCV as NonoverlapRegressorCV
+from .estimators.selector import ColumnSelector as ColumnSelector
 from .estimators.stability import StabilitySelector as StabilitySelector
 from .inference.api import infer as infer
 from .inference.classes import InferenceByClass as InferenceByClass

@@ -89,6 +89,7 @@ SINCE_VERSION_3 = {
     "additive_classifier": lambda: sw.AdditiveClassifier(cv=2).fit(X, TWO),
     "additive_survival": lambda: sw.AdditiveSurvival(cv=2).fit(X, TIMES),
     "table_shapes": lambda: sw.analyze(TABLE.assign(y=BENT), "y", interact="b:site").model,
+    "selector": lambda: sw.ColumnSelector(sw.L1Regressor(0.1)).fit(TABLE, Y),
 }
 CASES |= SINCE_VERSION_3
 

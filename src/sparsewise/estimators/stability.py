@@ -7,17 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
-from sklearn.feature_selection import SelectorMixin
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sparsewise._checks import (
-    Frame,
     Matrix,
-    Names,
     RandomStateLike,
     TableLike,
     TargetLike,
@@ -25,14 +21,15 @@ from sparsewise._checks import (
     as_number,
     as_seed,
 )
-from sparsewise.data.annotated import from_obs, is_annotated
+from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import as_groups, as_matrix, as_offset, as_weights, check_in_memory
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.frames import as_pandas, is_frame, take_columns
+from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header
 from sparsewise.data.survival import as_strata
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.nonoverlap.base import ComponentsModel
+from sparsewise.estimators.selector import Selector
 from sparsewise.inference.stability import (
     HalfSampleFit,
     Halves,
@@ -45,7 +42,7 @@ from sparsewise.terms.encoder import TableEncoder
 from sparsewise.terms.encoding import Encoded
 
 
-class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
+class StabilitySelector(Selector):
     """Keep the variables that a model selects again and again from random halves of the rows.
 
     The halves come in complementary pairs. If a half selects q of p variables on average, the
@@ -229,36 +226,9 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         self._n_competing = int(np.count_nonzero(scales))
         return self
 
-    def transform(self, X: TableLike) -> Matrix | Frame:
-        """Keep only the stable columns.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or AnnData of shape (rows, columns)
-            New rows, with the columns that `fit` was given.
-
-        Returns
-        -------
-        array, sparse matrix or data frame of shape (rows, kept columns)
-            A frame stays one if the training frame had text or gaps.
-        """
-        check_is_fitted(self)
-        if is_annotated(X):
-            return self._check_numbers(X, reset=False)[:, self.get_support(indices=True)]
-        if not is_frame(X):
-            return super().transform(X)
-        frame = self._check_frame(X)
-        if self._has_indicators or (self.encoder_ is not None and self.encoder_.n_missing_):
-            return take_columns(X, np.flatnonzero(self.get_support()).tolist())
-        if hasattr(self, "feature_names_in_") and hasattr(X, "iloc"):
-            X = frame.set_axis(self.feature_names_in_, axis=1)  # as text, for scikit-learn
-        with config_context(assume_finite=True):  # gaps are for the next step to fill
-            return super().transform(X)
-
     @property
-    def encoder_(self) -> TableEncoder | None:  # type: ignore[override]
-        """What made the variables of `estimator_`, if X was a data frame."""
-        return self.estimator_.encoder_
+    def _keeps_frames(self) -> bool:
+        return self._has_indicators or bool(self.encoder_ is not None and self.encoder_.n_missing_)
 
     @property
     def support_(self) -> np.ndarray:
@@ -282,13 +252,6 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         np.maximum.at(by_column, self.encoder_.encoding_.owners, by_variable)
         return by_column
 
-    def _responses(self) -> list[Any] | None:
-        return self.estimator_._responses()
-
-    @property
-    def _column_names(self) -> Names:
-        return getattr(self, "feature_names_in_", self.estimator_._column_names)
-
     def _get_support_mask(self) -> np.ndarray:
         return self.feature_importances_ > 0
 
@@ -308,7 +271,7 @@ class StabilitySelector(SelectorMixin, MetaEstimatorMixin, SparseLinearModel):
         while isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
             model = model[-1]
-        if not isinstance(model, SparseLinearModel) or isinstance(model, StabilitySelector):
+        if not isinstance(model, SparseLinearModel) or isinstance(model, Selector):
             raise ValueError(
                 "estimator must be a sparsewise model, such as L1RegressorCV(), or a Pipeline that "
                 f"ends in one, not {self.estimator!r}."

@@ -135,7 +135,7 @@ def _lacks_rows(path: Path) -> bool:
 
 
 def is_fitted(estimator: Any) -> bool:
-    return any(hasattr(estimator, name) for name in ("coef_", "frequencies_", "encoding_"))
+    return any(hasattr(estimator, name) for name in ("coef_", "estimator_", "encoding_"))
 
 
 def _arguments(value: Any) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierC
 from sparsewise.estimators.nonoverlap.dictionary import NonoverlapDictionary
 from sparsewise.estimators.nonoverlap.metric import NonoverlapMetric
 from sparsewise.estimators.nonoverlap.regressor import NonoverlapRegressor, NonoverlapRegressorCV
+from sparsewise.estimators.selector import ColumnSelector
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.models import relations
@@ -321,8 +322,8 @@ PANEL: Fields = (
         "confusion": ("_confusion", optional(array("responses", "responses"))),
     }
 )
-STABILITY: Fields = HEADER | {
-    "estimator": ("estimator_", nested(SparseLinearModel, "columns")),
+SELECTOR: Fields = HEADER | {"estimator": ("estimator_", nested(SparseLinearModel, "columns"))}
+STABILITY: Fields = SELECTOR | {
     "frequencies": ("frequencies_", either(array("variables"), array("responses", "variables"))),
     "mean_sizes": ("_mean_sizes", array("lists")),
     "n_competing": ("_n_competing", COUNT),
@@ -359,6 +360,7 @@ MODELS = {
     "NonoverlapMetric": Schema(NonoverlapMetric, METRIC, relations.check_columns),
     "NonoverlapDictionary": Schema(NonoverlapDictionary, DICTIONARY, relations.check_columns),
     "MarkerPanel": Schema(MarkerPanel, PANEL, relations.check_panel),
+    "ColumnSelector": Schema(ColumnSelector, SELECTOR),
     "StabilitySelector": Schema(StabilitySelector, STABILITY, relations.check_stability),
 }
 SCHEMAS = MODELS | {
