@@ -38,9 +38,9 @@ def test_a_loaded_model_is_identical(tmp_path, case):
 
 def test_every_public_estimator_has_a_case():
     estimators = {name for name in sw.__all__ if hasattr(getattr(sw, name), "fit")}
-    assert estimators <= {type(case()).__name__ for case in SINCE_VERSION_3.values()} | {
-        type(sw.load(VERSION_2 / f"{case}.npz")).__name__ for case in EXPECTED_2
-    }
+    models = [sw.load(VERSION_2 / f"{case}.npz") for case in EXPECTED_2]
+    models += [make() for make in SINCE_VERSION_3.values()]
+    assert estimators <= {type(model).__name__ for model in models}
 
 
 def assert_includes(found, expected):
