@@ -1,14 +1,14 @@
 """The metric learner's time at ten times the rows, at its default settings."""
 
+import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import make_classification
 
 import sparsewise as sw
-from benchmarks.timing import best_time, duration, header, row
+from benchmarks.timing import duration, header, row
 
 ROWS = 1000, 10_000, 100_000
 
@@ -34,11 +34,14 @@ PROBLEMS: dict[str, tuple[Callable, int]] = {
 
 def run(data: Path) -> None:
     sw.NonoverlapMetric(2).fit(*shifted(100))  # compile
-    header("Problem", "Rows", "Steps", "Time", "Growth")
+    header("Problem", "Rows", "Steps", "CPU time", "Growth")
     for name, (make, count) in PROBLEMS.items():
         before = None
         for n in ROWS:
-            seconds, model = best_time(partial(sw.NonoverlapMetric(count).fit, *make(n)))
+            X, y = make(n)
+            start = time.process_time()
+            model = sw.NonoverlapMetric(count).fit(X, y)
+            seconds = time.process_time() - start
             growth = f"{seconds / before:.1f}×" if before else ""
             row(name, f"{n:,}", model.n_iter_, duration(seconds), growth)
             before = seconds

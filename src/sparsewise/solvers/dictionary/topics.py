@@ -24,8 +24,7 @@ from sparsewise.solvers.dictionary.strengths import is_affordable
 DIRECTIONS_PER_TOPIC = 2
 CLUSTERINGS = 5
 
-# The usual start replaces the clusters if its objective is lower by this share, or if they cost
-# more of the fit than the default strengths may.
+# The usual start replaces the clusters only if its objective or its error is lower by this share.
 CLEARLY_BETTER = 0.05
 
 # A word leaves a topic if its weight is within these standard errors of zero, which noise
@@ -48,8 +47,10 @@ def warm_up_topics(learner: Learner, count: int, seed: int) -> State:
     """A rough fit from clusters of rows, unless the rows are plainly mixtures and not clusters."""
     usual = learner.warm_up(count, positive=True)
     clustered = learner.warm_up_from(_cluster_centres(learner.X, count, seed), positive=True)
-    is_close = usual.value >= (1 - CLEARLY_BETTER) * clustered.value
-    return clustered if is_close and is_affordable(learner, usual, clustered) else usual
+    ratio = 1 - CLEARLY_BETTER
+    errors = [learner.squared_errors(state).sum() for state in (usual, clustered)]
+    is_better = usual.value < ratio * clustered.value or errors[0] < ratio * errors[1]
+    return usual if is_better else clustered
 
 
 def _cluster_centres(X: Matrix, count: int, seed: int) -> np.ndarray:
