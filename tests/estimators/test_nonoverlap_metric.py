@@ -78,6 +78,8 @@ def test_units_and_constant_columns_change_nothing_and_the_seed_draws_the_pairs(
     np.testing.assert_array_equal(model.fit_transform(X, y), expected)
     table = np.column_stack([X * np.logspace(-6, 6, 12), np.ones(len(y))])
     np.testing.assert_allclose(model.fit_transform(table, y), expected, atol=1e-3)
+    scores = model.cv_results_["mean_test_score"]
+    np.testing.assert_allclose(model.fit(X + 1e9, y).cv_results_["mean_test_score"], scores, 0.02)
     model.set_params(standardize=None)
     np.testing.assert_allclose(model.fit_transform(table, y), expected, atol=1e-3)
     assert not np.allclose(model.set_params(random_state=1).fit_transform(X, y), expected)

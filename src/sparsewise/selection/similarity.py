@@ -75,8 +75,9 @@ class Classes(Similarity):
     def scores(self, points: np.ndarray, held_out: Self, held_out_points: np.ndarray) -> np.ndarray:
         """The share of a row's nearest training rows that are of its class."""
         count = min(NEIGHBOURS, len(points) // len(np.unique(self.labels)))
-        finder = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points)
-        nearest = finder.kneighbors(held_out_points, return_distance=False)
+        centre = points.mean(axis=0)  # far from the origin, distances would lose their digits
+        finder = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points - centre)
+        nearest = finder.kneighbors(held_out_points - centre, return_distance=False)
         return np.mean(self.labels[nearest] == held_out.labels[:, None], axis=1)
 
 

@@ -30,6 +30,7 @@ from sparsewise.estimators.nonoverlap.base import ComponentsModel
 from sparsewise.losses.pairs import PairLoss
 from sparsewise.penalties.penalty import Penalty
 from sparsewise.selection.metric_search import MetricSearch, Plan, Training
+from sparsewise.selection.search import Results
 from sparsewise.selection.similarity import Classes, MarkedPairs, Similarity
 from sparsewise.selection.splitters import as_splitter
 from sparsewise.solvers.nonoverlap.metric_learning import Metric, column_start, learn_metric
@@ -291,7 +292,7 @@ class NonoverlapMetric(ComponentsModel):
                 "Leave one of them as None."
             )
         fit_threshold = as_flag(self.fit_threshold, "fit_threshold")
-        self.cv_results_ = None
+        self.cv_results_: Results | None = None
         with self._progress("steps") as tick:
             settings = replace(settings, tick=tick)
             if self.alpha is None and design.norms.any():
@@ -342,7 +343,7 @@ class NonoverlapMetric(ComponentsModel):
         labels = similarity.labels
         units = Dataset(None, labels, as_weights(None, len(labels)))
         splitter = as_splitter(self.cv, units, for_classes=True, seed=settings.seed)
-        search = MetricSearch(X, similarity, splitter.split(labels[:, None], labels), plan)
+        search = MetricSearch(X, similarity, splitter.split(labels[:, None], labels, None), plan)
         choice = search.run(
             standardize=None if self.standardize is None else bool(self.standardize),
             l2=None if self.l2 is None else penalty.l2,
