@@ -24,21 +24,26 @@ METRICS = {
 }
 
 
-def accuracy(X: np.ndarray, y: np.ndarray, *steps: object) -> dict[str, float]:
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+def accuracy(X: np.ndarray, y: np.ndarray, n_folds: int, *steps: object) -> dict[str, float]:
+    folds = StratifiedKFold(n_folds, shuffle=True, random_state=0)
     model = make_pipeline(*steps, KNeighborsClassifier())
     return estimate(cross_val_predict(model, X, y, cv=folds) == y)
 
 
-def compare(name: str) -> Row:
+def compare(name: str, quick: bool) -> Row:
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     noisy = np.hstack([scale(X), np.random.default_rng(0).normal(size=(len(y), NOISE_COLUMNS))])
-    row = {"clean": accuracy(scale(X), y), "noisy": accuracy(noisy, y)}
-    row |= {k: accuracy(noisy, y, sw.NonoverlapMetric(**v)) for k, v in METRICS.items()}
+    n_folds = 2 if quick else 5
+    row = {"clean": accuracy(scale(X), y, n_folds), "noisy": accuracy(noisy, y, n_folds)}
+    for variant in ["defaults"] if quick else METRICS:
+        row[variant] = accuracy(noisy, y, n_folds, sw.NonoverlapMetric(**METRICS[variant]))
     clean, lost, learned = (row[column]["mean"] for column in ("clean", "noisy", "defaults"))
     return row | {"recovered": (learned - lost) / (clean - lost)}
 
 
 def run(options: Namespace) -> dict:
     names = TABLES[:1] if options.quick else TABLES
-    return show("Accuracy of five nearest neighbours", {name: compare(name) for name in names})
+    return show(
+        "Accuracy of five nearest neighbours",
+        {name: compare(name, options.quick) for name in names},
+    )

@@ -1,6 +1,6 @@
 import runpy
-import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,15 +14,14 @@ def test_without_pytorch_the_error_names_the_extra(monkeypatch):
         runpy.run_path(str(Path(sw.__file__).parent / "torch" / "__init__.py"))
 
 
-def test_only_the_callback_needs_transformers():
+def test_only_the_callback_needs_transformers(monkeypatch):
     pytest.importorskip("torch")
-    code = """
-import sys
-sys.modules["transformers"] = sys.modules["accelerate"] = None
-from sparsewise.torch import *
-print(Nonoverlap.__name__)
-from sparsewise.torch import NonoverlapCallback
-"""
-    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert ran.stdout == "Nonoverlap\n"
-    assert 'pip install "transformers[torch]"' in ran.stderr
+    monkeypatch.setattr(sw, "torch", import_module("sparsewise.torch"))  # to be put back
+    for name in [name for name in sys.modules if name.startswith("sparsewise.torch")]:
+        monkeypatch.delitem(sys.modules, name)
+    for name in ("transformers", "accelerate"):
+        monkeypatch.setitem(sys.modules, name, None)
+    fresh = import_module("sparsewise.torch")
+    assert fresh.__all__ == ["Nonoverlap", "baselines"]
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .transformers\[torch\]"):
+        fresh.NonoverlapCallback()
