@@ -101,6 +101,16 @@ def test_what_labels_cannot_do_is_named(targets, options, message):
         sw.analyze(frame, targets, **options)
 
 
+def test_a_label_that_does_not_say_yes_is_named_by_its_value():
+    frame = patients()
+    frame["homeless"] = np.where(frame.pop("rash") == "Yes", "homeless", "housed")
+    frame["sex"] = frame.pop("fever").map({0: "female", 1: "male"})
+    study = sw.analyze(frame, ["homeless", "sex"], folds=2)
+    directions = study.to_dict()["directions"]
+    assert (directions["homeless"]["a"], directions["sex=male"]["b"]) == ("+", "+")
+    assert list(study.predict(frame))[2:] == ["probability_homeless", "probability_sex=male"]
+
+
 def test_numbers_of_two_values_can_still_be_amounts():
     frame = patients().assign(rash=lambda rows: (rows.rash == "Yes").astype(int))
     assert sw.analyze(frame, ["rash", "fever"], task="regression").to_dict()["task"] == "regression"

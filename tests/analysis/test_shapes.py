@@ -302,3 +302,20 @@ def test_a_folder_says_that_it_stays_straight(tmp_path):
 def test_bad_requests_are_named(trial, options, message):
     with pytest.raises(ValueError, match=message):
         quick(trial[0], **options)
+
+
+def test_a_few_doses_are_subgroups_and_not_points_on_a_line():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"arm": ["a", "b"] * 60, "dose": np.repeat([0.5, 1, 2], 40)})
+    frame["y"] = 3 * ((frame.arm == "b") & (frame.dose == 1)) + 0.1 * rng.normal(size=120)
+    study = sw.analyze(frame, "y", interact="arm:dose", reference={"arm": "a"})
+    (pair,) = study.to_dict()["pairs"]
+    assert [row["estimate"] for row in pair["subgroups"]] == pytest.approx([0, 3, 0], abs=0.1)
+    assert study.predict(frame).prediction.to_numpy() == pytest.approx(frame.y, abs=0.5)
+
+
+def test_a_sign_that_the_data_contradict_is_reported():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "y"])
+    frame["y"] += frame.a - frame.b
+    text = " ".join(str(sw.analyze(frame, "y", signs={"a": "+", "b": "+"})).split())
+    assert "against the sign that you gave to 'b'." in text

@@ -160,7 +160,22 @@ def test_a_code_is_given_no_trend():
     ],
 )
 def test_words(effect, words):
-    curve = Curve("x", 0.0, np.linspace(0, 100, 5), np.array([effect], float), ["hinge"])
+    knots = np.linspace(0, 100, 5)
+    curve = Curve("x", 0.0, knots, np.array([effect], float), ["hinge"], below=knots / 100)
+    assert curve.words(np.ones(1)) == words
+
+
+@pytest.mark.parametrize(
+    ("effect", "below", "words"),
+    [
+        ([0, 1, 0, 0, 6], [0, 0.5, 0.97, 0.99, 1], "rises until 1, then falls"),
+        ([3, 0, 0, 3, 40], [0, 0.3, 0.6, 0.9, 1], "flat until 3, then rises"),
+        ([3, 0, 0, 3, 4], [0, 0.3, 0.6, 0.9, 1], "falls until 1, flat until 2, then rises"),
+    ],
+)
+def test_words_follow_the_rows_and_not_the_range(effect, below, words):
+    knots = np.array([0.0, 1, 2, 3, 20])
+    curve = Curve("x", 0.0, knots, np.array([effect], float), ["hinge"], np.array(below))
     assert curve.words(np.ones(1)) == words
 
 

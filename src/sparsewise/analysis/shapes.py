@@ -39,7 +39,19 @@ def with_requests(table: Table, options: Options) -> Table:
             raise ValueError(f"--sign {name!r} holds labels, which have no order; leave it out.")
         if any(name in pair for pair in interact):
             raise ValueError(f"{name!r} is in --interact, so --sign cannot hold it to one sign.")
+    for _, by in [] if sparse.issparse(table.X) else interact:
+        table = _with_subgroups(table, by)
     return replace(table, interact=interact, signs=signs)
+
+
+def _with_subgroups(table: Table, name: str) -> Table:
+    """A few doses or grades are subgroups, whose effects need not lie on a line."""
+    column = table.X[name]
+    if column.dtype == "category" or not 2 < column.nunique() <= FEW_CODES:
+        return table
+    table.notes.append(f"Took the {column.nunique()} values of {name!r} as subgroups.")
+    labels = column.map("{:.15g}".format).astype(object).astype("category")
+    return replace(table, X=table.X.assign(**{name: labels}))
 
 
 def search_beyond(

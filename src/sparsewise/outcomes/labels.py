@@ -20,9 +20,10 @@ from sparsewise.outcomes.leaks import gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, Scale, ranking
 from sparsewise.selection.scores import average_precision, ranks_of
 from sparsewise.tables.csv_output import Columns
-from sparsewise.tables.matching import check_known
+from sparsewise.tables.matching import check_known, level_key
 from sparsewise.tables.table import Place, Table
 
+PLAIN_YES = "1", "y", "yes"  # `level_key` makes 1 of true
 SUREST = 1e-15  # a chance whose log odds are still finite
 
 
@@ -134,6 +135,14 @@ class Labels(Outcome):
             pictures=(),
         )
 
+    @property
+    def responses(self) -> list[str]:
+        """A label is named with its value, as `sex=male` is, unless that just says yes."""
+        return [
+            target if level_key(yes) in (*PLAIN_YES, level_key(target)) else f"{target}={yes}"
+            for target, (_, yes) in zip(self.targets, self.answers, strict=True)
+        ]
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return expit(predictors)
 
@@ -148,14 +157,12 @@ class Labels(Outcome):
         return values if self.logistic else super().probabilities(values)
 
     def columns(self, values: np.ndarray) -> Columns:
-        kinds = {"prediction": self.predictions(values)}
+        names = [f"prediction_{target}" for target in self.targets]
+        columns: Columns = list(zip(names, self.predictions(values).T.tolist(), strict=True))
         if self.logistic:
-            kinds["probability"] = values
-        return [
-            (f"{kind}_{target}", column)
-            for kind, table in kinds.items()
-            for target, column in zip(self.targets, table.T.tolist(), strict=True)
-        ]
+            names = [f"probability_{label}" for label in self.responses]
+            columns += zip(names, values.T.tolist(), strict=True)
+        return columns
 
     def read_truth(self, read: Reader, place: Place) -> np.ndarray:
         needed = dict(zip(self.targets, self.answers, strict=True))
@@ -174,7 +181,7 @@ class Labels(Outcome):
         """The mean of the average precisions comes first, and then each label's own scores."""
         found: dict[str, Metric] = {}
         precisions = []
-        for k, target in enumerate(self.targets):
+        for k, target in enumerate(self.responses):
             signs = rows.truth[:, k]
             if not (cases := int(min((signs > 0).sum(), (signs < 0).sum()))):
                 continue

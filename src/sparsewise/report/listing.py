@@ -11,6 +11,7 @@ from sparsewise._text import aligned, visible
 
 SCREENFUL = 12  # rows that a laptop shows under the finding
 FEW_GROUPS = 10
+LONG, FEWEST_OF_A_GROUP = 200, 5  # rows of terms, beyond which a terminal gets only the first
 FLAG = re.compile(r"(?<!\S)(--[a-z][a-z0-9-]{1,20})")
 
 
@@ -79,7 +80,19 @@ class Listing(NamedTuple):
 
     def as_lines(self) -> list[str]:
         texts = [j for j in range(len(self.header)) if self.is_text(j)]
-        return [*filter(None, [self.heading]), *aligned([self.header, *self.rows], texts)]
+        rows = self.rows if len(self.rows) <= LONG or not self.plot else self._first_rows()
+        lines = [*filter(None, [self.heading]), *aligned([self.header, *rows], texts)]
+        if hidden := len(self.rows) - len(rows):
+            lines.append(f"  {hidden:,} more rows are in the JSON and the report.")
+        return lines
+
+    def _first_rows(self) -> list[list[str]]:
+        """Of each class or target alike."""
+        groups: dict[str, list[list[str]]] = {}
+        for row in self.rows:
+            groups.setdefault(row[0] if self.names > 1 else "", []).append(row)
+        most = max(LONG // 2 // len(groups), FEWEST_OF_A_GROUP)
+        return [row for rows in groups.values() for row in rows[:most]]
 
 
 def template(name: str, **functions: Callable[..., object]) -> jinja2.Template:

@@ -216,6 +216,8 @@ def _cells(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
         return [row.Index, *[""] * 4, *tests, "", "", "", ", ".join(notes)]
     if not np.isfinite(row.low):
         notes.append("no interval")
+    elif row.low < 0 < row.high and row.p_value < 0.04:  # beyond any rounding of 0.05
+        notes.append("interval too wide")
     label, *estimates, in_model = _figures(findings, intervals, row)
     size = decimal(intervals.level_sizes.get(row.variable, np.nan), 0)
     reference = intervals.inference._run.encoding.references.get(row.column)
@@ -281,10 +283,11 @@ def _mark(intervals: Intervals, row: Any) -> Mark | None:
 def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
     meanings = {
         "confirmed": (
-            f"its q is at most {fdr:g}, so about {fdr:.0%} of such findings may be false. A hollow "
-            "dot is not confirmed"
+            f"it is in the model and its q is at most {fdr:g}, so about {fdr:.0%} of such findings "
+            "may be false. A hollow dot is not confirmed"
         ),
         "adjusted for": "the estimates allow for it, and the model predicts without it",
+        "interval too wide": "it all but decides the outcome, so trust its p and not its interval",
         "in a pair": "the model has it only together with another column",
     }
     step = " (or for a step that follows the name)" if findings.words.ratio else ""

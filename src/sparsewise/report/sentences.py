@@ -80,8 +80,9 @@ def _of_estimates(findings: Findings, intervals: Intervals) -> str:
     phrases = [named[name][1] for name in order if name not in intervals.subgroups]
     if not phrases:
         return ""
-    ending = "." if findings.beats_null else "; no other variable could be told from chance."
-    return _goes_with(findings, phrases) + ending
+    if findings.beats_null or set(encoding.groups) <= set(findings.kept):
+        return f"{_goes_with(findings, phrases)}."
+    return f"{_goes_with(findings, phrases)}; no other variable could be told from chance."
 
 
 def _doubt(findings: Findings) -> str:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from sparsewise._numbers import brief
+from sparsewise.data.checks import SIGNS
 from sparsewise.data.names import counted, in_a_row, listed
 from sparsewise.report.findings import Findings
 from sparsewise.report.listing import Listing
@@ -17,6 +18,7 @@ from sparsewise.terms.curves import Curve
 from sparsewise.terms.pairs import Pair
 
 MUCH_OVERLAP = 0.1
+SEPARATED = 0.85  # of the held-out loss, explained
 
 
 def as_frame(findings: Findings) -> pd.DataFrame:
@@ -73,6 +75,7 @@ def caveats(findings: Findings) -> list[str]:
         _straight(findings),
         _shrinkage(findings),
         _kept(findings),
+        _signs(findings),
         _intervals(findings),
         _stability(findings),
         *findings.words.caveats,
@@ -165,6 +168,18 @@ def _kept(findings: Findings) -> str:
     )
 
 
+def _signs(findings: Findings) -> str:
+    """Where the tests, which leave every sign free, find the other one."""
+    if findings.intervals is None:
+        return ""
+    table = findings.intervals.inference.table
+    ways = {
+        name: SIGNS[sign] for name, sign in findings.options.signs.items() if name in table.index
+    }
+    wrong = [n for n, way in ways.items() if max(way * table.low[n], way * table.high[n]) < 0]
+    return f"The data point against the sign that you gave to {listed(wrong)}." if wrong else ""
+
+
 def _intervals(findings: Findings) -> str:
     if not findings.model.groups:
         return ""
@@ -178,7 +193,12 @@ def _intervals(findings: Findings) -> str:
         "only help to predict."
     ]
     if not _shows_estimates(findings):
-        return f"{sentences[0]} For estimates and intervals, give --intervals."
+        if findings.words.response != "target" and findings.choice.explained > SEPARATED:
+            sentences.append(
+                "The model all but separates the rows, so each variable adds little to the others, "
+                "and few can be confirmed."
+            )
+        return f"{' '.join(sentences)} For estimates and intervals, give --intervals."
     sentences.append(
         "Each estimate is free of shrinkage and allows for the other variables, with "
         f"{findings.errors}."

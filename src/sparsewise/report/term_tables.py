@@ -15,6 +15,7 @@ NOTES = {
     "for": "more of it makes the class or label more likely",
     "against": "more of it makes the class or label less likely",
     "confirmed": "it holds the false discovery rate, so it is seldom there by chance",
+    "column confirmed": "its levels are confirmed together, which says nothing sure of this one",
     "helps to predict": "it is in the model, but the evidence that it matters is not enough",
     "kept": "you asked for it, and it is in every model",
     "stable": "it was selected from most random halves of the rows",
@@ -103,7 +104,8 @@ def _standing(findings: Findings, k: int, effect: Effect) -> list[str]:
     if findings.words.response != "target" and not effect.is_shape:
         notes.append("for" if effect.coefficient > 0 else "against")
     if name in findings.by_response[k].confirmed_groups:
-        notes.append("confirmed")
+        levels = findings.model.encoding.columns.get(name) or []
+        notes.append("column confirmed" if len(levels) > 2 else "confirmed")
     elif findings.tests and name not in findings.kept:
         notes.append("helps to predict")
     return notes

@@ -22,7 +22,10 @@ def are_labels(cells: Cells, roles: Roles, reading: Reading) -> bool:
 
 
 def coded_labels(targets: dict[str, np.ndarray]) -> tuple[np.ndarray, list[list[str]]]:
-    """(rows, labels) of 0, 1 and NaN, and each label's two values. Yes sorts last."""
+    """(rows, labels) of 0, 1 and NaN, and each label's no and yes.
+
+    Yes is the value that is named like its column, or else the one that sorts last.
+    """
     columns, answers = [], []
     for target, column in targets.items():
         known = ~is_missing(column)
@@ -33,6 +36,8 @@ def coded_labels(targets: dict[str, np.ndarray]) -> tuple[np.ndarray, list[list[
                 "cell means no, write so in it; otherwise leave that target out."
             )
         values.sort(key=level_key if column.dtype == object else None)
+        if column.dtype == object and level_key(values[0]) == level_key(target):
+            values.reverse()
         columns.append(np.where(known, column == values[1], np.nan))
         answers.append([value if isinstance(value, str) else f"{value:.15g}" for value in values])
     return np.column_stack(columns), answers

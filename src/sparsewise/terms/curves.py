@@ -6,6 +6,7 @@ the outer two. So hinges, ramps and steps are all of one form, and so is any sum
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Self
 
@@ -35,7 +36,8 @@ LEAST_STRETCH = 0.08  # of the rows, between such a quantile and a corner
 # For the words, as shares of the curve's height or width.
 SLIGHT_SLOPE = 0.25
 SLIGHT_CHANGE = 0.12
-SHORT = 0.12
+SHORT = 0.12  # or of the rows
+BULK = 0.04  # of the rows at each end, whose knots the words leave out
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Curve(Term):
     knots: np.ndarray  # rising, in the column's units
     values: np.ndarray  # (variables, knots); each variable averages 0 over the training rows
     kinds: list[str]  # of each variable: "line", "hinge", "ramp", "step", "curve" or "point"
+    below: np.ndarray  # for each knot, about what share of the rows lies below it
     is_code: bool = False  # whether the knots are all the column's values, which may be labels
 
     @classmethod
@@ -71,7 +74,8 @@ class Curve(Term):
         values = np.vstack(list(parts.values()))
         values -= (values @ hats(grid, x).mean(axis=0))[:, None]
         kinds = [kind for kind, part in parts.items() for _ in part]
-        return cls(name, None if np.isnan(fill) else fill, grid, values, kinds, is_code)
+        below = _shares_below(ordered, grid).round(2)
+        return cls(name, None if np.isnan(fill) else fill, grid, values, kinds, below, is_code)
 
     def with_variables(self, places: np.ndarray) -> Self:
         kinds = [self.kinds[k] for k in places.tolist()]
@@ -99,17 +103,14 @@ class Curve(Term):
         ordered = np.sort(frame.iloc[:, 0].dropna().to_numpy())
         knots = np.unique(np.concatenate([self.corners(own)[0] for own in np.eye(len(self.kinds))]))
 
-        def shares(points: np.ndarray) -> np.ndarray:
-            return (ordered.searchsorted(points) + ordered.searchsorted(points, "right")) / (
-                2 * len(ordered)
-            )
-
+        shares = partial(_shares_below, ordered)
         for quantile in BAND_QUANTILES:
             knot = self.knots[[np.abs(shares(self.knots) - quantile).argmin()]]
             if np.abs(shares(knots) - shares(knot)).min() > LEAST_STRETCH:
                 knots = np.union1d(knots, knot)
         values = np.delete(np.eye(len(knots)), np.abs(shares(knots) - 0.5).argmin(), axis=0)
-        return replace(self, knots=knots, values=values, kinds=["point"] * len(values))
+        kinds = ["point"] * len(values)
+        return replace(self, knots=knots, values=values, kinds=kinds, below=shares(knots))
 
     @property
     def is_point(self) -> np.ndarray:
@@ -171,12 +172,17 @@ class Curve(Term):
 
     def words(self, coef: np.ndarray) -> str:
         """The shape, as in "rises until 45, then flat"."""
-        x, effect = self.corners(coef)
+        x, effect, below = self.knots, coef @ self.values, self.below
         if not np.ptp(effect):
             return "flat"
-        if self.is_stepped:
+        if self.is_stepped and (len(x) <= FEW_CODES or _has_spike(effect)):
             return _by_value(x, effect)
-        return _in_stretches(x, effect)
+        # A steep end that holds a handful of rows would make all the rest seem flat.
+        first, last = np.searchsorted(below, [BULK, 1 - BULK])
+        bulk = slice(max(first - 1, 0), last + 1)
+        if np.ptp(effect[bulk]) > SLIGHT_CHANGE * np.ptp(effect):
+            x, effect, below = x[bulk], effect[bulk], below[bulk]
+        return _in_stretches(x, effect, np.diff(below))
 
     @property
     def is_stepped(self) -> bool:
@@ -211,6 +217,8 @@ class Curve(Term):
             raise ValueError("expected a value of each variable at each knot")
         if not np.isfinite(self.values).all():
             raise ValueError("expected finite values")
+        if self.below.shape != self.knots.shape or not (np.diff(self.below) >= 0).all():
+            raise ValueError("expected a share of the rows below each knot")
 
 
 def check_knots(knots: np.ndarray) -> None:
@@ -278,18 +286,33 @@ def hats(knots: np.ndarray, x: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _shares_below(ordered: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Of sorted values. Those that equal a point count half."""
+    ranks = ordered.searchsorted(points) + ordered.searchsorted(points, "right")
+    return ranks / (2 * len(ordered))
+
+
+def _has_spike(effect: np.ndarray) -> bool:
+    """Whether one value stands out from both of its neighbours, as no amount's would."""
+    rises = np.diff(effect)
+    large = np.where(np.abs(rises) > SLIGHT_CHANGE * np.ptp(effect), rises, 0.0)
+    return bool((large[1:] * large[:-1] < 0).any())
+
+
 def _by_value(x: np.ndarray, effect: np.ndarray) -> str:
     def near(level: float) -> str:
-        values = x[np.abs(effect - level) <= SLIGHT_CHANGE * np.ptp(effect)]
-        named = [f"{value:.0f}" for value in values]
-        if len(named) > 4:
-            return f"{', '.join(named[:3])} and {len(named) - 3} others"
-        return in_a_row(named)
+        distances = np.abs(effect - level)
+        values = x[distances <= SLIGHT_CHANGE * np.ptp(effect)]
+        if len(values) <= 4:
+            return in_a_row([f"{value:.0f}" for value in values])
+        nearest = np.sort(x[np.argsort(distances, kind="stable")[:3]])
+        return in_a_row([*(f"{value:.0f}" for value in nearest), f"{len(values) - 3} others"])
 
     return f"differs by value: highest at {near(effect.max())}; lowest at {near(effect.min())}"
 
 
-def _in_stretches(x: np.ndarray, effect: np.ndarray) -> str:
+def _in_stretches(x: np.ndarray, effect: np.ndarray, shares: np.ndarray) -> str:
+    """`shares` are those of the rows between each point and the next."""
     widths = np.diff(x) / np.ptp(x)
     changes = np.diff(effect) / np.ptp(effect)
     signs = np.sign(changes)
@@ -299,7 +322,11 @@ def _in_stretches(x: np.ndarray, effect: np.ndarray) -> str:
     for _, run in _runs(signs.copy()):
         if abs(changes[run].sum()) < SLIGHT_CHANGE:
             signs[run] = 0
-    runs = [(sign, run) for sign, run in _runs(signs) if sign or widths[run].sum() >= SHORT]
+    runs = [
+        (sign, run)
+        for sign, run in _runs(signs)
+        if sign or max(widths[run].sum(), shares[run].sum()) >= SHORT
+    ]
     # Leaving out a short pause may join two stretches of one direction.
     ends = [(sign, list(same)[-1][1][-1] + 1) for sign, same in groupby(runs, lambda run: run[0])]
     verbs = {1: "rises", 0: "flat", -1: "falls"}

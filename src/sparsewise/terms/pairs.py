@@ -219,6 +219,8 @@ class Pair(Term):
 
     def words(self, coef: np.ndarray) -> str:
         """As in "the slope of age rises with dose"."""
+        if self.always:  # only its test can say whether there is anything to describe
+            return "in the model because it was asked for"
         effect = np.tensordot(coef, self.tables, 1)
         order = [1, 0] if isinstance(self.sides[0], Categories) else [0, 1]
         first, second = (self.sides[k] for k in order)
