@@ -130,7 +130,7 @@ def survival() -> None:
 def growth() -> None:
     """Ten columns bend, ten are straight, and two pairs act together."""
     header("Target", "Rows of 50 columns", "CPU time", "Peak memory, over the table's")
-    for n in (10_000, 30_000, 100_000):
+    for n in (10_000, 100_000):
         rng = np.random.default_rng(0)
         X = rng.normal(size=(n, 50))
         mean = np.sin(2 * X[:, :5]).sum(1) + np.abs(X[:, 5:10]).sum(1) - 4 + X[:, 10:20].sum(1) / 3
