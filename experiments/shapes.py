@@ -58,13 +58,13 @@ def rates(outcome: str, seed: int) -> dict[str, bool]:
     }
 
 
-def bands(outcome: str, rows: int, seed: int) -> dict[str, float]:
+def bands(outcome: str, seed: int) -> dict[str, float]:
     """Three curves, a line and a pair matter."""
 
     def mean(X: pd.DataFrame) -> pd.Series:
         return sum(curve(X[name]) for name, curve in CURVES.items()) + X.x3 / 2 + X.x4 * X.x7 / 2
 
-    record = analyzed(outcome, rows, seed, mean)
+    record = analyzed(outcome, 800, seed, mean)
     covered = []
     for name, curve in CURVES.items():
         if band := record["curves"].get(name, {}).get("band"):
@@ -98,19 +98,16 @@ def summarized(draws: list[dict[str, Any]]) -> dict[str, Any]:
 
 def run(options: Namespace) -> dict[str, Table]:
     outcomes = OUTCOMES[:1] if options.quick else OUTCOMES
-    many, few = (range(2), range(2)) if options.quick else (range(60), range(15))
+    many, few = (range(2), range(2)) if options.quick else (range(40), range(20))
+    studies: dict[str, tuple[Callable[[str, int], dict[str, Any]], range]] = {
+        "bands": (bands, few),
+        "rates": (rates, many),
+        "subgroups": (subgroups, many),
+    }
     with warnings.catch_warnings(action="ignore"):
-        result = {
-            "rates": {kind: summarized([rates(kind, k) for k in many]) for kind in outcomes},
-            "bands": {
-                f"{kind}, {rows} rows": summarized([bands(kind, rows, k) for k in few])
-                for kind in outcomes
-                for rows in ([400] if options.quick else [400, 1500])
-            },
-            "subgroups": {
-                kind: summarized([subgroups(kind, k) for k in many]) for kind in outcomes
-            },
+        return {
+            name: show(
+                name, {kind: summarized([work(kind, k) for k in seeds]) for kind in outcomes}
+            )
+            for name, (work, seeds) in studies.items()
         }
-    for name, table in result.items():
-        show(name, table)
-    return result

@@ -35,8 +35,8 @@ from sparsewise.terms.pairs import Pair
 from sparsewise.terms.shapes import has_shapes, summed
 
 FEWEST_FREE_ROWS = 10  # a smaller level of a kept column too often has only one outcome
-# Curves can undo any link, and then tie with the family in which the lines are straight. The squared
-# error of a long tail is noisy, so they must win by this factor.
+# Curves can undo any link, and then tie with the family in which the lines are straight. The
+# squared error of a long tail is noisy, so they must win by this factor.
 HANDICAP = 1.1
 PER_VARIABLE = ("penalty_factor", "signs", "feature_groups")  # of an estimator's settings
 

@@ -133,9 +133,10 @@ def _draw_curves(parts: Parts, name: str, limits: tuple[float, float], ax: Axes)
         line = ":" if own[name].get("by_value") else "-"
         ax.plot(x, effect, line, color=colour, marker=marker, markersize=3, label=label)
         if band := own[name].get("band"):
-            low, high = np.array([band["low"], band["high"]]) + np.interp(
-                band["reference"], x, effect
-            )
+            # It is for differences, so it is moved to the curve's own average.
+            rows = parts.percentiles[name]
+            gaps = np.interp(rows, x, effect) - np.interp(rows, band["x"], band["estimate"])
+            low, high = np.array([band["low"], band["high"]]) + gaps.mean()
             ax.fill_between(band["x"], low, high, color=colour, alpha=0.15, linewidth=0)
     _dress(ax, name, "effect")
     if "" not in parts.curves:
