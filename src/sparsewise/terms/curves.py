@@ -6,7 +6,6 @@ the outer two. So hinges, ramps and steps are all of one form, and so is any sum
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from typing import Self
 
@@ -29,9 +28,7 @@ FEW_CODES = 5  # so few are always described one by one
 
 TESTS_OF_A_CURVE = 4  # a column's hinges are so alike that they count as about this many tests
 
-# The points of a band: the model's corners, and these quantiles, which spare it their luck.
-BAND_QUANTILES = (0.25, 0.5, 0.75)
-LEAST_STRETCH = 0.08  # of the rows, between such a quantile and a corner
+ROWS_PER_STRETCH = 20  # between the points of a band, which a small table has fewer of
 
 # For the words, as shares of the curve's height or width.
 SLIGHT_SLOPE = 0.25
@@ -101,16 +98,15 @@ class Curve(Term):
         if self.is_straight:
             return replace(self, values=self.knots[None], kinds=["line"])
         ordered = np.sort(frame.iloc[:, 0].dropna().to_numpy())
-        knots = np.unique(np.concatenate([self.corners(own)[0] for own in np.eye(len(self.kinds))]))
-
-        shares = partial(_shares_below, ordered)
-        for quantile in BAND_QUANTILES:
-            knot = self.knots[[np.abs(shares(self.knots) - quantile).argmin()]]
-            if np.abs(shares(knots) - shares(knot)).min() > LEAST_STRETCH:
-                knots = np.union1d(knots, knot)
-        values = np.delete(np.eye(len(knots)), np.abs(shares(knots) - 0.5).argmin(), axis=0)
+        # At the model's own corners, which follow the noise, the intervals would be too narrow.
+        knots = self.knots
+        while len(knots) > max(len(ordered) / ROWS_PER_STRETCH, 5) and not self.is_stepped:
+            knots = np.union1d(knots[::2], knots[-1:])
+        middle = np.abs(knots - np.median(ordered)).argmin()
+        values = np.delete(np.eye(len(knots)), middle, axis=0)
         kinds = ["point"] * len(values)
-        return replace(self, knots=knots, values=values, kinds=kinds, below=shares(knots))
+        below = _shares_below(ordered, knots)
+        return replace(self, knots=knots, values=values, kinds=kinds, below=below)
 
     @property
     def is_point(self) -> np.ndarray:
