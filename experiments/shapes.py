@@ -98,7 +98,7 @@ def summarized(draws: list[dict[str, Any]]) -> dict[str, Any]:
 
 def run(options: Namespace) -> dict[str, Table]:
     outcomes = OUTCOMES[:1] if options.quick else OUTCOMES
-    many, few = (range(2), range(2)) if options.quick else (range(40), range(20))
+    many, few = (range(2), range(2)) if options.quick else (range(40), range(15))
     studies: dict[str, tuple[Callable[[str, int], dict[str, Any]], range]] = {
         "bands": (bands, few),
         "rates": (rates, many),

@@ -14,13 +14,14 @@ from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
 from sparsewise.inference.classes import infer_each
-from sparsewise.inference.reporting import Question, has_test, infer_moments
+from sparsewise.inference.reporting import NoIntervalsError, Question, has_test, infer_moments
 from sparsewise.inference.result import Inference
 from sparsewise.outcomes.base import Fit, Outcome
 from sparsewise.report.findings import Intervals
 from sparsewise.tables.matching import level_key
 from sparsewise.tables.table import Table
 from sparsewise.terms.base import Variable
+from sparsewise.terms.curves import Curve
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.pairs import Pair
 
@@ -68,19 +69,28 @@ def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> l
         for pair in encoding.terms_of(Pair)
         if pair.always
     }
+    bands = _bands(encoding, fit, outcome)
     return [
-        _described(inference, data, fit, {name: each[k] for name, each in subgroups.items()})
+        _described(inference, data, fit, {name: of[k] for name, of in subgroups.items()}, bands[k])
         for k, inference in enumerate(_inferred(data, encoding, fit, outcome))
     ]
 
 
-def _inferred(data: Dataset, encoding: Encoding, fit: Fit, outcome: Outcome) -> list[Inference]:
+def _inferred(
+    data: Dataset, encoding: Encoding, fit: Fit, outcome: Outcome, also_kept: Sequence[str] = ()
+) -> list[Inference]:
     questions = dict(zip(outcome.responses, outcome.tested(data, fit.table), strict=True))
-    return infer_each(questions, encoding, _question(fit, encoding))
+    question = _question(fit, encoding)
+    kept = list(dict.fromkeys([*question.kept, *also_kept]))
+    return infer_each(questions, encoding, question._replace(kept=kept))
 
 
 def _described(
-    inference: Inference, data: Dataset, fit: Fit, subgroups: dict[str, pd.DataFrame]
+    inference: Inference,
+    data: Dataset,
+    fit: Fit,
+    subgroups: dict[str, pd.DataFrame],
+    bands: Inference | None,
 ) -> Intervals:
     table, encoding = fit.table, inference._run.encoding
     rows = inference._run.rows
@@ -94,12 +104,27 @@ def _described(
     # A pair is centred, so that a kept column's own estimate is its average effect.
     adjusted = [name for name in adjusted if name in encoding.columns]
     products = _products_with_kept(data.X, rows, encoding, table.kept, adjusted)
-    return Intervals(inference, len(rows), sizes, products, subgroups)
+    return Intervals(inference, len(rows), sizes, products, subgroups, bands)
 
 
 def _in_terms_of(encoding: Encoding, fit: Fit) -> Dataset:
     encoded = encoding.encode(fit.table.X)
     return replace(fit.data, X=encoded.X, gaps=encoded.gaps)
+
+
+def _bands(encoding: Encoding, fit: Fit, outcome: Outcome) -> Sequence[Inference | None]:
+    """From a fit of their own, so that their many points cost the other estimates nothing."""
+    curves = [each.for_band(fit.table.column(each.name)) for each in fit.encoding.terms_of(Curve)]
+    none = [None] * len(fit.coef)
+    if not curves or (len(fit.coef) > 1 and not fit.options.intervals):
+        return none
+    others = [term for term in encoding.terms if not isinstance(term, Curve)]
+    finer = Encoding(encoding.names, [*others, *curves])
+    kept = [curve.name for curve in curves]
+    try:
+        return _inferred(_in_terms_of(finer, fit), finer, fit, outcome, kept)
+    except NoIntervalsError:
+        return none
 
 
 def _subgroups(pair: Pair, encoding: Encoding, fit: Fit, outcome: Outcome) -> list[pd.DataFrame]:

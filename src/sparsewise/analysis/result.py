@@ -101,8 +101,8 @@ class Analysis:
         With intervals it has the columns of `Inference.table` too, and any ratios with their ends.
         Each level is then set against its column's `reference`. For a panel it is `markers_`.
 
-        A curve or a pair has one row, with its test as a whole and no coefficient. Rows such as
-        `age=30 vs 50` follow a curve's, and the effects in any subgroups come last.
+        A curve or a pair has one row, with its test as a whole and no coefficient. The effects in
+        any subgroups come last.
         """
         return as_frame(self._findings)
 

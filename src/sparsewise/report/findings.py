@@ -132,6 +132,7 @@ class Intervals(NamedTuple):
     level_sizes: dict[Variable, int]  # in those rows
     products: list[str]  # the columns that were adjusted for, and are a product with a kept one
     subgroups: Mapping[str, pd.DataFrame] = {}  # by pair that was asked for, each effect in each
+    bands: Inference | None = None  # with a variable for each point of each curve
 
 
 class Effect(NamedTuple):

@@ -20,7 +20,6 @@ from sparsewise.report.term_tables import (
 )
 from sparsewise.terms.base import Variable
 from sparsewise.terms.curves import Curve
-from sparsewise.terms.pairs import Pair
 from sparsewise.terms.shapes import Shape
 
 SMALL_MODEL = 20  # terms, which a reader can take in, and a paper would print in full
@@ -47,9 +46,6 @@ def published_frame(findings: Findings) -> pd.DataFrame:
 def _frame(findings: Findings, intervals: Intervals) -> pd.DataFrame:
     """The effects in any subgroups come last."""
     frame = published_rows(findings, intervals)
-    # The products that a pair is tested by mean nothing one by one.
-    pairs = [pair.name for pair in findings.model.encoding.terms_of(Pair)]
-    frame = frame[~(frame.column.isin(pairs) & frame.column.duplicated())]
     frame = frame.drop(columns=WORKING_COLUMNS)
     if not intervals.subgroups:
         return frame
@@ -118,7 +114,7 @@ def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
             frame.loc[is_first & (frame.column == name), "stability"] = whole.frequency
     frame = frame.join(with_ratios(inference.table.iloc[places], findings.words.ratio))
     levels = np.where(frame.column.isin(findings.kept), 1 - inference.level, inference.fdr)
-    return frame.assign(
+    frame = frame.assign(
         # A column's gaps are tested apart from its slope, and only one of the two need pass.
         confirmed=frame.column.isin(findings.confirmed_groups) & (frame.q_value <= levels),
         position=positions,
@@ -127,6 +123,7 @@ def published_rows(findings: Findings, intervals: Intervals) -> pd.DataFrame:
         in_model=np.array([bool(model.get(each)) for each in variables], bool) & is_term,
         is_shape=is_shape,
     )
+    return frame[is_first | ~is_shape]  # the variables that a shape is tested by mean nothing alone
 
 
 def published_listing(findings: Findings) -> Listing:
@@ -154,7 +151,6 @@ def published_listing(findings: Findings) -> Listing:
 
 def _listing(findings: Findings, intervals: Intervals) -> Listing:
     whole, name = published_rows(findings, intervals), findings.words.ratio
-    whole = whole[~whole.column.where(whole.is_shape).duplicated() | ~whole.is_shape]
     frame = _without_many_levels(whole, findings.kept)
     joint = frame.column[(frame.position < 0) & ~frame.is_shape]
     frame = frame.assign(has_joint_test=frame.column.isin(joint))

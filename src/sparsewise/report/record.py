@@ -8,6 +8,7 @@ import numpy as np
 from sparsewise.report.findings import Effect, Findings, Intervals
 from sparsewise.report.published import with_ratios
 from sparsewise.report.shapes import curves_of, pairs_of
+from sparsewise.terms.shapes import Shape
 
 LEAST_REPORTED_FREQUENCY = 0.1
 
@@ -91,9 +92,12 @@ def _columns(findings: Findings, effects: list[Effect]) -> list[str]:
 
 
 def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
-    """Terms that were not tested are left out."""
+    """Terms that were not tested are left out, and a shape has only its test as a whole."""
     inference = intervals.inference
     table = with_ratios(inference.table, "ratio" if findings.words.ratio else None)
+    encoding = inference._run.encoding
+    shapes = [term for term in encoding.terms if isinstance(term, Shape) and len(term.groups) > 1]
+    table = table.drop([str(each) for term in shapes for each in term.variables], errors="ignore")
     table = table[table.low.notna() | (table.p_value < 1)]
     return {
         "selected": findings.columns_of(inference.selected),

@@ -53,9 +53,8 @@ def pairs_of(findings: Findings) -> list[dict[str, Any]]:
 
 def band_of(findings: Findings, name: str) -> dict[str, Any] | None:
     """Pointwise intervals for a curve's effect at some points, less its effect at `reference`."""
-    if findings.intervals is None:
+    if findings.intervals is None or (inference := findings.intervals.bands) is None:
         return None
-    inference = findings.intervals.inference
     (curve,) = (each for each in inference._run.encoding.terms_of(Curve) if each.name == name)
     run = inference._run
     positions = [run.encoding.variables.index(variable) for variable in curve.variables]

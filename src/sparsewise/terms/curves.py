@@ -94,23 +94,31 @@ class Curve(Term):
         return np.abs(np.diff(slopes)) > 1e-6 * np.abs(slopes).max()
 
     def for_contrasts(self, frame: pd.DataFrame, references: Mapping[str, str]) -> Self:
-        """A variable for each of a few points: the effect there, less that at the middle one."""
-        if self.is_straight:
-            return replace(self, values=self.knots[None], kinds=["line"])
-        ordered = np.sort(frame.iloc[:, 0].dropna().to_numpy())
-        # At the model's own corners, which follow the noise, the intervals would be too narrow.
+        """For its test as a whole: the model's corners, which spend few degrees of freedom."""
+        corners = [self.corners(own)[0] for own in np.eye(len(self.kinds))]
+        return self._at(np.unique(np.concatenate(corners)), frame.iloc[:, 0])
+
+    def for_band(self, column: pd.Series) -> Self:
+        """At knots that owe nothing to the outcome. At the corners, a band would be too narrow."""
         knots = self.knots
-        while len(knots) > max(len(ordered) / ROWS_PER_STRETCH, 5) and not self.is_stepped:
-            knots = np.union1d(knots[::2], knots[-1:])
-        middle = np.abs(knots - np.median(ordered)).argmin()
-        values = np.delete(np.eye(len(knots)), middle, axis=0)
-        kinds = ["point"] * len(values)
-        below = _shares_below(ordered, knots)
-        return replace(self, knots=knots, values=values, kinds=kinds, below=below)
+        if not self.is_stepped:
+            ordered = np.sort(column.dropna().to_numpy())
+            knots = knots_of(ordered, QUANTILES)
+            while len(knots) > max(len(ordered) / ROWS_PER_STRETCH, 5):
+                knots = np.union1d(knots[::2], knots[-1:])
+        return self._at(knots, column)
+
+    def _at(self, knots: np.ndarray, column: pd.Series) -> Self:
+        """A variable for the effect at each knot, less that at the middle one; or for one slope."""
+        if self.is_straight or len(knots) == 2:
+            return replace(self, values=self.knots[None], kinds=["line"])
+        values = np.delete(np.eye(len(knots)), np.abs(knots - column.median()).argmin(), axis=0)
+        below = _shares_below(np.sort(column.dropna().to_numpy()), knots)
+        return replace(self, knots=knots, values=values, kinds=["point"] * len(values), below=below)
 
     @property
     def is_point(self) -> np.ndarray:
-        """After `for_contrasts`, a mask of the knots that have a variable: all but one."""
+        """After `for_band`, a mask of the knots that have a variable: all but one."""
         return np.asarray(self.values.any(axis=0))
 
     def tries(self, n_columns: int) -> float:
