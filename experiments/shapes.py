@@ -23,7 +23,7 @@ CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def analyzed(
     outcome: str, rows: int, seed: int, mean: Callable[[pd.DataFrame], Any], **options: Any
 ) -> dict[str, Any]:
-    """Neighbouring columns have a correlation of 0.3, and `arm` and `sex` are coin tosses."""
+    """Neighbouring columns have a correlation of 0.3, and two more are coin tosses."""
     rng = np.random.default_rng([seed, rows, OUTCOMES.index(outcome)])
     X = rng.normal(size=(rows, COLUMNS + 1))
     frame = pd.DataFrame(0.95 * X[:, 1:] + 0.32 * X[:, :-1]).add_prefix("x")
@@ -80,29 +80,16 @@ def bands(outcome: str, seed: int) -> dict[str, float]:
     }
 
 
-def subgroups(outcome: str, seed: int) -> dict[str, float]:
-    """The arm has one effect in both sexes, beside a curve."""
-    record = analyzed(
-        outcome, 300, seed, lambda X: 0.5 * X.arm + 0.5 * X.sex + X.x0.abs(), interact="arm:sex"
-    )
-    (pair,) = (pair for pair in record["pairs"] if "subgroups" in pair)
-    return {
-        "false differences": pair["p_value"] <= 0.05,
-        "coverage": np.mean([each["low"] <= 0.5 <= each["high"] for each in pair["subgroups"]]),
-    }
-
-
 def summarized(draws: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: estimate(own.dropna().astype(float)) for name, own in pd.DataFrame(draws).items()}
 
 
 def run(options: Namespace) -> dict[str, Table]:
     outcomes = OUTCOMES[:1] if options.quick else OUTCOMES
-    many, few = (range(2), range(2)) if options.quick else (range(40), range(15))
+    many, few = (range(2), range(2)) if options.quick else (range(20), range(15))
     studies: dict[str, tuple[Callable[[str, int], dict[str, Any]], range]] = {
         "bands": (bands, few),
         "rates": (rates, many),
-        "subgroups": (subgroups, many),
     }
     with warnings.catch_warnings(action="ignore"):
         return {
