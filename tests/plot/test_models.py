@@ -71,7 +71,8 @@ def test_long_names_that_differ_only_in_the_middle_are_told_apart(ax):
     assert max(map(len, shown)) <= 28
 
 
-@pytest.mark.parametrize("name", sw.plot.__all__)
+# `curves` takes a whole figure, and not axes.
+@pytest.mark.parametrize("name", [name for name in sw.plot.__all__ if name != "curves"])
 def test_labels_stay_in_a_figure_that_has_no_layout_engine(name, lasso, markers, selector, panel):
     models = {"path": lasso, "stability": selector, "dotplot": panel, "panel_curve": panel}
     model = models.get(name, markers)
