@@ -48,7 +48,7 @@ def noise_passes(setting: str, seed: int) -> bool:
         spread = rng.gamma(0.5, 2, ROWS) if setting == "overdispersed" else 1
         data = Dataset(X, rng.poisson(np.exp(logs) * spread), weights, offset=logs)
         constant = np.log(data.y.sum() / np.exp(logs).sum())
-        residuals = pearson_residuals(POISSON, data, np.full(ROWS, constant))
+        residuals = pearson_residuals(POISSON, data.y, logs + constant)
     p_value = permutation_p_value(
         data, residuals[:, None], np.zeros(COLUMNS, bool), False, seed
     ).p_value

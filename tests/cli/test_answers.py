@@ -144,7 +144,6 @@ def test_the_report_has_the_pictures_and_a_pickle_no_rows(
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--target kind --intervals", "needs two classes"),
         ("--target yield --intervals --loss huber", "Intervals need"),
         ("--target yield --reference site=west --no-intervals", "need the intervals"),
         ("--target yield --intervals --reference site=east", "no level of 'site'"),

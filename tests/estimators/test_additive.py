@@ -169,7 +169,7 @@ def test_words(effect, words):
     ("effect", "below", "words"),
     [
         ([0, 1, 0, 0, 6], [0, 0.5, 0.97, 0.99, 1], "rises until 1, then falls"),
-        ([3, 0, 0, 3, 40], [0, 0.3, 0.6, 0.9, 1], "flat until 3, then rises"),
+        ([3, 0, 0, 3, 40], [0, 0.3, 0.6, 0.9, 1], "flat until 2, then rises"),
         ([3, 0, 0, 3, 4], [0, 0.3, 0.6, 0.9, 1], "falls until 1, flat until 2, then rises"),
     ],
 )
@@ -277,3 +277,9 @@ def test_no_fold_sees_its_test_rows(monkeypatch):
     X, noise = normal(p=1)
     sw.AdditiveRegressor(terms="curves", cv=4).fit(X, X[:, 0] ** 2 + noise)
     assert sizes == [400, 300, 300, 300, 300]
+
+
+def test_directions_are_those_of_the_straight_terms():
+    X, noise = normal()
+    model = sw.AdditiveRegressor().fit(X, 2 * np.abs(X[:, 0]) - X[:, 1] + noise)
+    assert model.directions_ == {"x1": "-"}

@@ -153,10 +153,9 @@ def test_several_targets_slide_along_their_own_model_in_their_own_units(reader):
 
 
 def test_a_second_pass_is_reported_and_is_made_for_the_neighbours_too(reader):
-    codes = np.arange(160) % 4
-    X = np.random.default_rng(0).normal(size=(160, 40)) + (np.arange(40) // 3 == codes[:, None])
-    X = pd.DataFrame(X).add_prefix("gene")
-    study = sw.analyze(X.assign(kind=np.array(list("abcd"))[codes]), "kind", holdout=False, folds=3)
+    X, codes, _ = sw.datasets.make_nonoverlap_classes(400, n_classes=4, random_state=0)
+    table = pd.DataFrame(X).add_prefix("gene").assign(kind=np.array(list("abcd"))[codes])
+    study = sw.analyze(table, "kind", holdout=False, folds=3, terms="linear")
     assert study._findings.choice.reassigned
     assert "Bayes factors" in study.to_dict()["methods"]
     reader.explore(study)

@@ -96,6 +96,16 @@ class AdditiveModel(L1Model):
         responses = self._responses()
         return tables[0] if responses is None else dict(zip(responses, tables, strict=True))
 
+    def _directions_of(self, coef: np.ndarray) -> dict[str, str]:
+        """Of the straight terms, since a shape has no one direction."""
+        shaped = {each for term, _ in shapes_of(self.encoding_, coef) for each in term.variables}
+        variables, labels = self.encoding_.variables, self.encoding_.labels
+        return {
+            labels[j]: "+" if coef[j] > 0 else "-"
+            for j in np.flatnonzero(coef)
+            if variables[j] not in shaped
+        }
+
     def _by_response(self, describe: Callable[[np.ndarray], Part]) -> Part | dict[Any, Part]:
         check_is_fitted(self)
         parts = list(map(describe, np.atleast_2d(self.coef_)))

@@ -85,16 +85,16 @@ class SparseLinearModel(BaseEstimator):
         It is a dict by variable, or like `selected_` one for each class or output. A level of a
         categorical column is a variable of its own.
         """
-        names = self._variable_names
-        lists = [
-            {
-                f"x{j}" if names is None else str(names[j]): "+" if row[j] > 0 else "-"
-                for j in np.flatnonzero(row).tolist()
-            }
-            for row in np.atleast_2d(self.support_ * self.coef_)
-        ]
+        lists = list(map(self._directions_of, np.atleast_2d(self.coef_)))
         responses = self._responses()
         return lists[0] if responses is None else dict(zip(responses, lists, strict=True))
+
+    def _directions_of(self, coef: np.ndarray) -> dict[str, str]:
+        names = self._variable_names
+        return {
+            f"x{j}" if names is None else str(names[j]): "+" if coef[j] > 0 else "-"
+            for j in np.flatnonzero(coef).tolist()
+        }
 
     def _responses(self) -> list[Any] | None:
         """The name of each row of `coef_`, or None if there is a single list of variables."""
