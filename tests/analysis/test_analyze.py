@@ -71,10 +71,10 @@ def test_the_keywords_are_the_flags():
     ],
 )
 def test_a_file_any_frame_and_the_command_agree(run, file, target, options, flags):
-    arguments = "fit", file, "--target", target, *flags.split()
+    arguments = "fit", file, "--target", target, "--folds", 2, *flags.split()
     expected, text = json.loads(run(*arguments, "--json")), run(*arguments)
     for data in (str(file), FRAME, pl.from_pandas(FRAME), pa.Table.from_pandas(FRAME)):
-        analysis = sw.analyze(data, target, **options)
+        analysis = sw.analyze(data, target, folds=2, **options)
         assert analysis.to_dict() | {"provenance": None} == expected | {"provenance": None}
         assert (analysis.selected, analysis.notes) == (expected["selected"], expected["notes"])
         assert f"{analysis}\n" == text

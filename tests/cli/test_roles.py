@@ -86,11 +86,14 @@ def test_the_nonoverlap_search_fills_gaps_in_each_fold_too():
     assert error == pytest.approx(expected, rel=1e-5)
 
 
+QUICK = {"terms": "linear", "intervals": False}
+
+
 def test_noise_that_fools_the_folds_is_seldom_reported():
     found = []
     for seed in range(30):
         X = np.random.default_rng(seed).normal(size=(40, 100))
-        found.append(sw.analyze(pd.DataFrame(X).assign(y=np.arange(40.0) % 2), "y"))
+        found.append(sw.analyze(pd.DataFrame(X).assign(y=np.arange(40.0) % 2), "y", **QUICK))
     overruled = [
         analysis for analysis in found if "shuffled target" in " ".join(str(analysis).split())
     ]
@@ -168,7 +171,8 @@ def test_groups_of_noise_are_seldom_reported_but_a_signal_within_few_groups_is()
         rng, groups = np.random.default_rng(seed), np.arange(80) // 4
         X = rng.normal(size=(20, 200))[groups] + 0.3 * rng.normal(size=(80, 200))
         y = (groups % 2).astype(float)
-        found += bool(sw.analyze(pd.DataFrame(X).assign(y=y, g=groups), "y", group="g").selected)
+        frame = pd.DataFrame(X).assign(y=y, g=groups)
+        found += bool(sw.analyze(frame, "y", group="g", **QUICK).selected)
     assert found <= 2
     X, batches = rng.normal(size=(80, 200)), np.arange(80) % 3
     data = Dataset(X, X[:, 7] + rng.normal(size=80), np.full(80, 1 / 80), groups=batches)

@@ -18,7 +18,7 @@ import sparsewise as sw
 )
 def test_a_folder_gives_what_one_file_gives(visits, run, assert_same_record, flags):
     found, expected = (
-        run("fit", source, "--target", "cost", "--json", "--jobs", 2, *flags)
+        run("fit", source, "--target", "cost", "--terms", "linear", "--json", "--jobs", 2, *flags)
         for source in (visits, visits.with_suffix(".parquet"))
     )
     assert_same_record(found, expected)

@@ -84,7 +84,7 @@ def test_folds_on_the_cluster_match_those_here(client, table, assert_same_fit, m
 @pytest.mark.parametrize(
     ("source", "flags", "tasks"),
     [
-        ("visits.parquet", ["--stability", "--no-holdout"], {"recording": 3 + 100}),
+        ("visits.parquet", ["--stability", "--terms", "linear"], {"recording": 3 + 100}),
         ("visits", [], {"survey": 11, "summarize": 11, "recording": 3}),
     ],
     ids=["file", "folder"],

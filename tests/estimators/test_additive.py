@@ -42,7 +42,7 @@ def trial():
     return frame, y, sw.AdditiveRegressor().fit(frame, y)
 
 
-@parametrize_with_checks([sw.AdditiveRegressor(), sw.AdditiveClassifier(cv=2)])
+@parametrize_with_checks([sw.AdditiveRegressor(cv=2), sw.AdditiveClassifier(cv=2)])
 def test_scikit_learn_checks(estimator, check):
     if is_classifier(estimator) and "sparse" in check.func.__name__:
         pytest.skip("slow with several classes; the regressor's checks cover sparse input")

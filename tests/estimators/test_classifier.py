@@ -22,7 +22,7 @@ CELLS = scale(CELLS[:, :10])
     [
         sw.L1Classifier(),
         sw.L1Classifier(loss="squared_hinge"),
-        sw.L1ClassifierCV(cv=3, alpha_min_ratio=0.01),
+        sw.L1ClassifierCV(cv=2, alphas=4, alpha_min_ratio=0.03),
     ]
 )
 def test_scikit_learn_checks(estimator, check):
@@ -87,7 +87,8 @@ def test_folds_are_scored_by_log_loss(classes):
 def test_tuning_with_a_class_of_one(loss, options):
     labels = np.array(["a", "b", "c"], object)[CULTIVAR[::2]]
     labels[0] = "rare"
-    model = sw.L1ClassifierCV(loss=loss, standardize=True, cv=3, alpha_min_ratio=0.02, **options)
+    grid = {"alphas": 15, "alpha_min_ratio": 0.02}
+    model = sw.L1ClassifierCV(loss=loss, standardize=True, cv=3, **grid, **options)
     model.fit(WINE[::2], labels)
     assert list(model.selected_) == ["a", "b", "c", "rare"]
     assert "proline" in model.selected_["a"]

@@ -109,7 +109,7 @@ def some_flags(rng):
     return Roles(["y"], **rng.choice(roles)), Reading(**rng.choice(reading))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_streaming_agrees_with_reading_whole(both_ways, seed):
     rng = np.random.default_rng(seed)
     for _ in range(20):

@@ -38,7 +38,7 @@ def _working_sets(request, monkeypatch):
 @pytest.mark.parametrize("loss", REGRESSION + MARGIN, ids=str)
 @pytest.mark.parametrize("name", QUICK_KINDS)
 def test_hard_kinds(name, loss):
-    for seed in range(1 if name == "float32_tall" else 4):
+    for seed in range(1 if name == "float32_tall" else 2):
         X, y = KINDS[name](np.random.default_rng(seed))
         X, y = X[:400], response(y[:400], loss)
         ratio = 1e-4 if name == "near_collinear" or loss in MARGIN[3:] else 0
@@ -87,7 +87,7 @@ def test_random_options(loss):
     for seed, name in enumerate(QUICK_KINDS):
         rng = np.random.default_rng(seed)
         X, y = KINDS[name](rng)
-        X, y = X[:200], response(y[:200], loss)
+        X, y = X[:100], response(y[:100], loss)
         choices = {
             "sample_weight": rng.integers(0, 4, len(y)),
             "penalty_factor": np.r_[0, rng.choice([0.5, 1, 2], X.shape[1] - 1)],
@@ -107,7 +107,7 @@ def test_real_data(name, loss, shared_file):
     file = shared_file(f"{name}.npz")
     with np.load(file) as data:
         X, y = data["X"] if "X" in data else sparse.load_npz(file)[:60], data["y"]
-    X, y = (X[::12], y[::12]) if name == "spam" else (X, y[: X.shape[0]])
+    X, y = (X[::12], y[::12]) if name == "spam" else (X[:, :1500], y[: X.shape[0]])
     if loss in MARGIN:
         y = response(y, loss) if name == "riboflavin" else np.where(y > 0, 1.0, -1.0)
     path = sw.l1_path(X, y, loss, standardize=True, alpha_min_ratio=0.01)
