@@ -87,8 +87,7 @@ def test_folds_are_scored_by_log_loss(classes):
 def test_tuning_with_a_class_of_one(loss, options):
     labels = np.array(["a", "b", "c"], object)[CULTIVAR[::2]]
     labels[0] = "rare"
-    grid = {"alphas": 15, "alpha_min_ratio": 0.02}
-    model = sw.L1ClassifierCV(loss=loss, standardize=True, cv=3, **grid, **options)
+    model = sw.L1ClassifierCV(loss=loss, standardize=True, cv=3, alpha_min_ratio=0.02, **options)
     model.fit(WINE[::2], labels)
     assert list(model.selected_) == ["a", "b", "c", "rare"]
     assert "proline" in model.selected_["a"]

@@ -3,8 +3,8 @@
 import copy
 import io
 import json
-import random
 import pickle
+import random
 import warnings
 import zipfile
 from pathlib import Path
