@@ -17,6 +17,7 @@ from sparsewise.cli import command, main
 from sparsewise.inference.permutation_test import NullTest
 from sparsewise.options import DEFAULTS
 from sparsewise.outcomes import Amounts
+from sparsewise.spelling import spelled
 
 
 def plots(seed=0, n=150):
@@ -72,12 +73,12 @@ def test_the_keywords_are_the_flags():
 )
 def test_a_file_any_frame_and_the_command_agree(run, file, target, options, flags):
     arguments = "fit", file, "--target", target, "--folds", 2, *flags.split()
-    expected, text = json.loads(run(*arguments, "--json")), run(*arguments)
+    expected, text = json.loads(spelled(run(*arguments, "--json"))), run(*arguments)
     for data in (str(file), FRAME, pl.from_pandas(FRAME), pa.Table.from_pandas(FRAME)):
         analysis = sw.analyze(data, target, folds=2, **options)
         assert analysis.to_dict() | {"provenance": None} == expected | {"provenance": None}
         assert (analysis.selected, analysis.notes) == (expected["selected"], expected["notes"])
-        assert f"{analysis}\n" == text
+        assert str(analysis).split() == spelled(" ".join(text.split())).split()
 
 
 def test_predictions_and_the_saved_model_are_the_commands(run, file, tmp_path):
@@ -186,16 +187,16 @@ def test_integer_labels_and_a_code_for_missing():
     ("data", "options", "message"),
     [
         (FRAME.to_numpy(), {}, "a file, a folder or a data frame"),
-        (FRAME, {"task": "ranking"}, "--task must be one of"),
-        (FRAME, {"loss": "cubic"}, "--loss must be one of"),
-        (FRAME, {"loss": "quantile", "quantile": 2}, "--quantile must be"),
-        (FRAME, {"max_overlap": 2}, "In Python, --max-overlap is max_overlap="),
+        (FRAME, {"task": "ranking"}, "task= must be one of"),
+        (FRAME, {"loss": "cubic"}, "loss= must be one of"),
+        (FRAME, {"loss": "quantile", "quantile": 2}, "quantile= must be"),
+        (FRAME, {"max_overlap": 2}, "^max_overlap= must"),
         (FRAME, {"stability": "no"}, "True or False"),
-        (FRAME, {"n_jobs": 0}, "--jobs is n_jobs="),
+        (FRAME, {"n_jobs": 0}, "n_jobs="),
         (FRAME, {"random_state": -1}, "random_state must be"),
         (FRAME, {"weights": np.ones(150)}, "the name of one column"),
-        (FRAME, {"decimal": "dot"}, "--decimal must be"),
-        (FRAME, {"sheet": "first"}, "--sheet"),
+        (FRAME, {"decimal": "dot"}, "decimal= must be"),
+        (FRAME, {"sheet": "first"}, "sheet="),
         (FRAME, {"report": "report.pdf"}, "name it report.html"),
     ],
 )

@@ -179,7 +179,7 @@ def test_an_offset_on_the_wrong_scale_is_refused(options):
     frame["y"] = (
         frame.x0 > 0 if options.get("loss") == "logistic" else frame.listed * np.exp(frame.x0)
     )
-    with pytest.raises(ValueError, match=r"--offset spans .* scale of a logarithm"):
+    with pytest.raises(ValueError, match=r"offset= spans .* scale of a logarithm"):
         sw.analyze(frame, "y", offset="listed", **options)
 
 

@@ -73,7 +73,7 @@ def test_the_cure_spares_true_values_in_other_columns():
     frame["age"] = np.where(rng.random(ROWS) < 0.05, 99, rng.integers(20, 70, ROWS))
     (warning,) = sw.analyze(frame, "y", holdout=False).to_dict()["warnings"]
     assert (warning["kind"], warning["columns"]) == ("missing_code", ["age"])
-    assert warning["message"].endswith("give --missing 99.")
+    assert warning["message"].endswith("give missing=99.")
     (caution,) = gap_warnings(read(frame.assign(pulse=np.arange(ROWS) % 60 + 50)))
     assert "remove true values from 'pulse'" in caution.message
 

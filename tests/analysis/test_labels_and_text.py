@@ -91,7 +91,7 @@ def test_a_label_in_one_row_does_not_stop_the_outer_folds():
         (["rash", "ticked"], {}, "'ticked' needs two values to be a label, and has 1"),
         (["rash", "a"], {}, "all be numbers, or all have two values"),
         ("rash", {"task": "labels"}, "needs several targets"),
-        (["rash", "fever"], {"keep": "a"}, "--keep takes one target"),
+        (["rash", "fever"], {"keep": "a"}, "keep= takes one target"),
         (["rash", "fever"], {"loss": "hinge"}, "only the logistic loss"),
     ],
 )
@@ -155,8 +155,8 @@ def test_each_outer_fold_learns_its_own_words(monkeypatch):
 
 
 def test_a_text_that_was_not_named_says_how_to_use_it():
-    with pytest.raises(ValueError, match="to use the words of 'body', give it as --text"):
+    with pytest.raises(ValueError, match="to use the words of 'body', give it as text="):
         sw.analyze(tickets()[["team", "body"]], "team")
-    assert "give it as --text" in " ".join(sw.analyze(tickets(), "team", folds=2).notes)
-    with pytest.raises(ValueError, match="--text 'seats' has no word"):
+    assert "give it as text=" in " ".join(sw.analyze(tickets(), "team", folds=2).notes)
+    with pytest.raises(ValueError, match="text='seats' has no word"):
         sw.analyze(tickets(), "team", text="seats")

@@ -30,7 +30,7 @@ def test_a_skewed_target_is_fitted_on_its_logarithm_without_bias():
     plain = sw.analyze(frame, "y", loss="squared")
     logged = sw.analyze(frame, "y", log_target=True, rule="min")
     assert str(plain).startswith("Warning: 'y' is skewed")
-    assert "--log-target" in plain.notes[0]
+    assert "log_target=True" in plain.notes[0]
     assert not kinds(logged)
     assert logged.to_dict()["ratios"]["dose"] == pytest.approx(np.exp(0.8), 0.05)
     assert logged.predict(frame).prediction.mean() == pytest.approx(frame.y.mean(), 0.05)

@@ -271,7 +271,7 @@ def test_a_rule_keeps_the_plain_lasso_unless_curves_are_asked_for():
     frame["y"] = frame.x0**2 + frame.x1 + rng.normal(size=300)
     plain = quick(frame, rule="1se")
     assert not plain.to_dict()["curves"]
-    assert "--rule keeps every line straight" in said(plain)
+    assert "rule= keeps every line straight" in said(plain)
     assert "x0" in quick(frame, rule="1se", terms="curves").to_dict()["curves"]
 
 
@@ -281,21 +281,21 @@ def test_a_folder_says_that_it_stays_straight(tmp_path):
     frame.assign(y=frame.x0 + rng.normal(size=300)).to_parquet(tmp_path / "part.parquet")
     assert any("straight lines only" in note for note in sw.analyze(tmp_path, "y").notes)
     assert sw.analyze(tmp_path, "y", terms="linear").notes == []
-    with pytest.raises(ValueError, match="--terms needs the data in memory"):
+    with pytest.raises(ValueError, match="terms= needs the data in memory"):
         sw.analyze(tmp_path, "y", terms="curves")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"terms": "splines"}, "--terms must be"),
-        ({"terms": "curves", "l1_ratio": 0.5}, "cannot go with --l1-ratio"),
-        ({"interact": "age"}, "--interact takes COLUMN:COLUMN"),
-        ({"interact": "agee:arm"}, "--interact 'agee' is not a column. Did you mean 'age'"),
+        ({"terms": "splines"}, "terms= must be"),
+        ({"terms": "curves", "l1_ratio": 0.5}, "cannot go with l1_ratio="),
+        ({"interact": "age"}, "interact= takes COLUMN:COLUMN"),
+        ({"interact": "agee:arm"}, "interact='agee' is not a column. Did you mean 'age'"),
         ({"interact": "age:age"}, "two different columns"),
-        ({"interact": "age:y"}, "--interact"),
+        ({"interact": "age:y"}, "interact="),
         ({"signs": {"arm": "+"}}, "no order"),
-        ({"signs": {"age": "up"}}, r"--sign takes COLUMN=\+"),
+        ({"signs": {"age": "up"}}, r"signs= takes COLUMN=\+"),
         ({"signs": {"age": 1}, "interact": "age:arm"}, "one sign"),
     ],
 )

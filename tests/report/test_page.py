@@ -14,6 +14,7 @@ import pytest
 import sparsewise as sw
 from sparsewise._text import visible
 from sparsewise.inference.permutation_test import NullTest
+from sparsewise.spelling import in_command
 from tests.report.cases import AWKWARD, HOUSES, MARKUP, REWRITE
 
 FEW = HOUSES.head(150)
@@ -209,6 +210,8 @@ def test_an_empty_model_has_no_picture_of_predictions(reader):
 
 
 def test_a_flag_is_not_broken_across_lines(reader):
-    reader.open(sw.analyze(FEW.assign(price=FEW.price.mask(FEW.index == 3, 9e9)), "price", folds=2))
+    study = sw.analyze(FEW.assign(price=FEW.price.mask(FEW.index == 3, 9e9)), "price", folds=2)
+    with in_command():
+        reader.open(study)
     assert reader[".flag"].text == "--loss"
     assert "left out; --loss squared keeps it." in reader["main"].text

@@ -1,9 +1,8 @@
 """`analyze`, the public door to the whole analysis. The command is a shell over it."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent, fill
 from typing import TypeAlias
@@ -25,7 +24,8 @@ from sparsewise.analysis.result import Analysis, index_of
 from sparsewise.analysis.rows import RowsInMemory
 from sparsewise.analysis.source import Source
 from sparsewise.models.files import save
-from sparsewise.options import DECLARED, Options, flag
+from sparsewise.options import DECLARED, Options
+from sparsewise.spelling import spelling_errors
 
 File: TypeAlias = str | os.PathLike[str]
 Name: TypeAlias = str | int
@@ -99,8 +99,8 @@ def analyze(
     target matches the columns as well, nothing is selected. Each variable is then tested, and
     marked as confirmed if it holds the false discovery rate.
 
-    The keywords are the command's flags, and a repeatable one takes a list. Messages name them as
-    flags: `--max-overlap` is `max_overlap`, `--seed` is `random_state` and `--jobs` is `n_jobs`.
+    The keywords are the command's flags, and a repeatable one takes a list. `--max-overlap` is
+    `max_overlap`, `--seed` is `random_state` and `--jobs` is `n_jobs`.
 
     Parameters
     ----------
@@ -126,7 +126,7 @@ def analyze(
     ['s5', 'bmi', 'bp', 'sex']
     """
     keywords = {name: value for name, value in locals().items() if name != "data"}
-    with _naming_keywords():
+    with spelling_errors():
         data, options = as_data(data), as_options(keywords)
         inputs = [data] if isinstance(data, Path) else []
         check_outputs({".html": options.report, ".npz": options.out}, inputs)
@@ -151,19 +151,6 @@ def _source_of(data: object, options: Options) -> Source:
 
         return ParquetFolder(data, options)
     return RowsInMemory(data, options) if options.panel is None else PanelRows(data, options)
-
-
-@contextmanager
-def _naming_keywords() -> Iterator[None]:
-    """Add a line to the traceback, which the command does not show."""
-    try:
-        yield
-    except ValueError as error:
-        keywords = {flag(name): name for name in DECLARED}
-        named = dict.fromkeys(re.findall(r"(?<![\w'-])--[a-z][a-z\d-]+", str(error)))
-        if pairs := [f"{each} is {keywords[each]}=" for each in named if each in keywords]:
-            error.add_note(f"In Python, {' and '.join(pairs)}")
-        raise
 
 
 def _with_keywords(docstring: str) -> str:

@@ -23,6 +23,7 @@ from sparsewise.outcomes.scores import Predicted, Scores
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.report.account import account_of, as_frame, as_record
 from sparsewise.report.findings import Findings, HeldOut
+from sparsewise.spelling import spelled, spelling_errors
 from sparsewise.tables.reading.options import as_reading, as_texts
 
 if TYPE_CHECKING:
@@ -146,6 +147,7 @@ class Analysis:
         """What the command prints with `--json`."""
         return deepcopy(as_record(self._findings))
 
+    @spelling_errors()
     def predict(
         self,
         data: object,
@@ -176,6 +178,7 @@ class Analysis:
         index = index_of(data, options.transpose)
         return frame if index is None else frame.set_axis(index)
 
+    @spelling_errors()
     def score(self, data: object, *, drop: str | Iterable[str] = (), **reading: Any) -> Scores:
         """Scores on a data frame or file that has the target, and any column of weights.
 
@@ -224,4 +227,4 @@ def index_of(data: object, transposed: bool) -> pd.Index | None:
 
 def _warn(notes: list[str]) -> None:
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(spelled(note), stacklevel=4)

@@ -14,6 +14,7 @@ from sparsewise.cli.predict import predict
 from sparsewise.cli.score import score
 from sparsewise.cli.terminal import tell
 from sparsewise.cli.topics import topics
+from sparsewise.spelling import in_command
 
 USER_ERROR, INTERRUPTED = 2, 130
 
@@ -30,7 +31,7 @@ def command() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), in_command():
             tell_once = cache(tell)  # folds and subsamples repeat themselves
             warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {message}")
             return command.main(arguments, "sparsewise", standalone_mode=False) or 0

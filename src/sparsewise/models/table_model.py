@@ -19,6 +19,7 @@ from sparsewise.data.frames import is_frame
 from sparsewise.data.names import counted, listed
 from sparsewise.losses.baseline_hazard import as_times
 from sparsewise.outcomes.base import Outcome
+from sparsewise.spelling import spelled, spelling_errors
 from sparsewise.tables.matching import Source, column_values, count_rows, positions
 from sparsewise.tables.new_counts import normalized
 from sparsewise.tables.reading.annotated import read_annotated
@@ -108,9 +109,10 @@ class TableModel:
         else:
             raise ValueError("X must be a data frame, because columns are matched by name.")
         notes: list[str] = []
-        yield NewRows(self, source, Reading(), notes)
+        with spelling_errors():
+            yield NewRows(self, source, Reading(), notes)
         for note in notes:
-            warnings.warn(note, stacklevel=4)
+            warnings.warn(spelled(note), stacklevel=4)
 
     def products(self, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
         """`X @ coef.T`, for a frame whose columns already have their types and their spelling."""

@@ -11,6 +11,7 @@ from sparsewise.report.findings import Findings, Provenance
 from sparsewise.report.listing import Listing, template
 from sparsewise.report.methods import methods
 from sparsewise.report.score_tables import KeyScore
+from sparsewise.spelling import spelled
 
 WIDTH = 96
 
@@ -53,13 +54,13 @@ def account_of(findings: Findings) -> Account:
     wording = summary if findings.panel is None else panel_summary
     return Account(
         title=wording.title(findings),
-        warnings=[caution.message for caution in findings.warnings],
+        warnings=[spelled(caution.message) for caution in findings.warnings],
         finding=wording.finding(findings),
         headline=wording.headline(findings),
         score=wording.key_score(findings),
         listings=wording.listings(findings),
-        caveats=wording.caveats(findings),
-        notes=findings.notes,
+        caveats=list(map(spelled, wording.caveats(findings))),
+        notes=list(map(spelled, findings.notes)),
         methods=methods(findings),
         provenance=findings.provenance,
     )
@@ -83,7 +84,10 @@ def as_record(findings: Findings) -> dict[str, Any]:
         found["holdout"] = findings.held_out.scores
     found |= {
         "gaps": findings.gaps,
-        "warnings": [caution._asdict() for caution in findings.warnings],
+        "warnings": [
+            caution._asdict() | {"message": spelled(caution.message)}
+            for caution in findings.warnings
+        ],
         "notes": findings.all_notes,
         "methods": methods(findings),
         "provenance": findings.provenance._asdict(),

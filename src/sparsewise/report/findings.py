@@ -23,6 +23,7 @@ from sparsewise.path.fits import Fits
 from sparsewise.path.result import Path
 from sparsewise.penalties.overlap import overlap
 from sparsewise.selection.search import Results
+from sparsewise.spelling import spelled
 from sparsewise.tables.table import Roles
 from sparsewise.terms.base import Variable
 from sparsewise.terms.pairs import Pair
@@ -229,7 +230,7 @@ class Findings:
 
     @property
     def all_notes(self) -> list[str]:
-        return [*(caution.message for caution in self.warnings), *self.notes]
+        return [spelled(text) for text in (*(each.message for each in self.warnings), *self.notes)]
 
     def unit(self, response: int) -> float:
         count = len(self.model.outcome.responses)
