@@ -75,12 +75,12 @@ def test_a_source_refuses_an_option_that_it_has_never_heard_of(monkeypatch):
     monkeypatch.setitem(options.DECLARED, "smooth", options.DECLARED["stability"])
     monkeypatch.setitem(options.DEFAULTS, "smooth", False)
     PanelRows.check_options(Later())
-    with pytest.raises(ValueError, match="takes no smooth="):
+    with pytest.raises(ValueError, match="takes no --smooth"):
         PanelRows.check_options(Later(smooth=True))
     pytest.importorskip("distributed")
     from sparsewise.analysis.folder import ParquetFolder
 
-    with pytest.raises(ValueError, match="smooth=.* needs the data in memory"):
+    with pytest.raises(ValueError, match="--smooth needs the data in memory"):
         ParquetFolder.check_options(Later(smooth=True))
 
 

@@ -29,10 +29,10 @@ def test_flags_become_keywords(message, expected):
 
 
 def test_each_door_speaks_its_own_language(tmp_path, capsys):
-    frame = pd.DataFrame({"x": np.arange(30.0), "y": np.arange(30.0) % 7})
+    frame = pd.DataFrame({"x": np.sin(np.arange(30.0)), "y": np.arange(30.0) % 7})
     frame.to_csv(file := tmp_path / "table.csv", index=False)
-    assert main(["fit", str(file), "--target", "y", "--event-value", "1", "--keep", "z"]) == 2
-    assert " --" in capsys.readouterr().err
+    assert main(["fit", str(file), "--target", "y", "--keep", "z"]) == 2
+    assert "--keep 'z'" in capsys.readouterr().err
     with pytest.raises(ValueError, match=r"^keep='z' is not a column"):
         sw.analyze(frame, "y", keep="z")
     with pytest.raises(ValueError, match="at times=; leave"):

@@ -264,7 +264,7 @@ def test_counts_under_another_loss_get_a_warning(y, warned):
 def test_a_time_beside_a_status_gets_a_warning(time, status, values, warned):
     found = sw.analyze(BASE.assign(**{time: TRIAL.months, status: values}), time)
     assert kinds(found).get("censoring") == ([time, status] if warned else None)
-    assert ("as --event" in " ".join(str(found).split())) == warned
+    assert ("as event=" in " ".join(str(found).split())) == warned
 
 
 def test_whole_columns_and_groups_from_a_file(run, saved, tmp_path):
