@@ -87,6 +87,14 @@ class Options:
         "out",
         metavar="COLUMN",
     )
+    use: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "Take this column just as it is, which overrules [any repair or question](warnings.md) "
+        "about it",
+        metavar="COLUMN",
+    )
     categorical: tuple[str, ...] = option(
         (), Form.TEXTS, COLUMNS, "Take this column's numbers as labels", metavar="COLUMN"
     )

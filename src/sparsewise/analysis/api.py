@@ -38,6 +38,7 @@ def analyze(
     *,
     drop: Names = (),
     keep: Names = (),
+    use: Names = (),
     categorical: Names = (),
     text: Names = (),
     group: Name | None = None,

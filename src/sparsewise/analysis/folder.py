@@ -31,7 +31,7 @@ class ParquetFolder(Source):
     """The model comes from passes over all the rows, and the checks see a sample of them."""
 
     takes = frozenset(
-        {"target", "drop", "keep", "categorical", "group", "weights", "offset", "exposure"}
+        {"target", "drop", "keep", "use", "categorical", "group", "weights", "offset", "exposure"}
         | {"task", "loss", "power", "rule", "folds", "intervals", "fdr", "reference"}
         | {"report", "out", "random_state", "n_jobs", "scheduler"}
     )

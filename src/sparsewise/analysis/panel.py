@@ -28,7 +28,7 @@ from sparsewise.terms.numbers import Numbers
 
 class PanelRows(RowsInMemory):
     takes = frozenset(
-        {"target", "drop", "keep", "categorical", "group", "weights", "counts", "time"}
+        {"target", "drop", "keep", "use", "categorical", "group", "weights", "counts", "time"}
         | {"task", "loss", "complete_cases", "normalize", "panel", "positive", "min_per_class"}
         | {"folds", "holdout", "report", "out", "random_state", "n_jobs", "scheduler"}
         | set(in_section(READING))

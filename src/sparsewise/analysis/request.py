@@ -186,6 +186,7 @@ def roles_of(options: Options) -> Roles:
         targets=options.target,
         drop=options.drop,
         keep=options.keep,
+        use=options.use,
         interact=options.interact,
         categorical=options.categorical,
         text=options.text,

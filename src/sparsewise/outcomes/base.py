@@ -43,6 +43,7 @@ class Caution(NamedTuple):
     kind: str
     columns: list[str]
     message: str
+    done: str | None = None  # the repair, as a sentence for the methods paragraph
 
 
 class Target(NamedTuple):

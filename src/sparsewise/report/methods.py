@@ -69,7 +69,8 @@ def _model(findings: Findings) -> str:
 
 
 def _rows(findings: Findings) -> list[str]:
-    roles, scale, sentences = findings.roles, findings.model.normalization, []
+    roles, scale = findings.roles, findings.model.normalization
+    sentences = [caution.done for caution in findings.warnings if caution.done]
     if roles.complete_cases:
         sentences.append("Observations with any missing value were left out.")
     if roles.weights:

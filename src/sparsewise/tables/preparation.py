@@ -41,7 +41,7 @@ from sparsewise.tables.triage import (
 )
 
 MOST_NOTES_OF_A_KIND = 5
-SVMLIGHT_ROLES = ("targets", "drop", "keep", "group", "amounts")
+SVMLIGHT_ROLES = ("targets", "drop", "keep", "use", "group", "amounts")
 
 
 def read_table(source: Any, roles: Roles, reading: Reading) -> Table:
@@ -158,7 +158,8 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         found = name if numbered else unique[find_column(names, name, flag)]
         # Centres are often both the strata and what a fold should keep together.
         shared = {flag, taken.get(found)} in ({"--group", "--strata"}, {"--keep", "--interact"})
-        if flag != "--categorical" and not shared and taken.setdefault(found, flag) != flag:
+        shared |= flag in ("--categorical", "--use")
+        if not shared and taken.setdefault(found, flag) != flag:
             raise ValueError(f"{found!r} is given as both {taken[found]} and {flag}; choose one.")
         return found
 
@@ -174,6 +175,7 @@ def resolve(roles: Roles, names: list[str]) -> Roles:
         targets=find_all(roles.targets, "--target"),
         drop=find_all(roles.drop, "--drop"),
         keep=list(dict.fromkeys(find_all(roles.keep, "--keep") + find_all(paired, "--interact"))),
+        use=find_all(roles.use, "--use"),
         categorical=find_all(roles.categorical, "--categorical"),
         text=find_all(roles.text, "--text"),
         weights=find_any(roles.weights, "--weights"),
@@ -328,7 +330,7 @@ def _usable(
         reason = None if name in roles.text else unusable_because(name, column, name == first)
         if name in roles.keep and reason not in (None, IDENTIFIERS):
             raise ValueError(f"--keep {name!r} cannot be a variable ({reason}); leave it out.")
-        insisted = name in roles.categorical and reason not in ("empty", "constant")
+        insisted = name in (*roles.categorical, *roles.use) and reason not in ("empty", "constant")
         if reason is None or insisted or name in roles.keep:
             columns.append(name)
         elif not (reason == "empty" and name.startswith("(unnamed)")):

@@ -23,6 +23,7 @@ class Roles:
     targets: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
+    use: Sequence[str] = ()  # just as they are, whatever other role they have
     interact: Sequence[tuple[str, str]] = ()  # whose columns are kept too
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
