@@ -90,6 +90,7 @@ def as_dataset(table: Table, encoded: Encoded, y: np.ndarray) -> Dataset:
 def table_model(outcome: Outcome, fit: Fit, intercept: np.ndarray) -> TableModel:
     table, roles = fit.table, fit.table.roles
     named = {"weights": roles.weights, "counts": roles.counts, "group": roles.group}
+    needed = {*table.targets, *fit.encoding.select(fit.encoding.groups_of(fit.used)).names}
     return TableModel(
         outcome=outcome,
         encoding=fit.encoding,
@@ -98,6 +99,7 @@ def table_model(outcome: Outcome, fit: Fit, intercept: np.ndarray) -> TableModel
         identifier=table.identifier,
         missing=tuple(table.missing),
         inputs={role: roles.inputs[role] for role in table.inputs},
+        bounds={name: np.array(ends) for name, ends in table.bounds.items() if name in needed},
         normalization=table.normalization,
         scoring_columns={role: name for role, name in named.items() if name},
     )

@@ -124,7 +124,7 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
     if record["model"] == "TableModel":
-        fields = _with_outcome(fields) | {"clips": False}
+        fields = _with_outcome(fields) | {"clips": False, "bounds": EMPTY}
     return record | {"fields": fields}
 
 

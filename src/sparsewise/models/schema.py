@@ -192,6 +192,7 @@ TABLE_MODEL: Fields = {
     "inputs": ("inputs", mapping(choice(*ROLES), TEXT)),
     "limits": ("limits", optional(array("variables", "ends"))),
     "clips": ("clips", FLAG),
+    "bounds": ("bounds", mapping(TEXT, array("ends", finite=False))),
     "scoring_columns": ("scoring_columns", mapping(choice("weights", "counts", "group"), TEXT)),
 }
 

@@ -54,6 +54,8 @@ class TableModel:
     inputs: dict[str, str] = field(default_factory=dict)  # what new rows need too, by role
     limits: np.ndarray | None = None  # (variables, 2), well outside the training range
     clips: bool = False  # whether a column's value beyond its limits counts as the nearer one
+    # By column, a low and a high bound. Training took values at or beyond them as gaps.
+    bounds: dict[str, np.ndarray] = field(default_factory=dict)
     normalization: Normalization | None = None  # of counts, before the encoding
     scoring_columns: dict[str, str] = field(default_factory=dict)  # what only a score needs
 
@@ -166,7 +168,8 @@ class NewRows:
     _predictors: np.ndarray | None = None
 
     def read(self, needed: Levels) -> dict[str, np.ndarray]:
-        return column_values(self.source, needed, self.reading, self.model.missing, self.notes)
+        values = column_values(self.source, needed, self.reading, self.model.missing, self.notes)
+        return self._measured(values)
 
     def values(self) -> np.ndarray:
         """As `Outcome.values` gives them."""
@@ -191,6 +194,17 @@ class NewRows:
             return frame
         genes = model.encoding.names
         return normalized(frame, model.normalization, genes, self.source, self.reading, self.notes)
+
+    def _measured(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """With a gap for each value of a kind that training took as one."""
+        for name, (low, high) in self.model.bounds.items():
+            if name in values and (far := (values[name] <= low) | (values[name] >= high)).any():
+                self.notes.append(
+                    f"Took {values[name][far][0]:.12g} in {name!r} as a gap, as in training: "
+                    f"{counted(far.sum(), 'row')}, such as row {far.argmax() + 1}."
+                )
+                values[name] = np.where(far, np.nan, values[name])
+        return values
 
     def offset(self) -> np.ndarray:
         inputs, count = self.inputs("offset", "exposure"), count_rows(self.source)

@@ -71,6 +71,7 @@ class Table:
     dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # codes, for each source row
     set_aside: Mapping[str, str] = field(default_factory=dict)  # each such column, and why
     normalization: Normalization | None = None  # which X has had already
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of true values
     structural_gaps: Sequence[str] = ()  # the columns whose values stand on other rows
     column_groups: Mapping[str, str] = field(default_factory=dict)  # of those that enter together
     interact: Sequence[tuple[str, str]] = ()  # the pairs of kept columns that are in every model
