@@ -9,24 +9,36 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Worked tasks:
+  - Tutorials:
       - clinical.md
       - survival.md
       - counts.md
       - curves.md
       - text.md
-      - panels.md
       - genes.md
+      - panels.md
       - dask.md
       - pytorch.md
-  - The whole analysis: [command.md, analysis.md, files.md, report.md]
-  - How sure is the answer: [inference.md, stability.md, warnings.md]
-  - Estimators: [estimators.md, frames.md, tuning.md, groups.md, migrating.md]
-  - Paths: [paths.md, losses.md]
-  - Variables for each class: [nonoverlap.md, metric.md, topics.md]
-  - After the fit: [pictures.md, model-files.md]
-  - Evidence: [benchmarks.md, results.md, networks.md, limits.md]
+  - Guides:
+      - command.md
+      - analysis.md
+      - files.md
+      - warnings.md
+      - report.md
+      - inference.md
+      - stability.md
+      - model-files.md
+      - estimators.md
+      - tuning.md
+      - paths.md
+      - losses.md
+      - nonoverlap.md
+      - metric.md
+      - topics.md
+      - pictures.md
+      - migrating.md
   - Reference: [reference.md, architecture.md]
+  - Evidence: [results.md, benchmarks.md, sources.md, limits.md]
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py

@@ -1,1 +1,1 @@
-"""The tables and figures of the two sources, one module each. See docs/results.md."""
+"""The tables and figures of docs/results.md and docs/sources.md, one module each."""

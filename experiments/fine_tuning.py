@@ -1,4 +1,13 @@
-"""Make a pretrained ResNet-18's fine-tuned block sparse: the regularizer against pruning."""
+"""Make a pretrained ResNet-18's fine-tuned block sparse: the regularizer against pruning.
+
+The first three stages are frozen, and their output is computed once, on images enlarged to 128
+pixels. The first block of the last stage is trained, under a new linear layer. Its filters are
+first rescaled to a mean length of 1, as LDD expects, and batch normalization undoes that.
+
+All methods start from the same dense steps of Adam, and see the same batches. Each share of zeros
+takes the learning rate that validates best on one seed, and is then trained on fresh seeds. A run
+is saved when it ends, so the same command resumes the experiment.
+"""
 
 import copy
 import json

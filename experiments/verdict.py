@@ -62,7 +62,8 @@ def noise_selects(kind: str, seed: int) -> bool:
         frame["n"], options["weights"] = sizes, "n"
     if "walks" in kind:
         frame["t"], options["time"] = np.arange(ROWS), "t"
-    return bool(sw.analyze(frame, "y", holdout=False, folds=5, **options).selected)
+    study = sw.analyze(frame, "y", terms="linear", holdout=False, folds=5, **options)
+    return bool(study.selected)
 
 
 def simulated(kind: str, number: int) -> Case:
@@ -113,7 +114,7 @@ def intervals(make: Callable[[int], Case], number: int) -> list[dict[str, Any]]:
     frame, target, rows, event = make(number)
     with warnings.catch_warnings(action="ignore"):
         study = sw.analyze(
-            frame[:rows], target, event=event, holdout=True, folds=3, intervals=False
+            frame[:rows], target, event=event, terms="linear", holdout=True, folds=3, intervals=False
         )
         truth = study.score(frame[rows:][[*study.selected, target, *([event] if event else [])]])
     found = study.to_dict()["holdout"]

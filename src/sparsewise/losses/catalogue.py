@@ -235,7 +235,7 @@ class PiecewiseQuadratic(NamedLoss):
 
     Examples
     --------
-    # A loss that ignores residuals between -1 and 1:
+    A loss that ignores residuals between -1 and 1:
 
     >>> import sparsewise as sw
     >>> loss = sw.losses.PiecewiseQuadratic([-1, 1], [(0, -1, -1), (0, 0, 0), (0, 1, -1)])

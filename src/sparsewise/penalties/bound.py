@@ -67,6 +67,12 @@ def generalization_bound(
     float
         The largest gap, in the units of the loss.
 
+    Notes
+    -----
+    This is the paper's Lemma 1 with its Lemma 2, and is never above its Theorem 1. Our copy of the
+    paper lost its square roots, so the constant under the last root is not confirmed. The pairs
+    that `NonoverlapMetric.fit` draws share rows, and so are not independent.
+
     References
     ----------
     Xie et al. (2018), Nonoverlap-Promoting Variable Selection, ICML.

@@ -25,7 +25,7 @@ def overlap(W: TableLike) -> float:
 
     Examples
     --------
-    # The two rows use three variables in all, and share one:
+    The two rows use three variables in all, and share one:
 
     >>> import sparsewise as sw
     >>> round(sw.overlap([[1.5, -2, 0], [0, 0.3, 4]]), 3)

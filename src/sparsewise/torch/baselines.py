@@ -3,6 +3,10 @@
 Each returns a scalar to be scaled and added to the loss. `W` is a weight with one unit in each
 row; further dimensions, as in a convolution, are flattened. `c` is the cosine between two units,
 and 0 if either is all zeros. Sums and means are over the pairs i < j.
+
+The paper gives no formulas. Those for CS, IC, MA, AC and LCD are our reading, and have not been
+checked against the full text of their own papers. MA's authors optimize a smooth bound on it, and
+AC's enforce their constraint by ADMM.
 """
 
 import math

@@ -33,6 +33,10 @@ class Nonoverlap:
 
         loss + alpha |W|_1 + ldd (tr G - log det G - m) + exclusive sum_{i<j} |W_i| . |W_j|
 
+    If a block has more units than inputs, `W.T @ W` takes the place of G. If G has an eigenvalue
+    below about 0.001, that much is added to its diagonal, so that the gradient stays bounded. The
+    `weight_decay` of SGD and Adam adds a ridge term, and that of AdamW belongs to no objective.
+
     Add `penalty()` to the loss, and call `step()` after each step of the optimizer.
 
     Parameters
@@ -66,7 +70,7 @@ class Nonoverlap:
 
     Examples
     --------
-    # Two outputs, each of which needs one of four inputs:
+    Two outputs, each of which needs one of four inputs:
 
     >>> import torch
     >>> from sparsewise.torch import Nonoverlap

@@ -54,12 +54,12 @@ def l1_path(
 ) -> Path:
     """Trace every L1-penalized model, from the null model down to a small alpha.
 
-    At each alpha the model minimizes::
+    At each alpha the model minimizes
 
         sum_i w_i loss(y_i, offset_i + x_i . coef + intercept) / sum_i w_i
             + alpha * l1_ratio * norm(coef) + (alpha * (1 - l1_ratio) + l2) / 2 * sum_j coef_j^2
 
-    The norm is sum_j f_j |coef_j|. With groups g of p_g columns and mean factor f_g, it is::
+    The norm is sum_j f_j |coef_j|. With groups g of p_g columns and mean factor f_g, it is
 
         group_ratio * sum_g f_g sqrt(p_g) |coef_g|_2 + (1 - group_ratio) * sum_j f_j |coef_j|
 
