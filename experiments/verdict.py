@@ -114,7 +114,13 @@ def intervals(make: Callable[[int], Case], number: int) -> list[dict[str, Any]]:
     frame, target, rows, event = make(number)
     with warnings.catch_warnings(action="ignore"):
         study = sw.analyze(
-            frame[:rows], target, event=event, terms="linear", holdout=True, folds=3, intervals=False
+            frame[:rows],
+            target,
+            event=event,
+            terms="linear",
+            holdout=True,
+            folds=3,
+            intervals=False,
         )
         truth = study.score(frame[rows:][[*study.selected, target, *([event] if event else [])]])
     found = study.to_dict()["holdout"]

@@ -258,10 +258,13 @@ class Options:
         "Whether to [scale raw gene counts and take logarithms](panels.md#raw-counts)",
     )
     whole_columns: bool = option(
-        False, Form.FLAG, MODEL, "Select [all the levels of a column](groups.md), or none"
+        False,
+        Form.FLAG,
+        MODEL,
+        "Select [all the levels of a column](estimators.md#groups), or none",
     )
     feature_groups: Path | Mapping[str, Any] | None = option(
-        None, Form.INPUT, MODEL, "Lists [the columns that enter together](groups.md)"
+        None, Form.INPUT, MODEL, "Lists [the columns that enter together](estimators.md#groups)"
     )
     group_ratio: float = option(
         1.0,
@@ -273,7 +276,12 @@ class Options:
         needs=("whole_columns", "feature_groups"),
     )
     l1_ratio: float = option(
-        1.0, Form.NUMBER, MODEL, "Below 1, [the elastic net](groups.md)", metavar="SHARE", high=1
+        1.0,
+        Form.NUMBER,
+        MODEL,
+        "Below 1, [the elastic net](estimators.md#the-elastic-net)",
+        metavar="SHARE",
+        high=1,
     )
     max_overlap: float | None = option(
         None,
