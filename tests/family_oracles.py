@@ -1,7 +1,9 @@
 """Gradients and optimality conditions of the curved paths, slowly and from their definitions."""
 
+from itertools import combinations
+
 import numpy as np
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 
 
 def cox_loss(y, predictor, weights, strata=None, ties="efron"):
@@ -21,8 +23,51 @@ def cox_loss(y, predictor, weights, strata=None, ties="efron"):
     return value, gradient
 
 
+def conditional_gradient(cases, predictor, weights, strata):
+    """By listing every way to choose each set's cases."""
+    gradient = np.zeros(len(cases))
+    for stratum in set(strata):
+        rows = np.flatnonzero((strata == stratum) & (weights > 0))
+        ways = combinations(rows, int(cases[rows].sum()))
+        ways = np.array([np.isin(rows, way) for way in ways], float)
+        chances = special.softmax(ways @ predictor[rows]) @ ways
+        gradient[rows] = weights[rows].sum() / max(len(rows), 1) * (chances - cases[rows])
+    return gradient
+
+
+def ordinal_gradient(y, predictor, weights):
+    """At the thresholds that SciPy finds, with each chance a difference of two others."""
+    rows = weights > 0
+    codes, predictor, w = np.unique(y[rows], return_inverse=True)[1], predictor[rows], weights[rows]
+
+    def parts(free):  # the first threshold, and the logarithms of the gaps
+        cuts = np.concatenate([[-np.inf], np.cumsum([free[0], *np.exp(free[1:])]), [np.inf]])
+        high, low = special.expit(cuts[[codes + 1, codes],] - predictor)
+        chance = np.maximum(high - low, 1e-300)
+        return chance, w * high * (1 - high) / chance, w * low * (1 - low) / chance
+
+    def slopes(free):
+        _, up, down = parts(free)
+        by_cut = np.bincount(codes, down)[1:] - np.bincount(codes, up)[:-1]
+        return np.cumsum(by_cut[::-1])[::-1] * np.append(1, np.exp(free[1:]))
+
+    cuts = np.quantile(predictor, np.cumsum(np.bincount(codes))[:-1] / len(codes))
+    free = np.append(cuts[0], np.log(np.diff(cuts) + 0.5))
+    free = optimize.minimize(lambda free: -w @ np.log(parts(free)[0]), free, jac=slopes).x
+    _, up, down = parts(optimize.root(slopes, free, tol=1e-13).x)
+    gradient = np.zeros(len(y))
+    gradient[rows] = up - down
+    return gradient
+
+
 def loss_gradient(loss, y, predictor, weights, strata=None):
     name = type(loss).__name__
+    if name == "Ordinal":
+        return ordinal_gradient(y, predictor, weights)
+    if name == "Binomial":
+        return weights * (special.expit(predictor) - y)
+    if name == "Cox" and loss.ties == "exact":
+        return conditional_gradient(y[:, -1], predictor, weights, strata)
     if name == "Cox":
         return cox_loss(y, predictor, weights, strata, loss.ties)[1]
     if name == "Squared":

@@ -46,6 +46,7 @@ def _smooth() -> None:
             classes = y > y.mean()
             sw.l1_path(X, classes, "logistic", alphas=5, alpha_min_ratio=0.2, feature_groups=groups)
     sw.l1_path(sparse.eye(100), np.arange(100), l1_ratio=0.5, alphas=5)  # a large, sparse model
+    sw.l1_path(*next(_samples()), "ordinal", alphas=3, alpha_min_ratio=0.5)
 
 
 def _survival() -> None:
@@ -54,6 +55,8 @@ def _survival() -> None:
     for outcome in (times, times[:, 1:]):
         sw.L1SurvivalCV(alphas=3, alpha_min_ratio=0.5, cv=2).fit(X, outcome)
     sw.l1_path(X, times, "cox", offset=-1e3 * y, alphas=1)  # extreme risks
+    matched = np.column_stack([np.ones(len(y)), y > y.mean()])
+    sw.l1_path(X, matched, sw.losses.Cox("exact"), alphas=3, alpha_min_ratio=0.5)
 
 
 def _inference() -> None:

@@ -76,6 +76,33 @@ def as_classes(
     return codes, labels[present], weights / weights.sum()
 
 
+def grades_of(y: TargetLike | None) -> list[object] | None:
+    """The levels of an ordered Categorical, lowest first. Otherwise y must hold numbers."""
+    _check_given(y)
+    column = as_pandas(y, "y").iloc[:, 0] if is_frame(y) else y
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return dtype.categories.tolist()
+    if any(isinstance(value, str) for value in np.ravel(np.asarray(column))[:1]):
+        raise ValueError(
+            "y holds text, whose order is not known. Give numbers, or "
+            'pandas.Categorical(y, ["low", "high"], ordered=True) with the lowest class first.'
+        )
+    return None
+
+
+def as_grades(
+    y: TargetLike | None, weights: np.ndarray, class_weight: ClassWeightLike
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `as_classes`, with the labels from lowest to highest."""
+    levels = grades_of(y)
+    codes, labels, weights = as_classes(y, weights, class_weight)
+    if levels is None:
+        return codes, labels, weights
+    order = np.argsort([levels.index(label) for label in labels.tolist()])
+    return np.argsort(order)[codes], labels[order], weights
+
+
 def encode_labels(y: TargetLike | None, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels, and each row's index among them."""
     _check_given(y)

@@ -52,8 +52,8 @@ def check_request(
     if not is_served(loss):
         raise ValueError(
             f"loss={loss!r} needs the data in memory. On Dask data use the squared, Huber, "
-            "logistic, exponential, Poisson, Gamma or Tweedie loss, or else pass X.compute(), or "
-            "a sample of its rows."
+            "logistic, exponential, binomial, Poisson, Gamma or Tweedie loss, or else pass "
+            "X.compute(), or a sample of its rows."
         )
     implementation(loss).check_inputs(exposure, None)
     if offset is not None and as_loss(loss) == Squared():

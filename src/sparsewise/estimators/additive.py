@@ -147,6 +147,9 @@ class AdditiveModel(L1Model):
         linear = super()._new_rows(X)
         return variables_of(self.encoding_, within(linear, self._limits))
 
+    def _fitted_predictor(self, data: Dataset) -> np.ndarray:
+        return variables_of(self.encoding_, within(data.X, self._limits)) @ self.coef_.ravel()
+
     def _columns_of(self, support: np.ndarray) -> np.ndarray:
         encoding = self.encoding_
         used = encoding.select(encoding.groups_of(support)).names
@@ -414,7 +417,7 @@ class AdditiveClassifier(AdditiveModel, _Classifier):
         """
         data = self._check_rows(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
         self._find(data)
-        self.classes_ = data.labels
+        self._set_classes(data)
         return self
 
 
@@ -434,8 +437,9 @@ class AdditiveSurvival(AdditiveModel, _Survival):
         Pairs that are always in the model, as plain products, together with their columns.
     signs : dict from column to 1 or -1, or array-like of shape (n_features,), optional
         The effect of such a column may only rise, or only fall. It is in no pair.
-    ties : {"efron", "breslow"}, default="efron"
+    ties : {"efron", "breslow", "exact"}, default="efron"
         How events at one time are counted.
+        "exact" is conditional logistic regression, for matched sets as `strata` with one time.
     cv : int, splitter or list of (train, test) indices, default=5
         A number gives folds of rows, or of whole groups if `fit` is given `groups`. Each fold finds
         its own knots, limits, curves and pairs.
@@ -540,6 +544,3 @@ class AdditiveSurvival(AdditiveModel, _Survival):
 
     def _solve(self, data: Dataset, sample_weight: ArrayLike | None) -> None:
         self._find(data)
-
-    def _fitted_predictor(self, data: Dataset) -> np.ndarray:
-        return variables_of(self.encoding_, within(data.X, self._limits)) @ self.coef_

@@ -39,6 +39,7 @@ from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, copy_header, refuse_reordered
 from sparsewise.data.names import distinct
 from sparsewise.data.responses import as_classes, encode_labels
+from sparsewise.losses import ordinal
 from sparsewise.losses.one_vs_rest import class_scores
 from sparsewise.terms.encoder import TableEncoder, encode_new_rows
 from sparsewise.terms.encoding import Encoded
@@ -277,6 +278,7 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
 
     class_weight: ClassWeightLike
     classes_: Any  # an array, which some subclasses give as a property
+    thresholds_: np.ndarray | None = None  # between ordered classes, which share one row
 
     def decision_function(self, X: TableLike) -> np.ndarray:
         """Score each class for each row.
@@ -348,14 +350,21 @@ class LinearClassifier(ClassifierMixin, SparseLinearModel):
         return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def _probabilities(self, predictors: np.ndarray) -> np.ndarray:
+        if self.thresholds_ is not None:
+            return ordinal.probabilities(self.thresholds_, predictors)
         return softmax(class_scores(predictors), axis=1)
 
+    def _class_scores(self, predictors: np.ndarray) -> np.ndarray:
+        if self.thresholds_ is None:
+            return class_scores(predictors)
+        return np.log(np.maximum(self._probabilities(predictors), np.finfo(float).tiny))
+
     def _decisions(self, predictors: np.ndarray) -> np.ndarray:
-        scores = class_scores(predictors)
+        scores = self._class_scores(predictors)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _best_classes(self, predictors: np.ndarray) -> np.ndarray:
-        best = class_scores(predictors).argmax(axis=1)
+        best = self._class_scores(predictors).argmax(axis=1)
         return self.classes_[best]
 
     def _is_logistic(self) -> bool:

@@ -73,6 +73,21 @@ class FoldLabeller(FoldClassifier):
     multilabel_ = True
 
 
+class FoldGrader(FoldClassifier):
+    """It is handed the fold's thresholds in place of an intercept."""
+
+    def _linear_predictor(self, X: TableLike) -> np.ndarray:
+        predictor = self._new_rows(X) @ self.coef_[0]
+        return predictor if self.offset is None else predictor + self.offset
+
+    @property
+    def thresholds_(self) -> np.ndarray:  # type: ignore[override]
+        return self.intercept
+
+    def _is_logistic(self) -> bool:
+        return True
+
+
 class FoldRanker(FoldModel):
     """It predicts a risk, which only orders the rows."""
 
@@ -83,6 +98,8 @@ class FoldRanker(FoldModel):
 def fold_model(loss: Loss) -> type[FoldModel]:
     if loss.compares_rows:
         return FoldRanker
+    if loss.for_grades:
+        return FoldGrader
     if isinstance(loss, Labels):
         return FoldLabeller
     return FoldClassifier if loss.for_classes else FoldRegressor

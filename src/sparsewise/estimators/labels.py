@@ -12,6 +12,7 @@ from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.responses import as_labels, has_columns, label_signs
 from sparsewise.estimators.base import LinearClassifier
+from sparsewise.losses.catalogue import implementation
 
 
 class MultilabelClassifier(LinearClassifier):
@@ -28,6 +29,8 @@ class MultilabelClassifier(LinearClassifier):
         self.multilabel_ = has_columns(y)
         if not self.multilabel_:
             return super()._check_response(y, weights)
+        if implementation(getattr(self, "loss", "logistic")).for_grades:
+            raise ValueError("The ordinal loss needs one class for each row, in one column of y.")
         if self.class_weight is not None:
             raise ValueError("class_weight needs one label for each row; leave it out.")
         return *as_labels(y, weights), weights

@@ -14,11 +14,9 @@ from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.fold_models import fold_model
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, NamedLoss
-from sparsewise.losses.labels import Labels
-from sparsewise.path.pilot import response_scale
 from sparsewise.selection.folds import row_folds
 from sparsewise.selection.runner import check_jobs
-from sparsewise.selection.scores import LabelScoring, RowScoring, Scorer, as_scorer
+from sparsewise.selection.scores import RowScoring, Scorer, as_scorer, scoring_for
 from sparsewise.selection.search import RULES, Search
 
 
@@ -79,7 +77,4 @@ class TunedModel(SparseLinearModel):
         return as_scorer(self.scoring, is_log_loss=named_loss == Logistic())
 
     def _row_scoring(self, data: Dataset, loss: Loss, scorer: Scorer | None) -> RowScoring:
-        if isinstance(loss, Labels):
-            return LabelScoring(loss, scorer)
-        scale = 1.0 if loss.linear_beyond is None else response_scale(data)
-        return RowScoring(loss, scorer, scale)
+        return scoring_for(loss, data, scorer)

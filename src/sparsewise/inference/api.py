@@ -72,9 +72,10 @@ def infer(
         A survival target has each row's time and whether it ended in the event. Text or categories
         may hold any number of classes. With the logistic loss, so may whole numbers, and a 0/1
         matrix holds several labels.
-    loss : {"auto", "squared", "logistic", "poisson", "gamma", "tweedie", "cox"}, default="auto"
-        "auto" is Cox for a survival target, Poisson with an exposure, logistic for two values, and
-        otherwise squared.
+    loss : str or an object from `sparsewise.losses`, default="auto"
+        "squared", "logistic", "ordinal", "binomial", "poisson", "gamma", "tweedie" or "cox". "auto"
+        is Cox for a survival target, Poisson with an exposure, logistic for two values or for text,
+        ordinal for an ordered Categorical, and otherwise squared.
     fdr : float, default=0.1
         The share of `selected` that may be false, on average.
     level : float, default=0.95
@@ -143,12 +144,14 @@ def infer(
             weights = as_weights(weights * ~absent, count)
             rows = counted(absent.sum(), "row")
             notes.append(f"Left out {rows} where the kept column {name!r} is missing.")
+    if loss == "auto" and getattr(getattr(y, "dtype", None), "ordered", False):
+        loss = "ordinal"
     several = _several_responses(y, loss)
     chosen = as_loss(_guess_loss(y, exposure, several) if loss == "auto" else loss)
     if not has_test(chosen):
         raise ValueError(
-            "infer takes the squared, logistic, Poisson or Cox loss, or for amounts the Gamma or "
-            f"Tweedie loss, not {chosen!r}."
+            "infer takes the squared, logistic, ordinal, binomial, Poisson or Cox loss, or for "
+            f"amounts the Gamma or Tweedie loss, not {chosen!r}."
         )
     family = implementation(chosen)
     family.check_inputs(exposure, strata)
@@ -206,6 +209,8 @@ def _variables(X: TableLike, frame: pd.DataFrame | None) -> tuple[Matrix, Matrix
 def _several_responses(y: TargetLike, loss: str | NamedLoss) -> bool:
     """Whether y holds three classes or more, or several labels. Categories are never amounts."""
     check_in_memory(y, "y")
+    if loss != "auto" and implementation(loss).for_grades:
+        return False
     is_logistic = loss != "auto" and as_loss(loss) == Logistic()
     values = np.asarray(y)
     if _has_times(values):

@@ -125,7 +125,7 @@ def variables_by_unit(variables: np.ndarray, units: np.ndarray) -> dict[int, np.
 
 def _fits_at_once(rows: Rows) -> bool:
     count = np.count_nonzero(rows.design.norms)
-    few = rows.is_quadratic or count <= ALWAYS_AT_ONCE
+    few = count <= max(ALWAYS_AT_ONCE, rows.measured / ROWS_FOR_LEAST_SQUARES)
     needed = count * (ROWS_FOR_LEAST_SQUARES if few else ROWS_FOR_LIKELIHOOD)
     return bool(count <= MOST_AT_ONCE and needed <= rows.informative)
 

@@ -51,13 +51,15 @@ class Rows:
 
     @property
     def informative(self) -> float:
-        """How many rows inform a coefficient: at most twice the events, or the rarer class."""
-        if self.is_quadratic:
-            return self.count
-        events = np.count_nonzero(self.data.y.reshape(self.count, -1)[:, -1] > 0)
-        if self.family.for_classes:
-            events = min(events, self.count - events)
-        return min(2.0 * events, self.count)
+        """How many rows inform a coefficient."""
+        return self.count if self.is_quadratic else self.family.informative(self.data.y)
+
+    @property
+    def measured(self) -> int:
+        """How many rows are amounts with noise around them, as a share of many trials is too."""
+        if self.family.for_shares:
+            return int(np.count_nonzero(self.data.y % 1))
+        return self.count if self.is_quadratic else 0
 
     def independent(self, variables: np.ndarray) -> np.ndarray:
         """Those that neither the earlier ones, the intercept nor the strata can stand in for."""
@@ -194,7 +196,7 @@ class Refit:
         """Whether the noise must be estimated, as for amounts, rates and overdispersed counts."""
         rows = self.rows
         if rows.family != TweedieFamily(1.0):
-            return rows.is_quadratic or rows.family.has_log_link
+            return rows.is_quadratic or rows.family.has_log_link or rows.family.for_shares
         if rows.weighted or (rows.data.y % 1).any():
             return True
         pearson = self.estimated_dispersion * rows.count * self.spare

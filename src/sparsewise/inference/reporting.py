@@ -23,10 +23,12 @@ from sparsewise.inference.result import Inference, Run
 from sparsewise.inference.standard_errors import Errors, model_test
 from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import LogisticFamily
+from sparsewise.losses.binomial import BinomialFamily
 from sparsewise.losses.catalogue import NamedLoss, Squared, implementation
+from sparsewise.losses.conditional import ConditionalFamily
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.losses.gaussian import GaussianFamily
-from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.losses.ordinal import OrdinalFamily
 from sparsewise.losses.smooth import Family
 from sparsewise.losses.tweedie import TweedieFamily
 from sparsewise.terms.encoding import Encoding
@@ -61,16 +63,16 @@ def _family(loss: NamedLoss | Loss) -> Family | None:
     if loss == Squared():
         return GaussianFamily()
     family = implementation(loss)
-    if isinstance(family, LogisticFamily | CoxFamily):
-        return family
-    return family if isinstance(family, RowwiseFamily) and family.has_log_link else None
+    return family if isinstance(family, Family) and _ratio_name(loss) else None
 
 
 def _ratio_name(loss: NamedLoss | Loss) -> str | None:
     family = implementation(loss)
     if family.has_log_link:
         return "rate ratio" if family == TweedieFamily(1.0) else "mean ratio"
-    return {LogisticFamily: "odds ratio", CoxFamily: "hazard ratio"}.get(type(family))
+    if isinstance(family, LogisticFamily | BinomialFamily | OrdinalFamily | ConditionalFamily):
+        return "odds ratio"
+    return "hazard ratio" if isinstance(family, CoxFamily) else None
 
 
 def infer_moments(

@@ -72,7 +72,8 @@ def choose_errors(fit: Refit, tested: Refit, probes: np.ndarray, screened: bool)
     if rows.data.groups is not None:
         return Errors.CLUSTER
     # Hazards that are proportional given all the variables are not so given only some.
-    if rows.weighted or (screened and not rows.problem.loss.is_diagonal):
+    surveyed = rows.weighted and not rows.family.for_shares  # whose weights are their trials
+    if surveyed or (screened and not rows.problem.loss.is_diagonal):
         return Errors.SANDWICH
     if not fit.has_dispersion:
         return Errors.MODEL

@@ -7,6 +7,7 @@ for survival times the hazard is proportional to it.
 
 from sparsewise.losses.catalogue import (
     Absolute,
+    Binomial,
     Cox,
     Exponential,
     Gamma,
@@ -14,6 +15,7 @@ from sparsewise.losses.catalogue import (
     Huber,
     HuberizedHinge,
     Logistic,
+    Ordinal,
     PiecewiseQuadratic,
     Poisson,
     Quantile,
@@ -24,6 +26,7 @@ from sparsewise.losses.catalogue import (
 
 __all__ = [
     "Absolute",
+    "Binomial",
     "Cox",
     "Exponential",
     "Gamma",
@@ -31,6 +34,7 @@ __all__ = [
     "Huber",
     "HuberizedHinge",
     "Logistic",
+    "Ordinal",
     "PiecewiseQuadratic",
     "Poisson",
     "Quantile",

@@ -8,9 +8,14 @@ from typing import TypeAlias
 from sparsewise._checks import as_choice, as_number
 from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import ExponentialFamily, LogisticFamily
+from sparsewise.losses.binomial import BinomialFamily
+from sparsewise.losses.conditional import ConditionalFamily
 from sparsewise.losses.cox import CoxFamily
+from sparsewise.losses.ordinal import OrdinalFamily
 from sparsewise.losses.piecewise import KnotTable, Pieces, as_convex_table
 from sparsewise.losses.tweedie import TweedieFamily
+
+TIES = ("efron", "breslow", "exact")
 
 
 class NamedLoss(ABC):
@@ -307,6 +312,54 @@ class Exponential(NamedLoss):
 
 
 @dataclass(frozen=True)
+class Ordinal(NamedLoss):
+    """Proportional odds, for ordered classes: `P(y <= k) = sigmoid(threshold_k - fit)`.
+
+    A positive coefficient means higher classes. The thresholds have no penalty, and take the place
+    of the intercept. y holds numbers, or is an ordered `pandas.Categorical`. The path is solved on
+    a grid. As a `loss` it may also be named `"ordinal"`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3))
+    >>> y = np.digitize(2 * X[:, 0] + rng.logistic(size=500), [-1, 2])
+    >>> model = sw.L1Classifier(alpha=0.04, loss=sw.losses.Ordinal()).fit(X, y)
+    >>> model.coef_.round(1), model.thresholds_.round(1)
+    (array([[1.5, 0. , 0. ]]), array([-0.7,  1.8]))
+    """
+
+    def _implementation(self) -> Loss:
+        return OrdinalFamily()
+
+
+@dataclass(frozen=True)
+class Binomial(NamedLoss):
+    """For a share between 0 and 1: `log(1 + exp(fit)) - y fit`, whose fit is the log odds.
+
+    For successes out of trials, y is their ratio and `sample_weight` the trials. The path is solved
+    on a grid. As a `loss` it may also be named `"binomial"`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparsewise as sw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 3))
+    >>> trials = rng.integers(5, 50, 100)
+    >>> y = rng.binomial(trials, 1 / (1 + np.exp(-X[:, 0]))) / trials
+    >>> model = sw.L1Regressor(alpha=0.02, loss=sw.losses.Binomial())
+    >>> model.fit(X, y, sample_weight=trials).coef_.round(1)
+    array([0.9, 0. , 0. ])
+    """
+
+    def _implementation(self) -> Loss:
+        return BinomialFamily()
+
+
+@dataclass(frozen=True)
 class Poisson(NamedLoss):
     """For counts: `mu - y log(mu)`.
 
@@ -402,8 +455,9 @@ class Cox(NamedLoss):
 
     Parameters
     ----------
-    ties : {"efron", "breslow"}, default="efron"
+    ties : {"efron", "breslow", "exact"}, default="efron"
         How events at the same time are handled. The default is that of R's survival package.
+        "exact" is conditional logistic regression: each stratum is a matched set with one time.
 
     Examples
     --------
@@ -421,10 +475,10 @@ class Cox(NamedLoss):
     ties: str = "efron"
 
     def __post_init__(self) -> None:
-        as_choice(self.ties, "ties", ("efron", "breslow"))
+        as_choice(self.ties, "ties", TIES)
 
     def _implementation(self) -> Loss:
-        return CoxFamily(self.ties == "efron")
+        return ConditionalFamily() if self.ties == "exact" else CoxFamily(self.ties == "efron")
 
 
 BY_NAME: dict[str, NamedLoss] = {
@@ -437,6 +491,8 @@ BY_NAME: dict[str, NamedLoss] = {
     "hinge": Hinge(),
     "squared_hinge": SquaredHinge(),
     "huberized_hinge": HuberizedHinge(),
+    "ordinal": Ordinal(),
+    "binomial": Binomial(),
     "poisson": Poisson(),
     "gamma": Gamma(),
     "tweedie": Tweedie(),

@@ -115,6 +115,8 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
         fields["pruned"] = False
     if "Classifier" in record["model"]:
         fields["multilabel"] = False
+    if record["model"].startswith("L1Classifier"):
+        fields["thresholds"] = None
     if record["model"] == "NonoverlapClassifierCV":
         fields["relaxed"] = False
     if record["model"] == "NonoverlapMetric":

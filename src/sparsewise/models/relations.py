@@ -7,6 +7,7 @@ import numpy as np
 from sparsewise.data.counts import Normalization
 from sparsewise.data.survival import as_survival
 from sparsewise.estimators.additive import AdditiveModel
+from sparsewise.estimators.l1.classifier import _Classifier
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.losses.catalogue import Squared, implementation
@@ -93,7 +94,17 @@ def check_columns(model: Any, sizes: Sizes) -> None:
 
 def check_l1_classes(model: Any, sizes: Sizes) -> None:
     check_columns(model, sizes)
-    one_row = sizes["classes"] == 2 and not model.multilabel_
+    _check_classes(model, sizes, model.multilabel_)
+
+
+def _check_classes(model: _Classifier, sizes: Sizes, multilabel: bool) -> None:
+    thresholds = model.thresholds_
+    ordinal = implementation(model.loss_).for_grades
+    require(ordinal == (thresholds is not None), "thresholds just for the ordinal loss")
+    if thresholds is not None:
+        agree(sizes, "classes", len(thresholds) + 1)
+        require((np.diff(thresholds) > 0).all(), "thresholds that rise")
+    one_row = ordinal or (sizes["classes"] == 2 and not multilabel)
     agree(sizes, "responses", 1 if one_row else max(sizes["classes"], 2))
 
 
@@ -103,7 +114,8 @@ def check_additive(model: AdditiveModel, sizes: Sizes) -> None:
     encoder = model.encoder_
     agree(sizes, "linear variables", len(encoder.encoding_.owners) if encoder else sizes["columns"])
     if "classes" in sizes:
-        agree(sizes, "responses", 1 if sizes["classes"] == 2 else max(sizes["classes"], 3))
+        assert isinstance(model, _Classifier)
+        _check_classes(model, sizes, multilabel=False)
 
 
 def check_softmax(model: Any, sizes: Sizes) -> None:

@@ -233,7 +233,10 @@ L1_CLASSIFIER: Fields = (
     L1
     | INTERCEPTS
     | MULTILABEL
-    | {"classes": ("classes_", distinct(array("classes", **ANY_LABELS)))}
+    | {
+        "classes": ("classes_", distinct(array("classes", **ANY_LABELS))),
+        "thresholds": ("thresholds_", optional(array("thresholds"))),
+    }
 )
 ONE_PATH = nested(Path, "variables")
 L1_TUNING: Fields = {
@@ -258,7 +261,7 @@ ADDITIVE: Fields = HEADER | {
 ADDITIVE_REGRESSOR: Fields = ADDITIVE | {key: L1_REGRESSOR[key] for key in ("coef", "intercept")}
 ADDITIVE_SURVIVAL: Fields = ADDITIVE_REGRESSOR | {"baseline": L1_SURVIVAL["baseline"]}
 ADDITIVE_CLASSIFIER: Fields = ADDITIVE | {
-    key: L1_CLASSIFIER[key] for key in ("coef", "intercept", "classes")
+    key: L1_CLASSIFIER[key] for key in ("coef", "intercept", "classes", "thresholds")
 }
 NONOVERLAP: Fields = (
     LINEAR

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.estimators.base import SparseLinearModel
-from sparsewise.losses.catalogue import BY_NAME, NamedLoss
+from sparsewise.losses.catalogue import BY_NAME, TIES, NamedLoss
 from sparsewise.models.field_types import (
     COUNT,
     FLAG,
@@ -68,6 +68,6 @@ SETTINGS: dict[str, Check] = {
     "solver": TEXT,
     "terms": choice(*TERMS),
     "threshold": number(np.nextafter(0.5, 1), 1),
-    "ties": choice("efron", "breslow"),
+    "ties": choice(*TIES),
     "verbose": optional(FLAG),
 }

@@ -25,7 +25,7 @@ def fitted_to(data: Dataset, loss: LossLike, options: Options) -> Options:
     """The options, once the `loss` argument has checked y and taken what it needs from the rows."""
     implementation(loss).check_response(data.y)
     if not implementation(loss).has_signal(data):
-        raise ValueError("y is 0 in every row of positive weight, so no rate fits; add other rows.")
+        raise ValueError(implementation(loss).without_signal)
     if loss == "huber":
         return replace(options, loss=huber_from_residuals(data, options))
     return options

@@ -113,7 +113,7 @@ def with_own_rows(path: Path) -> Path:
     data = path._refine.data
     X = data.X.copy() if issparse(data.X) else data.X.copy(order="K")
     rows = Dataset(
-        X, data.y.copy(), data.weights, data.names, offset=data.offset, strata=data.strata
+        X, data.y.astype(float), data.weights, data.names, offset=data.offset, strata=data.strata
     )
     return replace(path, _refine=Refiner(rows, path._refine.options))
 

@@ -15,7 +15,10 @@ from sparsewise.data.moments import Moments
 from sparsewise.data.survival import as_records
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
+from sparsewise.losses.labels import Labels
+from sparsewise.losses.ordinal import ProportionalOdds, probabilities, row_losses
 from sparsewise.path.fits import Fits
+from sparsewise.path.pilot import response_scale
 from sparsewise.selection.concordance import concordance
 
 SQUARED = implementation("squared")
@@ -200,6 +203,41 @@ def _outcomes_of(first: Dataset, second: Dataset) -> Dataset:
     if first.strata is not None and second.strata is not None:
         strata = np.append(first.strata, second.strata)
     return Dataset(None, np.vstack([first.y, second.y]), weights, strata=strata, share=share)
+
+
+@dataclass(frozen=True)
+class GradeScoring(RowScoring):
+    """Each model takes its thresholds from the training rows.
+
+    A grade that those lack would cost every model an infinite loss, and so counts as its neighbour.
+    """
+
+    def __call__(self, fits: Models, test: Dataset, train: Dataset) -> np.ndarray:
+        trained = ProportionalOdds(replace(train, offset=None))
+        cuts = [trained.at(each).thresholds for p in _predictors(fits, train) for each in p[0].T]
+        held_out = (each for p in _predictors(fits, test) for each in p[0].T)
+        codes = np.searchsorted(trained.levels[:-1], test.y)
+        measures = np.empty((3, len(cuts)))
+        for k, (thresholds, predictor) in enumerate(zip(cuts, held_out, strict=True)):
+            guesses = trained.levels[probabilities(thresholds, predictor).argmax(axis=1)]
+            loss = test.weights @ row_losses(thresholds, codes, predictor)
+            measures[:, k] = -loss, -loss, test.weights @ (guesses == test.y)
+            if self.scorer:
+                model = OneFit(fits.model(k)[0], thresholds, (fits.alphas[k],))
+                seen = replace(test, labels=test.labels[trained.levels])
+                measures[SCORE, k] = self.scorer(model, 0, seen, test.labels[test.y])
+        return measures
+
+
+def scoring_for(loss: Loss, data: Dataset, scorer: Scorer | None = None) -> RowScoring:
+    """What scores the folds of these rows."""
+    if loss.for_survival:
+        return SurvivalScoring(loss, scorer)
+    if loss.for_grades:
+        return GradeScoring(loss, scorer)
+    if isinstance(loss, Labels):
+        return LabelScoring(loss, scorer)
+    return RowScoring(loss, scorer, 1.0 if loss.linear_beyond is None else response_scale(data))
 
 
 def r_squared(errors: np.ndarray, variance: float) -> np.ndarray:

@@ -33,7 +33,8 @@ class Search:
         mean, error = average(scores, weights)
         unpenalized = factors is not None and not factors.all()
         paired = average(scores - scores[:, :1], weights)[1]
-        if loss.linear_beyond is not None or (loss.for_classes and unpenalized):
+        separable = (loss.for_classes or loss.for_grades) and unpenalized
+        if loss.linear_beyond is not None or separable:
             # An outlier costs every model about the same, and would swamp the standard error.
             # So does a fold whose classes the unpenalized columns separate.
             error = paired

@@ -18,17 +18,17 @@ from sparsewise._checks import CVLike, Matrix, as_choice
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import suggest
 from sparsewise.losses.base import Loss
-from sparsewise.losses.catalogue import Logistic, LossLike, NamedLoss
+from sparsewise.losses.catalogue import Logistic, LossLike, NamedLoss, implementation
 from sparsewise.path.fits import Fits
 from sparsewise.path.multinomial import MultinomialGrid
 from sparsewise.path.options import check_options
-from sparsewise.path.pilot import fitted_to, response_scale
+from sparsewise.path.pilot import fitted_to
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.selection.folds import RowFolds, row_folds
 from sparsewise.selection.path_search import PathChoice, PathSearch
 from sparsewise.selection.pruning import is_prunable, shortest_good
 from sparsewise.selection.runner import run_folds, sharing_cores
-from sparsewise.selection.scores import RowScoring, SurvivalScoring
+from sparsewise.selection.scores import scoring_for
 from sparsewise.selection.search import Results, Search, average, choose
 from sparsewise.selection.shape_basis import (
     Basis,
@@ -85,7 +85,8 @@ def find_shapes(
     """
     as_choice(terms, "terms", TERMS)
     columns = Columns(encoding, signs or {}, interact)
-    _check_requests(columns, interact, n_classes=len(data.labels))
+    n_classes = len(data.labels) if implementation(loss).for_classes else 0
+    _check_requests(columns, interact, n_classes=n_classes)
     if interact:
         columns, data = _with_pairs(columns, data, interact)
     pairs = columns.encoding.terms_of(Pair)
@@ -180,12 +181,9 @@ class ShapeSearch:
             signs=signs,
         )
         options = fitted_to(data, loss, options)
-        several = len(data.labels) > 2
+        several = len(data.labels) > 2 and implementation(loss).for_classes
         task = (MultinomialGrid if several and options.loss == Logistic() else Paths)(options)
-        scale = 1.0 if task.loss.linear_beyond is None else response_scale(data)
-        scoring = (SurvivalScoring if task.loss.for_survival else RowScoring)(
-            task.loss, None, scale
-        )
+        scoring = scoring_for(task.loss, data)
         search = Search(row_folds(cv, data, task.loss, seed), scoring, rule or "1se", n_jobs)
         prunes = rule is None and is_prunable(options.loss) and not several
         return cls(columns, task, data, search, prunes)

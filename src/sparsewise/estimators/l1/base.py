@@ -43,6 +43,8 @@ ESTIMATORS = {
     "regression": "L1Regressor",
     "classification": "L1Classifier",
     "survival": "L1Survival",
+    "ordinal": "L1Classifier",
+    "proportion": "L1Regressor",
 }
 
 
@@ -90,7 +92,7 @@ class L1Model(SparseLinearModel):
 
     def _check_loss(self) -> Loss:
         loss = implementation(self.loss)
-        if loss.task != self._purpose:
+        if ESTIMATORS[loss.task] != ESTIMATORS[self._purpose]:
             raise ValueError(
                 f"loss={self.loss!r} is for {loss.task}; use it with {ESTIMATORS[loss.task]}."
             )
@@ -111,7 +113,7 @@ class L1Model(SparseLinearModel):
     ) -> Dataset:
         self._check_loss().check_inputs(exposure, None)
         data = self._check_data(X, y, sample_weight, groups)
-        if offset is not None and (many := _many_responses(data)):
+        if offset is not None and (many := self._many_responses(data)):
             raise ValueError(
                 f"offset is added to the score of the second of two classes, but y has {many}. "
                 "Put it in X, with a penalty_factor of 0."
@@ -145,7 +147,7 @@ class L1Model(SparseLinearModel):
 
     def _task(self, data: Dataset) -> Task:
         options = fitted_to(data, self.loss, self._check_options())
-        if options.signs is not None and (many := _many_responses(data)):
+        if options.signs is not None and (many := self._many_responses(data)):
             raise ValueError(f"signs needs two classes, but y has {many}; leave it out.")
         if len(data.labels) and data.y.ndim > 1:
             return LabelPaths(options)
@@ -178,13 +180,12 @@ class L1Model(SparseLinearModel):
     def _repeated(self) -> SparseLinearModel:
         return clone(self).set_params(**self._fixed_loss())
 
-
-def _many_responses(data: Dataset) -> str:
-    """Their number in words, or nothing if one row of coefficients serves."""
-    count = len(data.labels)
-    if count and data.y.ndim > 1:
-        return f"{count} labels"
-    return str(count) if count > 2 else ""
+    def _many_responses(self, data: Dataset) -> str:
+        """Their number in words, or nothing if one row of coefficients serves."""
+        count = len(data.labels)
+        if count and data.y.ndim > 1:
+            return f"{count} labels"
+        return str(count) if count > 2 and implementation(self.loss).for_classes else ""
 
 
 def names_given(offset: object, exposure: object) -> tuple[str, ...]:
@@ -217,7 +218,7 @@ class TunedL1Model(TunedModel, L1Model):
 
     def _tune(self, data: Dataset, seed: int | None, sample_weight: ArrayLike | None) -> list[Path]:
         task = self._task(data)
-        if self.prune and (many := _many_responses(data)):
+        if self.prune and (many := self._many_responses(data)):
             raise ValueError(
                 f"prune=True needs two classes, but y has {many}. Leave it out, or use "
                 "NonoverlapClassifierCV, which shortens its lists."

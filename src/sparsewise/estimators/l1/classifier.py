@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
@@ -19,11 +20,14 @@ from sparsewise._checks import (
 )
 from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import check_in_memory, is_dask
+from sparsewise.data.dataset import Dataset
+from sparsewise.data.responses import as_classes, as_grades
 from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.l1.base import LossLike
 from sparsewise.estimators.l1.lazy import LazyModel, TunedLazyModel
 from sparsewise.estimators.labels import MultilabelClassifier
-from sparsewise.losses.catalogue import Logistic
+from sparsewise.losses.catalogue import Logistic, Ordinal
+from sparsewise.losses.ordinal import ProportionalOdds
 from sparsewise.path.result import Path
 
 
@@ -67,7 +71,7 @@ class _Classifier(LinearClassifier, LazyModel):
 
     @available_if(lambda self: self._is_logistic())
     def predict_proba(self, X: TableLike, *, offset: ArrayLike | None = None) -> Any:
-        """Predict each class's probability. Only the logistic loss has this method.
+        """Predict each class's probability. Only the logistic and ordinal losses have this method.
 
         Parameters
         ----------
@@ -118,7 +122,28 @@ class _Classifier(LinearClassifier, LazyModel):
         return self._accuracy(y, self.predict(X, offset=offset), sample_weight)
 
     def _is_logistic(self) -> bool:
-        return self.loss in ("logistic", Logistic())
+        return self.loss in ("logistic", Logistic()) or self._is_ordinal()
+
+    def _is_ordinal(self) -> bool:
+        return self.loss in ("ordinal", Ordinal())
+
+    def _check_response(self, y: TargetLike, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        check = as_grades if self._is_ordinal() else as_classes
+        return check(y, weights, self.class_weight)
+
+    def _outcomes(self, y: TargetLike, weights: np.ndarray) -> Dataset:
+        if self._is_ordinal():  # whose labels would lose their order
+            return Dataset(None, as_grades(y, weights, None)[0], weights)
+        return super()._outcomes(y, weights)
+
+    def _set_classes(self, data: Dataset) -> None:
+        self.classes_ = data.labels
+        self.thresholds_ = None
+        if self._is_ordinal():
+            self.thresholds_ = ProportionalOdds(data).at(self._fitted_predictor(data)).thresholds
+
+    def _fitted_predictor(self, data: Dataset) -> np.ndarray:
+        return data.X @ self.coef_[0]
 
 
 class L1Classifier(MultilabelClassifier, _Classifier):
@@ -136,8 +161,9 @@ class L1Classifier(MultilabelClassifier, _Classifier):
     alpha : float, default=0.01
         The strength of the L1 penalty; scikit-learn's `C` is 1 / (n alpha).
     loss : str or object from `sparsewise.losses`, default="logistic"
-        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge". Only the first
-        gives probabilities.
+        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge", of which only the
+        first gives probabilities. "ordinal" does too: it is proportional odds, for numbers or an
+        ordered Categorical, with one row of coefficients for all the classes.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.
@@ -182,6 +208,8 @@ class L1Classifier(MultilabelClassifier, _Classifier):
         of a categorical column.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant of each row of `coef_`.
+    thresholds_ : ndarray of shape (n_classes - 1,), or None
+        Under the ordinal loss, P(y <= classes_[k]) is sigmoid(thresholds_[k] - X coef).
     support_ : ndarray of bool
         Where `coef_` is not zero.
     selected_ : list of str, or dict of them by class
@@ -275,7 +303,7 @@ class L1Classifier(MultilabelClassifier, _Classifier):
             return self
         data = self._check_rows(X, y, sample_weight=sample_weight, offset=offset)
         self._fit_at_alpha(self._task(data), data)
-        self.classes_ = data.labels
+        self._set_classes(data)
         return self
 
 
@@ -293,8 +321,9 @@ class L1ClassifierCV(MultilabelClassifier, _Classifier, TunedLazyModel):
     Parameters
     ----------
     loss : str or object from `sparsewise.losses`, default="logistic"
-        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge". Only the first
-        gives probabilities.
+        "logistic", "exponential", "hinge", "squared_hinge" or "huberized_hinge", of which only the
+        first gives probabilities. "ordinal" does too: it is proportional odds, for numbers or an
+        ordered Categorical, with one row of coefficients for all the classes.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.
@@ -342,8 +371,8 @@ class L1ClassifierCV(MultilabelClassifier, _Classifier, TunedLazyModel):
     prune : bool, default=False
         Also try pruned refits: the lasso's variables, refitted without its penalty and then dropped
         or added by the size of their z statistic. They give a shorter list where effects are clear.
-        Groups are pruned whole, and a penalty factor of 0 protects a variable. It needs two
-        classes, and the logistic or exponential loss.
+        Groups are pruned whole, and a penalty factor of 0 protects a variable. It needs the
+        ordinal loss, or two classes and the logistic or exponential loss.
     n_jobs : int, optional
         How many folds to run at once; -1 for one on each core.
     random_state : int, RandomState or Generator, optional
@@ -358,6 +387,8 @@ class L1ClassifierCV(MultilabelClassifier, _Classifier, TunedLazyModel):
         of a categorical column.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant of each row of `coef_`.
+    thresholds_ : ndarray of shape (n_classes - 1,), or None
+        Under the ordinal loss, P(y <= classes_[k]) is sigmoid(thresholds_[k] - X coef).
     support_ : ndarray of bool
         Where `coef_` is not zero.
     selected_ : list of str, or dict of them by class
@@ -483,7 +514,7 @@ class L1ClassifierCV(MultilabelClassifier, _Classifier, TunedLazyModel):
             return self
         data = self._check_rows(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
         paths = self._tune(data, seed, sample_weight)
-        self.classes_ = data.labels
+        self._set_classes(data)
         by_class = dict(zip(self.classes_.tolist(), paths, strict=False))
         self.path_ = paths[0] if len(paths) == 1 else by_class or None
         return self

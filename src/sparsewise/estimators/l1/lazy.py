@@ -34,6 +34,7 @@ class LazyModel(L1Model):
     """
 
     classes_: Any
+    thresholds_: np.ndarray | None
 
     def _check_dask_header(self, X: DaskData, *, reset: bool) -> None:
         header = header_of(X)
@@ -75,6 +76,7 @@ class LazyModel(L1Model):
         if problem.labels is not None:
             self.classes_ = problem.labels
             self.multilabel_ = False
+            self.thresholds_ = None
         return problem
 
     def _fit_on_dask(

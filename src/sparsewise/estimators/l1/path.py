@@ -71,12 +71,13 @@ def l1_path(
         with each row may then be Dask data too.
     y : array of shape (n,)
         For a loss on the margin, two values; the one that sorts last counts as 1, the other as -1.
+        For "ordinal", numbers or an ordered Categorical. For "binomial", shares between 0 and 1.
         For "cox", the columns (time, event) or (start, stop, event), or a structured array.
     loss : str or an object from `sparsewise.losses`, default="squared"
         "squared", "huber", "absolute", "quantile", "hinge", "squared_hinge" and "huberized_hinge"
-        give exact paths; "logistic", "exponential", "poisson", "gamma", "tweedie" and "cox" a grid
-        of 100 solutions. By name, Huber's delta is 1.345 robust standard deviations of a small
-        pilot model's residuals.
+        give exact paths; "logistic", "exponential", "ordinal", "binomial", "poisson", "gamma",
+        "tweedie" and "cox" a grid of 100 solutions. By name, Huber's delta is 1.345 robust standard
+        deviations of a small pilot model's residuals.
     sample_weight : array of shape (n,), optional
         The weights w. Only their proportions matter.
     penalty_factor : array of shape (p,), optional
@@ -88,7 +89,7 @@ def l1_path(
     signs : array-like of shape (n_features,) or dict by column, optional
         1 holds a column's coefficient to at least 0, -1 to at most 0, and 0 leaves it free.
     fit_intercept : bool, default=True
-        Whether to fit an intercept, which is not penalized. Under "cox" it is always 0.
+        Whether to fit an intercept, which is not penalized. Under "cox" and "ordinal" it is 0.
     standardize : bool, default=False
         Whether both penalties apply to the coefficients of columns divided by their weighted
         standard deviation. The result is in the units of X either way.

@@ -117,7 +117,7 @@ class L1Regressor(_Regressor):
         The strength of the L1 penalty, on the scale of scikit-learn's `Lasso`.
     loss : str or object from `sparsewise.losses`, default="squared"
         "squared", "huber", "absolute" or "quantile", of the residual; or "poisson", "gamma" or
-        "tweedie", under which the mean is exp(X coef + intercept).
+        "tweedie", under which the mean is exp(X coef + intercept); or "binomial", for shares.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.
@@ -266,7 +266,7 @@ class L1RegressorCV(_Regressor, TunedLazyModel):
     ----------
     loss : str or object from `sparsewise.losses`, default="squared"
         "squared", "huber", "absolute" or "quantile", of the residual; or "poisson", "gamma" or
-        "tweedie", under which the mean is exp(X coef + intercept).
+        "tweedie", under which the mean is exp(X coef + intercept); or "binomial", for shares.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from sparsewise.data.survival import as_strata, as_survival
 from sparsewise.estimators.l1.base import L1Model, TunedL1Model
 from sparsewise.losses.base import Loss
 from sparsewise.losses.baseline_hazard import BaselineHazard, as_times
-from sparsewise.losses.catalogue import Cox, NamedLoss, implementation
+from sparsewise.losses.catalogue import Cox, NamedLoss
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.selection.concordance import concordance
 from sparsewise.selection.scores import Scorer, SurvivalScoring
@@ -155,7 +155,7 @@ class _Survival(L1Model):
         codes, labels = as_strata(strata, len(data.y))
         data = replace(data, strata=codes)
         self._solve(data, sample_weight)
-        family = cast(CoxFamily, implementation(self.loss_))
+        family = CoxFamily(efron=self.ties != "breslow")
         self._baseline = BaselineHazard.of(family, data, self._fitted_predictor(data), labels)
         return self
 
@@ -179,8 +179,9 @@ class L1Survival(_Survival):
     ----------
     alpha : float, default=0.01
         The strength of the penalty, on the scale of glmnet and scikit-survival's Coxnet.
-    ties : {"efron", "breslow"}, default="efron"
+    ties : {"efron", "breslow", "exact"}, default="efron"
         How events at one time are counted. R's survival uses the first, and glmnet the second.
+        "exact" is conditional logistic regression, for matched sets as `strata` with one time.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.
@@ -320,8 +321,9 @@ class L1SurvivalCV(_Survival, TunedL1Model):
 
     Parameters
     ----------
-    ties : {"efron", "breslow"}, default="efron"
+    ties : {"efron", "breslow", "exact"}, default="efron"
         How events at one time are counted. R's survival uses the first, and glmnet the second.
+        "exact" is conditional logistic regression, for matched sets as `strata` with one time.
     penalty_factor : array-like of shape (n_features,), optional
         The factors f, which are 1 by default. 0 keeps a variable in the model. A categorical column
         takes one factor, or one for each of its variables.
