@@ -103,13 +103,34 @@ def test_tall_folds_are_scored_as_on_their_rows(cv, noise):
         np.testing.assert_allclose(model.cv_results_[f"split{fold}_test_score"], expected, 1e-4)
 
 
-@pytest.mark.parametrize(("noise", "depth"), [(2.0, 0.02), (0.01, 0.001)])
-def test_a_large_wide_search_ends_early_only_past_the_best(monkeypatch, noise, depth):
+def wide_search(loss, strength=1.0, units=1.0, **settings):
+    """The default search, and the same without its short cuts."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(120, 200))
-    y = X[:, :3].sum(axis=1) + noise * rng.normal(size=120)
-    whole = sw.L1RegressorCV(cv=10).fit(X, y)
-    monkeypatch.setattr(path_search, "LARGE", 100)
-    model = sw.L1RegressorCV(cv=10).fit(X, y)
-    assert model.path_.alphas[-1] == pytest.approx(depth * model.path_.alphas[0])
-    assert model.alpha_ == pytest.approx(whole.alpha_, rel=0.05)
+    X = rng.normal(size=(130, 400))
+    y = outcome(rng, loss, strength * X[:, :3].sum(axis=1))
+    X[:, 0] *= units
+    kind = {"logistic": sw.L1ClassifierCV, "cox": sw.L1SurvivalCV}.get(loss, sw.L1RegressorCV)
+    model = kind(**settings) if loss == "cox" else kind(loss=loss, **settings)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(path_search, "LARGE", np.inf)
+        whole = clone(model).fit(X, y)
+    return model.fit(X, y), whole
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "cox"])
+def test_a_large_search_ends_early_with_the_same_certified_model(loss):
+    model, whole = wide_search(loss, strength=0.6)
+    scores, all_scores = (each.cv_results_["mean_test_score"] for each in (model, whole))
+    assert model.best_index_ < len(scores) < 0.7 * len(all_scores)
+    assert model.path_.stop_reason == "alpha_min_ratio"
+    assert model.path_.gaps.max() < 1e-6
+    np.testing.assert_allclose(scores, all_scores[: len(scores)], rtol=2e-3)
+    assert model.alpha_ == pytest.approx(whole.alpha_)
+    np.testing.assert_allclose(model.coef_, whole.coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("case", [{"strength": 100.0}, {"units": 0.02}])
+def test_it_goes_on_while_the_score_improves_or_a_column_in_small_units_waits(case):
+    model, whole = wide_search("squared", l1_ratio=0.9, cv=3, **case)
+    assert model.alpha_ == pytest.approx(whole.alpha_, rel=0.1)
+    assert ("x0" in model.selected_) == ("x0" in whole.selected_)

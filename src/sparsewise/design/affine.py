@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sparsewise.design.base import Design
+from sparsewise.design.dense import DenseColumns
 
 NUMBERS_AT_ONCE = 2**17
 
@@ -23,6 +24,17 @@ class AffineColumns:
     ) -> None:
         self.indices, self.columns = indices, (design.take if copy else design.view)(indices)
         self.scales, self.constant = 1 / norms, float(design.centred and intercept)
+
+    @cached_property
+    def packed(self) -> np.ndarray:
+        """The transpose as one array, for kernels. It takes the place of the columns' own copy."""
+        columns = self.columns
+        assert isinstance(columns, DenseColumns)
+        packed = np.empty((len(self.indices) + 1, columns.transposed.shape[1]))
+        np.multiply(columns.transposed, self.scales[:, None], out=packed[:-1])
+        packed[-1] = self.constant
+        self.columns, self.scales = DenseColumns(packed[:-1]), np.ones(len(self.indices))
+        return packed
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
         fits = self.columns.combine(coefs[:, :-1] * self.scales)

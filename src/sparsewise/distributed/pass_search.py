@@ -16,6 +16,7 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import Logistic, LossLike, Poisson, implementation
 from sparsewise.path.fits import Fits
 from sparsewise.path.pilot import robust_scale
+from sparsewise.path.tasks import Task
 from sparsewise.selection.path_search import PathSearch, Trial, last_of_each_size
 from sparsewise.selection.pruning import Pruning
 from sparsewise.selection.scores import MOMENT_SCORES, NEGATED_LOSS, READABLE, SCORE, RowScoring
@@ -154,10 +155,10 @@ def pass_search(passes: Passes, scoring: ScoringLike, rule: str) -> Search:
 class PassSearch(PathSearch):
     """`data` is `Passes`, and `search` comes from `pass_search`."""
 
-    def _measure(self, fits: Fits) -> np.ndarray:
+    def _measure(self, fits: Fits, task: Task) -> np.ndarray:
         folds = self.search.folds
         if not isinstance(folds, PassFolds):
-            return super()._measure(fits)
+            return super()._measure(fits, task)
         trainings = list(map(self.data.training, folds.numbers))
         models = self.data.at(trainings, fits.alphas)
         models = self.data.relax(trainings, models) if self.relax else models
@@ -173,6 +174,6 @@ class PassSearch(PathSearch):
         lists = trial.fits.pick(last_of_each_size(trial.fits.sizes[: best + 1], MOST_REFITS))
         refits = self.task.relax(self.data, lists)
         short = np.arange(self._criterion(refits).argmin() + 1)
-        measures = replace(self, relax=True)._measure(lists.pick(short))
+        measures = replace(self, relax=True)._measure(lists.pick(short), self.task)
         measures = np.concatenate([trial.measures, measures], axis=-1)
         return refits.pick(short), np.zeros(len(short)), measures

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.losses.risk_sets import RiskSets, gather, scatter
+from sparsewise.losses.risk_sets import SAFE_RANGE, RiskSets, gather, scatter
 from sparsewise.losses.smooth import ConvexLoss, Derivatives, Family
 
 
@@ -21,7 +21,16 @@ class CoxFamily(Family):
 
     def mean_loss(self, data: Dataset, predictors: np.ndarray) -> np.ndarray:
         loss = PartialLikelihood(data, self.efron)
-        return np.array([CoxAt(loss, each.copy()).value for each in predictors[0].T])
+        by_model = np.ascontiguousarray(predictors[0].T)
+        centred = by_model - by_model.max(axis=1, keepdims=True)
+        if centred.min() <= -SAFE_RANGE:
+            return np.array([CoxAt(loss, each).value for each in by_model])
+        sets, layout = loss.sets, loss.sets.layout
+        totals = gather(layout, sets.unit_risks, sets.weights * np.exp(centred))
+        least = sets.totals[layout.dead_sets] * (1 - layout.fractions)
+        return np.maximum(
+            np.log(totals / least) @ sets.event_weights - centred @ loss.observed, 0.0
+        )
 
     def has_signal(self, data: Dataset) -> bool:
         return bool(data.weights @ data.y[:, -1])

@@ -64,6 +64,13 @@ class RiskSets:
         self.layout = Layout(rows, links, continues, sets, dead, dead_sets, fractions)
         self._unit_factors = np.ones(len(self.layout.sets))
 
+    @property
+    def unit_risks(self) -> Risks:
+        """For callers that weight the values themselves, which is safe within `SAFE_RANGE`."""
+        layout = self.layout
+        pieces, dead = np.ones(len(layout.rows)), np.ones(len(layout.dead))
+        return Risks(pieces, layout.continues, self._unit_factors, dead, np.zeros(len(self.times)))
+
     def risks(self, predictor: np.ndarray) -> Risks:
         layout, top = self.layout, predictor.max()
         if top - predictor.min() < SAFE_RANGE:
@@ -120,13 +127,12 @@ def gather(layout: Layout, risks: Risks, values: np.ndarray) -> np.ndarray:
     sums = np.empty((len(values), len(layout.dead)))
     by_link, by_set = np.empty(len(layout.sets)), np.empty((2, len(risks.shifts)))
     for k in range(len(values)):
-        by_link[:], by_set[:] = 0.0, 0.0
-        _gather_one(layout, risks, values[k], by_link, by_set[0], by_set[1], sums[k])
+        gather_one(layout, risks, values[k], by_link, by_set[0], by_set[1], sums[k])
     return sums
 
 
 @part
-def _gather_one(
+def gather_one(
     layout: Layout,
     risks: Risks,
     values: np.ndarray,
@@ -137,6 +143,10 @@ def _gather_one(
 ) -> None:
     rows, links, continues, sets, dead, dead_sets, fractions = layout
     pieces, steps, to_set, dead_risks, _ = risks
+    for link in range(len(by_link)):
+        by_link[link] = 0.0
+    for each in range(len(tied)):
+        at_risk[each] = tied[each] = 0.0
     for piece in range(len(rows)):
         by_link[np.uint64(links[piece])] += pieces[piece] * values[np.uint64(rows[piece])]
     running = 0.0
@@ -156,13 +166,12 @@ def scatter(layout: Layout, risks: Risks, amounts: np.ndarray, n_rows: int) -> n
     shares = np.zeros((len(amounts), n_rows))
     by_link, by_set = np.empty(len(layout.sets)), np.empty((2, len(risks.shifts)))
     for k in range(len(amounts)):
-        by_set[:] = 0.0
-        _scatter_one(layout, risks, amounts[k], by_link, by_set[0], by_set[1], shares[k])
+        scatter_one(layout, risks, amounts[k], by_link, by_set[0], by_set[1], shares[k])
     return shares
 
 
 @part
-def _scatter_one(
+def scatter_one(
     layout: Layout,
     risks: Risks,
     amounts: np.ndarray,
@@ -173,6 +182,8 @@ def _scatter_one(
 ) -> None:
     rows, links, continues, sets, dead, dead_sets, fractions = layout
     pieces, steps, to_set, dead_risks, _ = risks
+    for each in range(len(tied)):
+        at_risk[each] = tied[each] = 0.0
     for event in range(len(dead)):
         own = np.uint64(dead_sets[event])
         at_risk[own] += amounts[event]

@@ -14,6 +14,7 @@ from sparsewise.losses.catalogue import LossLike, NamedLoss, Squared, as_loss, i
 from sparsewise.losses.gaussian import GaussianFamily
 from sparsewise.losses.smooth import Family
 from sparsewise.penalties.groups import GroupNorm, L1Norm
+from sparsewise.solvers.certificate import TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,9 @@ class Options:
     groups: np.ndarray | None = None  # a code for each variable
     group_ratio: float = 1.0
     signs: np.ndarray | None = None  # for each variable: 1 or -1 holds it to that sign, 0 to none
+    # A search may relax these two, for models that it will not return.
+    tolerance: float = TOLERANCE  # of a curved path's optimality conditions, as a share of alpha
+    fills_up: bool = True  # whether a grid that `max_features` ends gains a model of just that size
 
     @property
     def one_sided(self) -> np.ndarray:

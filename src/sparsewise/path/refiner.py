@@ -37,6 +37,7 @@ class Refiner:
             l2=options.l2,
             positive=options.one_sided,
             ridge_ratio=1 - options.l1_ratio,
+            tolerance=options.tolerance,
         )
 
     @cached_property

@@ -69,7 +69,8 @@ def trace(
             )
         refiner = Refiner(data, options)
         problem = refiner.problem
-        builder = collect(smooth.Tracer(problem, grid), problem.design, options, *limits)
+        curved = smooth.Tracer(problem, grid, options.fills_up)
+        builder = collect(curved, problem.design, options, *limits)
         return builder.finish(data.names, on_grid=True, refiner=refiner)
     design = options.design(data)
     if options.loss == losses.Squared():

@@ -15,13 +15,13 @@ PER_DECADE = 5
 WIDEST_GAP = 1e6
 
 
-def unit_ratio(norms: np.ndarray, factors: np.ndarray) -> float:
+def unit_ratio(norms: np.ndarray, factors: np.ndarray, waits_for_all: bool = False) -> float:
     """How much later than the first column the others may enter, just for their units."""
     penalized = (norms > 0) & (factors > 0)
     if not penalized.any():
         return 1.0
     sizes = np.sort(norms[penalized] / factors[penalized])
-    least = sizes[0] if len(sizes) <= FEW_COLUMNS else _typical_size(sizes)
+    least = sizes[0] if waits_for_all or len(sizes) <= FEW_COLUMNS else _typical_size(sizes)
     return min(3 * float(least / sizes[-1]), 1.0)
 
 

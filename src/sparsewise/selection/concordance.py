@@ -24,8 +24,12 @@ def concordance(data: Dataset, predictors: np.ndarray) -> np.ndarray:
     actions = np.concatenate([np.full(len(step[0]), step[2]) for step in steps])
     order = np.lexsort((actions, -times, 0 * rows if data.strata is None else data.strata[rows]))
     rows, actions, weights = rows[order], actions[order], data.weights / data.weights.max()
-    ranks = (np.unique(each, return_inverse=True)[1] for each in predictors.T)
-    return np.array([_count_pairs(rows, actions, each, weights.copy()) for each in ranks])
+    by_model = np.ascontiguousarray(predictors.T)
+    order = by_model.argsort(axis=1)
+    rises = np.diff(np.take_along_axis(by_model, order, axis=1), axis=1) != 0
+    ranks = np.zeros(by_model.shape, np.intp)
+    np.put_along_axis(ranks, order[:, 1:], rises.cumsum(axis=1), axis=1)
+    return np.array([_count_pairs(rows, actions, each, weights) for each in ranks])
 
 
 @kernel

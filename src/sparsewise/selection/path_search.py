@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments, pool
 from sparsewise.losses.catalogue import Squared
@@ -16,19 +17,29 @@ from sparsewise.path.fits import Fits
 from sparsewise.path.from_moments import MomentPaths
 from sparsewise.path.options import Options
 from sparsewise.path.result import Path
-from sparsewise.path.tasks import Task, thinned
+from sparsewise.path.tasks import Paths, Task, thinned
 from sparsewise.selection.alphas import unit_ratio
 from sparsewise.selection.folds import IndexFolds, MomentFolds, RowFolds, Split
-from sparsewise.selection.pruning import Pruning, shortest_good
+from sparsewise.selection.pruning import POOL, Pruning, shortest_good
 from sparsewise.selection.runner import Runner, run_folds
 from sparsewise.selection.scores import READABLE, SCORE, MomentScoring, extended_bic, most_for_bic
 from sparsewise.selection.search import Results, Search, choose
+from sparsewise.solvers.certificate import TOLERANCE
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
 WIDE_RANKING_RATIO = 0.05  # below it a loss that compares rows is nearly saturated, and slow
-WIDE_RATIO = 0.02  # likewise for least squares, on wide data
-LARGE = 600  # rows, from which that short cut pays
 MOST_REFITS = 60
+
+# A search that picks its own alphas takes short cuts on a table of so many entries.
+LARGE = 50_000
+FOLD_TOLERANCE = 1e-3  # of alpha, which steps by 7% along the grid
+# It first goes only as far as a model of this many variables, and then of `GROWTH` times as many.
+FIRST_SIZE = 250
+GROWTH = 3
+SMALLEST_SIZE = 60  # below which the rest of a path is cheap
+# The end must lie this factor of alpha beyond the best, and be worse by so many standard errors.
+MARGIN = 1.5
+CLEARLY = 2.0
 
 # For pooling the folds' moments to beat a pass over their rows.
 FEWEST_ROWS = 200  # in a fold
@@ -83,22 +94,63 @@ class PathSearch:
     def _deep_enough(self, ratio: float | None, alphas: Alphas) -> Trial:
         ratio = 0.0 if isinstance(alphas, np.ndarray) else ratio
         depths = self._depths() if ratio is None else [ratio]
-        if ratio is None and alphas is None and self._is_large_and_wide():
-            trial = self._try(depths[0] * WIDE_RATIO / DEFAULT_RATIOS[0], None)
-            if trial.paths[0].stop_reason == "max_features" or _has_turned(trial.results):
+        hurries = ratio is None and alphas is None and self._is_large()
+        folds_task = self._with(tolerance=FOLD_TOLERANCE) if hurries else self.task
+        for size in self._trial_sizes() if hurries else []:
+            fits, paths = self._with(fills_up=False).sweep(self.data, depths[0], size)
+            trial = self._try(fits, _as_ended_early(paths), folds_task)
+            if _has_turned(trial.results, self._margin(size)):
                 return trial
+            if all(path.stop_reason != "max_features" for path in paths):
+                if not _goes_deeper(trial.results, depths[0]):
+                    return trial
+                depths = depths[1:]
+                break
         for depth in depths:
-            trial = self._try(depth, alphas)
-            first, last = trial.results["alpha"][[0, -1]]
-            if not (0 < last <= 1.001 * depth * first and _still_improving(trial.results)):
+            fits, paths = self.task.sweep(self.data, depth, self.max_features, alphas)
+            trial = self._try(fits, paths, folds_task)
+            if not _goes_deeper(trial.results, depth):
                 break
         return trial
 
-    def _try(self, depth: float, alphas: Alphas) -> Trial:
-        fits, paths = self.task.sweep(self.data, depth, self.max_features, alphas)
+    def _with(self, *, tolerance: float = TOLERANCE, fills_up: bool = True) -> Task:
+        options = replace(self.task.options, tolerance=tolerance, fills_up=fills_up)
+        return replace(self.task, options=options)
+
+    def _is_large(self) -> bool:
+        return isinstance(self.search.folds, RowFolds) and self.data.X.size >= LARGE
+
+    def _trial_sizes(self) -> list[int]:
+        """Most of a path's time goes to its largest models, which are seldom the best."""
+        search = self.search
+        assert isinstance(search.folds, RowFolds)
+        # Another score can stand still and then improve, and two folds have no standard error.
+        if search.scoring.scorer or len(search.folds) < 3 or not isinstance(self.task, Paths):
+            return []
+        kept = int(np.count_nonzero(self.task.options.factors == 0))
+        room = (min(search.scoring.shape(self.data)) - kept) // 2
+        size = min(FIRST_SIZE, room)
+        # Pruning needs its whole pool in every fold, and the lasso's exact path is cheap for long.
+        if size < (1.5 * POOL if self.prune or self.task.options.family is None else SMALLEST_SIZE):
+            return []
+        sizes = []
+        if self.max_features is not None:
+            room = min(room, as_count(self.max_features, "max_features", 0) - kept - 1)
+        while size <= room:
+            sizes.append(kept + size)
+            size *= GROWTH
+        return sizes
+
+    def _margin(self, size: int) -> float:
+        """A column in small units enters late, unless the model is by then too full to gain."""
+        if 4 * size > self.search.scoring.shape(self.data)[0]:
+            return MARGIN / unit_ratio(self._norms, self.task.options.factors)
+        return MARGIN / unit_ratio(self._norms, self.task.options.factors, waits_for_all=True)
+
+    def _try(self, fits: Fits, paths: list[Path], folds_task: Task) -> Trial:
         if self.relax:
             fits = fits.pick(last_of_each_size(fits.sizes, MOST_REFITS))
-        measures = self._measure(fits)
+        measures = self._measure(fits, folds_task)
         return Trial(fits, paths, measures, self._tabulate(fits, measures[..., : len(fits.alphas)]))
 
     def _tabulate(self, fits: Fits, measures: np.ndarray) -> Results:
@@ -142,14 +194,6 @@ class PathSearch:
     def _norms(self) -> np.ndarray:
         return self.task.norms(self.data)
 
-    def _is_large_and_wide(self) -> bool:
-        folds = self.search.folds
-        scoring = self.search.scoring
-        if not (isinstance(folds, RowFolds) and self.task.options.loss == Squared()):
-            return False
-        n, p = scoring.shape(self.data)
-        return p > n > LARGE and len(folds) > 2 and scoring.scorer is None
-
     def _depths(self) -> np.ndarray:
         """Shares of the first alpha to go down to, one after another while that helps."""
         # On separable outcomes the score improves for ever, so that search goes less deep.
@@ -159,7 +203,7 @@ class PathSearch:
             ratios = np.append(WIDE_RANKING_RATIO, ratios)
         return ratios * unit_ratio(self._norms, self.task.options.factors)
 
-    def _measure(self, fits: Fits) -> np.ndarray:
+    def _measure(self, fits: Fits, task: Task) -> np.ndarray:
         if self.search.folds is None:
             return -self._criterion(fits)[None, None]
         quick = self._on_moments
@@ -167,7 +211,7 @@ class PathSearch:
             measures = self._score_folds(MomentPaths(self.task.options), quick, fits)
             if _is_resolved(measures, quick):
                 return measures
-        return self._score_folds(self.task, self.search, fits)
+        return self._score_folds(task, self.search, fits)
 
     @cached_property
     def _on_moments(self) -> Search | None:
@@ -241,13 +285,27 @@ def _still_improving(results: Results) -> bool:
     return bool(simplest_good < decade and mean[-1] >= np.nanmax(mean))
 
 
-def _has_turned(results: Results) -> bool:
+def _goes_deeper(results: Results, depth: float) -> bool:
+    first, last = results["alpha"][[0, -1]]
+    return bool(0 < last <= 1.001 * depth * first and _still_improving(results))
+
+
+def _has_turned(results: Results, margin: float) -> bool:
     """Whether the end is well past the best model, and the folds agree that it is worse."""
     alphas = results["alpha"]
     best = results["mean_test_score"].argmax()
     falls = [row[best] - row[-1] for name, row in results.items() if name.startswith("split")]
-    clear = np.mean(falls) > 3 * np.std(falls) / np.sqrt(len(falls) - 1)
-    return bool(clear and alphas[best] > 2 * alphas[-1])
+    with np.errstate(all="ignore"):  # a score may be infinite
+        clear = np.mean(falls) > CLEARLY * np.std(falls) / np.sqrt(len(falls) - 1)
+    return bool(clear and alphas[best] > margin * alphas[-1])
+
+
+def _as_ended_early(paths: list[Path]) -> list[Path]:
+    """The limit was the search's own, and it is `alpha_min_ratio` that makes it go on."""
+    return [
+        replace(path, stop_reason="alpha_min_ratio") if path.stop_reason == "max_features" else path
+        for path in paths
+    ]
 
 
 def _by_moments(search: Search, options: Options) -> Search | None:

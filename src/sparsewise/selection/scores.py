@@ -17,7 +17,7 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.labels import Labels
 from sparsewise.losses.ordinal import ProportionalOdds, probabilities, row_losses
-from sparsewise.path.fits import Fits
+from sparsewise.path.fits import PREDICTIONS_AT_ONCE, Fits
 from sparsewise.path.pilot import response_scale
 from sparsewise.selection.concordance import concordance
 
@@ -185,8 +185,9 @@ class SurvivalScoring(RowScoring):
         assert isinstance(fits, Fits)
         both = _outcomes_of(train, test)
         parts = []
-        for start in range(0, len(fits.alphas), 16):
-            some = fits.pick(np.arange(len(fits.alphas))[start : start + 16])
+        step = max(PREDICTIONS_AT_ONCE // 4 // len(both.y), 4)
+        for start in range(0, len(fits.alphas), step):
+            some = fits.pick(np.arange(len(fits.alphas))[start : start + step])
             fitted, held_out = (np.dstack(list(_predictors(some, part))) for part in (train, test))
             whole = both.share * self.loss.mean_loss(both, np.hstack([fitted, held_out]))
             loss = (whole - train.share * self.loss.mean_loss(train, fitted)) / test.share

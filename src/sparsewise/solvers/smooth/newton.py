@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from sparsewise.solvers.certificate import TOLERANCE
 
 ROUNDING = 1e-12  # in the correlation of a column of norm 1, as a share of the loss's scale
 ROWS_FOR_DIAGONAL = 4
+LONGEST_STRIDE = -0.5  # in log alpha, over which a start is extrapolated
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class SmoothProblem:
     positive: bool | np.ndarray  # for all columns, or for each
     ridge_ratio: float = 0.0
     n_intercepts: int = 0  # the design's last columns, which are free of the ridge and of any sign
+    tolerance: float = TOLERANCE
 
     @property
     def first_model_varies(self) -> bool:
@@ -42,9 +45,37 @@ class SmoothProblem:
     def n_ridged(self) -> int:
         return self.design.n_columns - self.n_intercepts
 
+    @cached_property
+    def null_intercept(self) -> float:
+        return self.loss.null_fit() if self.design.centred else 0.0
+
+    @cached_property
+    def null(self) -> Derivatives:
+        """Without any variable. No solution's objective exceeds this value."""
+        return self.loss.at(np.full(self.design.n_rows, self.null_intercept))
+
+    @cached_property
+    def null_value(self) -> float:
+        return self.null.value
+
+
+class Solved(NamedTuple):
+    """One grid point, in the units of Z, or with a first axis added, a block."""
+
+    coef: np.ndarray
+    gradient: np.ndarray  # for screening, and so empty if no column is left out
+    gap: np.ndarray
+    converged: np.ndarray
+
+    @classmethod
+    def stack(cls, points: list["Solved"]) -> "Solved":
+        return cls(*map(np.array, zip(*points, strict=True)))
+
 
 class Newton(ABC):
     """Holds a point, with columns scaled to norm 1 or less and the intercept last."""
+
+    copies_columns = False
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
         self.problem = problem
@@ -56,7 +87,11 @@ class Newton(ABC):
         self.has_all_columns = len(members) == np.count_nonzero(problem.design.norms)
         self.scales = np.append(self._scales(), 1.0)
         self.columns = AffineColumns(
-            problem.design, members, self.scales[:-1], problem.loss.has_intercept, copy=False
+            problem.design,
+            members,
+            self.scales[:-1],
+            problem.loss.has_intercept,
+            copy=self.copies_columns,
         )
         self.norm = problem.norm.restricted(members, self.scales[:-1])
         self.bounds = np.append(self.norm.bounds, 0.0)
@@ -65,7 +100,7 @@ class Newton(ABC):
         self.one_sided = np.append(problem.one_sided[members], False)
         penalized = self.bounds > 0
         least = 0.1 * self.bounds[penalized].min() if penalized.any() else 0.0
-        self.precision = 0.9 * TOLERANCE * np.where(penalized, self.bounds, least)
+        self.precision = 0.9 * problem.tolerance * np.where(penalized, self.bounds, least)
         self.move_to(point * self.scales)
 
     def _scales(self) -> np.ndarray:
@@ -83,12 +118,40 @@ class Newton(ABC):
 
     def solve(self, alpha: float, guess: np.ndarray | None = None) -> bool:
         """Move to the solution at `alpha`; return whether it was reached."""
+        self.set_alpha(alpha)
+        return self._minimize(alpha * self.precision + self.rounding, guess)
+
+    def set_alpha(self, alpha: float) -> None:
         self.alpha = alpha
         if self.problem.ridge_ratio:
             ridge = (self.problem.l2 + alpha * self.problem.ridge_ratio) * self._unit_ridge
             self.correlations = self.correlations - (ridge - self.ridge) * self.coef
             self.ridge = ridge
-        return self._minimize(alpha * self.precision + self.rounding, guess)
+
+    def follow(
+        self, alphas: np.ndarray, velocity: np.ndarray, guesses: np.ndarray | None, most: int
+    ) -> Solved:
+        """Solve at each, up to the first model that has more than `most` variables.
+
+        Each starts from its guess, or else by extrapolating the two before it. `velocity` is that
+        of the present point, against log alpha.
+        """
+        points = []
+        for index, alpha in enumerate(alphas):
+            before = self.coef
+            interval = np.log(alpha / self.alpha) if alpha else 0.0
+            guess = before + max(interval, LONGEST_STRIDE) * velocity
+            guess = guess * (guess * before > 0) if guesses is None else guesses[index]
+            points.append(self.solved(self.solve(alpha, guess)))
+            velocity = (self.coef - before) / (interval or np.inf)
+            if np.count_nonzero(self.coef[:-1]) > most:
+                break
+        return Solved.stack(points)
+
+    def solved(self, converged: bool) -> Solved:
+        gradient = np.empty(0) if self.has_all_columns else self.derivatives.gradient
+        gap = np.array(self.duality_gap())
+        return Solved(self.coef / self.scales, gradient, gap, np.array(converged))
 
     @abstractmethod
     def _minimize(self, tolerances: np.ndarray, guess: np.ndarray | None) -> bool:
@@ -104,16 +167,26 @@ class Newton(ABC):
 
     def duality_gap(self) -> float:
         """At the gradient, shrunk until it is a feasible dual point."""
-        sizes = self._sizes() - 2 * self.rounding
+        shrink, gap = self.penalty_gaps(self.alpha, self.coef, self.correlations, self.ridge)
+        return float(abs(self.derivatives.duality_gap(float(shrink))) + gap)
+
+    def penalty_gaps(
+        self,
+        alpha: float | np.ndarray,
+        coef: np.ndarray,
+        correlations: np.ndarray,
+        ridge: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """That shrinking factor, and the penalty's share of the gap, at one point or at a stack."""
+        sizes = np.where(self.one_sided, correlations, np.abs(correlations))
         free = self.bounds == 0
-        needed = float(self.norm.dual(sizes[:-1]).max(initial=0.0))
-        shrink = self.alpha / needed if needed > self.alpha else 1.0
+        needed = self.norm.dual(sizes[..., :-1] - 2 * self.rounding).max(axis=-1, initial=0.0)
+        shrink = np.where(needed > alpha, alpha / (needed + (needed == 0)), 1.0)
         # The dual point may miss an unpenalized variable's constraint by the solver's tolerance.
-        allowed = self.alpha * self.precision[free] + 2 * self.rounding
-        shrink /= max(float((shrink * (sizes[free] + 2 * self.rounding) / allowed).max()), 1.0)
-        mismatch = self.alpha * self.norm(self.coef[:-1]) - shrink * (self.correlations @ self.coef)
-        ridge = 0.5 * (1 - shrink) ** 2 * (self.ridge @ self.coef**2)
-        return float(abs(self.derivatives.duality_gap(shrink)) + ridge + abs(mismatch))
+        allowed = np.multiply.outer(alpha, self.precision[free]) + 2 * self.rounding
+        shrink = shrink / np.maximum(shrink * (sizes[..., free] / allowed).max(axis=-1), 1.0)
+        mismatch = alpha * self.norm(coef[..., :-1]) - shrink * (correlations * coef).sum(axis=-1)
+        return shrink, 0.5 * (1 - shrink) ** 2 * (ridge * coef**2).sum(axis=-1) + abs(mismatch)
 
     def is_separable(self) -> bool:
         """Whether a point that passes for the unpenalized solution is on its way to infinity.

@@ -1,7 +1,6 @@
 """Solve along a grid of alphas in blocks, each on a working set that is then proved sufficient."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +8,8 @@ from sparsewise._checks import warn_not_optimal
 from sparsewise.design.sparse import SparseDesign
 from sparsewise.penalties.groups import GroupNorm
 from sparsewise.solvers.screening import GroupScreen, Screen
+from sparsewise.solvers.smooth.compiled_newton import CompiledNewton
+from sparsewise.solvers.smooth.formulas import code_of
 from sparsewise.solvers.smooth.grid import (
     GRID_POINTS,
     geometric_grid,
@@ -17,37 +18,22 @@ from sparsewise.solvers.smooth.grid import (
 )
 from sparsewise.solvers.smooth.group_newton import GroupNewton
 from sparsewise.solvers.smooth.lasso_newton import LassoNewton
-from sparsewise.solvers.smooth.newton import Newton, SmoothProblem
+from sparsewise.solvers.smooth.newton import ROUNDING, Newton, SmoothProblem, Solved
 from sparsewise.solvers.smooth.sparse_newton import SparseNewton
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
 LENGTH = 8  # grid points in a block
-
-
-class Solved(NamedTuple):
-    """One grid point, in the units of Z, or with a first axis added, a block."""
-
-    coef: np.ndarray
-    gradient: np.ndarray  # for screening, and so empty if no column is left out
-    gap: np.ndarray
-    converged: np.ndarray
-
-    @classmethod
-    def of(cls, newton: Newton, converged: bool) -> "Solved":
-        gap = np.array(newton.duality_gap())
-        coef = newton.coef / newton.scales
-        gradient = np.empty(0) if newton.has_all_columns else newton.derivatives.gradient
-        return cls(coef, gradient, gap, np.array(converged))
-
-    @classmethod
-    def stack(cls, points: list["Solved"]) -> "Solved":
-        return cls(*map(np.array, zip(*points, strict=True)))
+FEW_COLUMNS = 128  # are all in the working set, which costs less than screening them
+LARGEST_COPY = 2**20  # numbers; a larger X is read in place, and Python's share is then slight
 
 
 class Tracer:
     """Solves at the alphas in `grid`, with more in any long gap, or at so many of its own."""
 
-    def __init__(self, problem: SmoothProblem, grid: np.ndarray | int | None = None) -> None:
+    def __init__(
+        self, problem: SmoothProblem, grid: np.ndarray | int | None = None, fills_up: bool = True
+    ) -> None:
+        self.fills_up = fills_up  # whether to search between two points for a model of `most`
         self.problem = problem
         self.grid = GRID_POINTS if grid is None else grid
         design = problem.design
@@ -60,45 +46,61 @@ class Tracer:
         else:
             self.screen = Screen(design, norm.bounds, problem.one_sided)
             self.solver = LassoNewton
-            if isinstance(design, SparseDesign) and problem.loss.is_diagonal:
-                self.solver = SparseNewton
+            if isinstance(design, SparseDesign):
+                self.solver = SparseNewton if problem.loss.is_diagonal else LassoNewton
+            elif code_of(problem.loss) is not None:
+                self.solver = CompiledNewton
+        self._usable = np.flatnonzero(design.norms)
         self.point = np.zeros(design.n_columns + 1)  # the intercept is last
         self.velocity = np.zeros_like(self.point)  # against log alpha
         self.alpha = 0.0
         self.status = RUNNING
         self.null_objective = 1.0
         self.n_candidates = 48
-        self._kept: Newton | None = None  # the last, if its Hessian does not age
+        self._kept: Newton | None = None  # the last, if it is worth moving
 
     def start(self) -> Vertices:
         """Fit the unpenalized variables, and find the alpha at which the first other one enters."""
         problem = self.problem
         free = self.screen.unpenalized
-        self.point[-1] = problem.loss.null_fit() if problem.design.centred else 0.0
-        null = self._open(free[:0])
-        null.solve(0.0)
-        self.point[-1] = null.coef[-1]
-        self.null_objective = null.derivatives.value or 1.0
+        gradient, solved = self._fit_intercept()
         if problem.first_model_varies:
-            return self._start_under_ridge(self._entering(null).entering_alpha())
-        newton = self._open(free)
-        solved = newton.solve(0.0)
-        if len(free) and newton.is_separable():
-            warn_not_optimal(
-                f"The unpenalized variables {problem.loss.separation}, at least in part, so no "
-                "finite coefficients are best. Give them a penalty_factor above 0, or set l2."
-            )
-        newton = self._entering(newton)
+            return self._start_under_ridge(self._entering(free[:0], gradient).entering_alpha())
+        if len(free):
+            newton = self._open(free)
+            solved = newton.solve(0.0)
+            if newton.is_separable():
+                warn_not_optimal(
+                    f"The unpenalized variables {problem.loss.separation}, at least in part, so no "
+                    "finite coefficients are best. Give them a penalty_factor above 0, or set l2."
+                )
+            gradient = self._adopt(newton)
+        newton = self._kept = self._entering(free, gradient)
         self.alpha = newton.alpha = newton.entering_alpha()
-        return self._vertices(
-            newton, np.array([self.alpha]), Solved.stack([Solved.of(newton, solved)])
-        )
+        return self._vertices(newton, np.array([self.alpha]), Solved.stack([newton.solved(solved)]))
 
-    def _entering(self, fitted: Newton) -> Newton:
-        """The same point, on a working set that holds the next variable to enter."""
+    def _fit_intercept(self) -> tuple[np.ndarray, bool]:
+        """Return the gradient there, and whether it converged. Most losses need no step."""
+        problem = self.problem
+        self.point[-1] = problem.null_intercept
+        self.null_objective = problem.null_value or 1.0
+        if abs(problem.null.gradient.sum()) <= ROUNDING * problem.loss.scale:
+            return problem.null.gradient, True
+        null = self._open(np.empty(0, np.intp))
+        solved = null.solve(0.0)
+        self.null_objective = null.derivatives.value or 1.0
+        return self._adopt(null), solved
+
+    def _adopt(self, fitted: Newton) -> np.ndarray:
+        """Move to its point, and return the gradient there."""
         self.point[np.append(fitted.members, -1)] = fitted.coef / fitted.scales
-        strongest = self.screen.strongest(self._residuals(fitted.derivatives.gradient))
-        return self._open(np.union1d(fitted.members, strongest))
+        return fitted.derivatives.gradient
+
+    def _entering(self, members: np.ndarray, gradient: np.ndarray) -> Newton:
+        """The same point, on a working set that also holds the next variable to enter."""
+        if self._takes_all(0):
+            return self._open(self._usable)
+        return self._open(np.union1d(members, self.screen.strongest(self._residuals(gradient))))
 
     def _start_under_ridge(self, guess: float) -> Vertices:
         """The ridge on the unpenalized variables depends on the first alpha, and that on them."""
@@ -108,7 +110,7 @@ class Tracer:
 
         def excess(alpha: float) -> float:
             free.solve(alpha)
-            return self._entering(free).entering_alpha() - alpha
+            return self._entering(free.members, self._adopt(free)).entering_alpha() - alpha
 
         given = float(self.grid[0]) if isinstance(self.grid, np.ndarray) else 0.0
         low = high = max(given, 2 * guess) or self.problem.loss.scale
@@ -121,16 +123,17 @@ class Tracer:
         alpha = brentq(excess, low, high, xtol=1e-10 * low) if excess(low) > 0 else low
         self.alpha = alpha
         solved = free.solve(alpha)
-        self._entering(free)
-        return self._vertices(free, np.array([alpha]), Solved.stack([Solved.of(free, solved)]))
+        self._entering(free.members, self._adopt(free))
+        return self._vertices(free, np.array([alpha]), Solved.stack([free.solved(solved)]))
 
     def follow(self, end: float, most: int) -> Iterator[Vertices]:
         """Yield the grid down to `end`, or until more than `most` coefficients are nonzero."""
         alphas = self._grid(end)
         self.status = ARRIVED
         last = (self.alpha, np.count_nonzero(self.point[:-1]))
-        for start in range(0, len(alphas), LENGTH):
-            vertices, separable = self._solve(alphas[start : start + LENGTH])
+        while len(alphas):
+            vertices, separable = self._solve(alphas, most)
+            alphas = alphas[len(vertices.alphas) :]
             fits = np.count_nonzero(vertices.coefs, axis=1) <= most
             count = int(np.argmin(fits)) if not fits.all() else len(fits) - separable
             if count:
@@ -138,7 +141,7 @@ class Tracer:
                 last = vertices.alphas[count - 1], np.count_nonzero(vertices.coefs[count - 1])
             if count < len(fits):
                 self.status = SEPARABLE if fits.all() else FULL
-                if self.status == FULL and last[1] < most:
+                if self.status == FULL and last[1] < most and self.fills_up:
                     yield from self._model_of_size(most, last[0], vertices.alphas[count])
                 return
 
@@ -165,7 +168,7 @@ class Tracer:
     def solve_from(self, point: np.ndarray, alpha: float) -> Vertices:
         """The solution at one alpha, from a point near it."""
         self.jump_to(point, alpha)
-        return self._solve(np.array([alpha]))[0]
+        return self._solve(np.array([alpha]), len(point))[0]
 
     def jump_to(self, point: np.ndarray, alpha: float) -> None:
         self.point = point
@@ -189,23 +192,39 @@ class Tracer:
             kept.move_to(point * kept.scales)
             return kept
         del kept
-        return self.solver(self.problem, members, point)
+        design = self.problem.design
+        solver = self.solver
+        is_large = design.n_rows * design.n_columns > LARGEST_COPY
+        if solver is CompiledNewton and is_large and design.reads_in_place(len(members)):
+            solver = LassoNewton
+        return solver(self.problem, members, point)
 
-    def _solve(self, alphas: np.ndarray) -> tuple[Vertices, bool]:
-        """A block, and whether it ends at alpha = 0 with no solution there."""
+    def _takes_all(self, count: int) -> bool:
+        """Once most columns are read in place, the rest cost nothing and need no screening."""
+        design = self.problem.design
+        is_small = len(self._usable) <= FEW_COLUMNS and self.solver is CompiledNewton
+        is_small &= design.n_rows * len(self._usable) <= LARGEST_COPY
+        return is_small or (count > 0 and design.reads_in_place(count))
+
+    def _solve(self, alphas: np.ndarray, most: int) -> tuple[Vertices, bool]:
+        """A block of the first alphas, and whether it ends at alpha = 0 with no solution there."""
         taken = self.point[:-1] != 0
         used = int(np.count_nonzero(self.point))
         known: np.ndarray | None = None
         while True:
-            taken[self.screen.candidates(self.n_candidates, taken)] = True
-            # Once most columns are read in place, the rest cost nothing and need no screening.
-            if self.problem.design.reads_in_place(int(taken.sum())):
-                taken = self.problem.design.norms > 0
+            if not self._takes_all(0):
+                taken[self.screen.candidates(self.n_candidates, taken)] = True
+            if self._takes_all(int(taken.sum())):
+                taken[self._usable] = True
             newton = self._open(np.flatnonzero(taken))
+            newton.alpha = self.alpha
             taken[newton.members] = True
             where = np.append(newton.members, -1)
+            if not (isinstance(newton, CompiledNewton) and newton.has_all_columns):
+                alphas = alphas[:LENGTH]
             guesses = None if known is None else known[:, where] * newton.scales
-            block = self._solve_each(newton, where, alphas, guesses)
+            block = newton.follow(alphas, self.velocity[where] * newton.scales, guesses, most)
+            alphas = alphas[: len(block.coef)]
             if self._suffices(newton, block, alphas):
                 break
             self.n_candidates = max(2 * self.n_candidates, min(len(self.screen.violators), used))
@@ -231,23 +250,6 @@ class Tracer:
         return self.screen.count_optimal(newton.members, residuals, alphas, allowance) == len(
             alphas
         )
-
-    def _solve_each(
-        self, newton: Newton, where: np.ndarray, alphas: np.ndarray, guesses: np.ndarray | None
-    ) -> Solved:
-        """Start each from its guess, or else by extrapolating the two before it."""
-        points = []
-        velocity = self.velocity[where] * newton.scales
-        last = self.alpha
-        for index, alpha in enumerate(alphas):
-            before = newton.coef
-            interval = np.log(alpha / last) if alpha else 0.0
-            guess = before + max(interval, -0.5) * velocity
-            guess = guess * (guess * before > 0) if guesses is None else guesses[index]
-            points.append(Solved.of(newton, newton.solve(alpha, guess)))
-            velocity = (newton.coef - before) / (interval or np.inf)
-            last = alpha
-        return Solved.stack(points)
 
     def _vertices(self, newton: Newton, alphas: np.ndarray, block: Solved) -> Vertices:
         coefs = block.coef
