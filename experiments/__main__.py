@@ -24,7 +24,7 @@ PAPER = [
 NETWORKS = ["lstm", "wide_resnet", "fine_tuning"]  # these need torch
 # Each of these names the packages that it needs.
 WITH_PACKAGES = ["inference_peers", "real_warnings", "panels", "pruning"]
-INFERENCE = ["inference", "inference_kept", "inference_errors", "inference_classes"]
+INFERENCE = ["inference", "inference_kept", "inference_errors", "inference_classes", "gaps"]
 CHECKS = ["family_checks", *INFERENCE, "verdict", "shapes"]
 OURS = ["stability", "topic_groups", *CHECKS, *WITH_PACKAGES]
 NAMES = [*SLIDES, *PAPER, *NETWORKS, *OURS]

@@ -84,15 +84,15 @@ def test_a_source_refuses_an_option_that_it_has_never_heard_of(monkeypatch):
         ParquetFolder.check_options(Later(smooth=True))
 
 
-def test_the_methods_name_the_rows_that_the_intervals_rest_on():
+def test_the_methods_say_how_the_intervals_dealt_with_gaps():
     rng, frame = noise(p=4)
     frame["y"] = frame.x0 + frame.x1 + rng.normal(size=300)
-    frame.loc[:39, "x1"] = np.nan
-    frame.loc[200:219, "x2"] = np.nan
-    record = sw.analyze(frame, "y", intervals=True).to_dict()
-    assert (record["n_rows"], record["inference"]["n_rows"]) == (300, 260)
-    assert "on 260 of the observations (those that are complete in x1)" in record["methods"]
-    assert "gaps in x2 were filled" in record["methods"]
+    frame.loc[:29, "x1"] = np.nan
+    frame.loc[10:, "x2"] = np.nan
+    record = sw.analyze(frame, "y", intervals=True, holdout=False).to_dict()
+    assert (record["inference"]["n_rows"], record["inference"]["imputations"]) == (300, 10)
+    assert "missing values of x1 were imputed 10 times" in record["methods"]
+    assert "Gaps in x2 held the median" in record["methods"]
 
 
 @pytest.mark.parametrize(

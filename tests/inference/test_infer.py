@@ -121,31 +121,6 @@ def test_rows_without_a_kept_column_are_left_out_with_a_note(arms):
     assert "Left out 50 rows where the kept column 'arm' is missing." in found.notes
 
 
-def test_gaps_in_a_column_that_matters_are_not_filled():
-    X, y = problem("squared", 400)
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    found = sw.infer(frame.assign(a=frame.a.mask(frame.index < 200)), y)
-    pd.testing.assert_frame_equal(found.table, sw.infer(frame[200:], y[200:]).table)
-    assert "200 of 400 rows" in found.notes[0]
-
-
-def test_gaps_are_filled_with_a_warning_if_too_few_rows_have_none():
-    X, y = problem("squared", 400, size=1.0)
-    X[:200, 0] = X[198:, 1] = np.nan
-    with pytest.warns(UserWarning, match="are too few, so the gaps were filled"):
-        run = sw.infer(pd.DataFrame(X, columns=list("abcd")), y)._run
-    assert (run.n_rows, run.complete_in, run.filled) == (400, [], ["a", "b"])
-
-
-def test_the_run_records_the_rows_that_were_used():
-    X, y = problem("squared", 400)
-    X[:50, 0] = X[50:100, 2] = X[40:45, 3] = np.nan
-    weights = np.arange(400) < 390
-    run = sw.infer(pd.DataFrame(X, columns=list("abcd")), y, fdr=0.01, sample_weight=weights)._run
-    assert (run.n_rows, run.complete_in, run.filled) == (340, ["a"], ["c"])
-    np.testing.assert_array_equal(run.rows, np.arange(50, 390))
-
-
 @pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "cox"])
 def test_wide_data_tests_some_columns_and_always_the_kept(loss):
     X, y = problem(loss, 250, 400, size=1.0 if loss == "logistic" else 0.6)

@@ -14,7 +14,13 @@ from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
 from sparsewise.inference.classes import infer_each
-from sparsewise.inference.reporting import NoIntervalsError, Question, has_test, infer_moments
+from sparsewise.inference.reporting import (
+    FEWEST_TABLES,
+    NoIntervalsError,
+    Question,
+    has_test,
+    infer_moments,
+)
 from sparsewise.inference.result import Inference
 from sparsewise.outcomes.base import Fit, Outcome
 from sparsewise.report.findings import Intervals
@@ -77,12 +83,14 @@ def intervals_of(fit: Fit, outcome: Outcome, references: Mapping[str, str]) -> l
 
 
 def _inferred(
-    data: Dataset, encoding: Encoding, fit: Fit, outcome: Outcome, also_kept: Sequence[str] = ()
+    data: Dataset, encoding: Encoding, fit: Fit, outcome: Outcome, banded: Sequence[str] = ()
 ) -> list[Inference]:
     questions = dict(zip(outcome.responses, outcome.tested(data, fit.table), strict=True))
     question = _question(fit, encoding)
-    kept = list(dict.fromkeys([*question.kept, *also_kept]))
-    return infer_each(questions, encoding, question._replace(kept=kept))
+    if banded:
+        kept = list(dict.fromkeys([*question.kept, *banded]))
+        question = question._replace(kept=kept, most_tables=FEWEST_TABLES)
+    return infer_each(questions, encoding, question)
 
 
 def _described(

@@ -68,6 +68,7 @@ def infer(
     ----------
     X : array, sparse matrix or data frame of shape (n, p)
         A categorical column is selected as a whole, and its levels are set against the largest.
+        A frame's missing numbers are imputed several times, and the results pooled.
     y : array of shape (n,), or (n, 2) for survival
         A survival target has each row's time and whether it ended in the event. Text or categories
         may hold any number of classes. With the logistic loss, so may whole numbers, and a 0/1
@@ -96,7 +97,7 @@ def infer(
     feature_groups : a label for each column, or a dict of lists of columns, optional
         Columns that are tested and selected together.
     random_state : int, RandomState or Generator, default=0
-        Shuffles the rows for the note on effects that are left over. No figure depends on it.
+        Draws the values that are imputed for gaps. Without gaps, no figure depends on it.
     n_jobs : int, optional
         How many variables to test at once.
 

@@ -123,6 +123,7 @@ def infer_each(
     the rate within each is lowered by the share that passes (Benjamini and Bogomolov, 2014).
     """
     found = []
+    question = question._replace(most_tables=question.most_tables // len(questions))
     for label, data in questions.items():
         try:
             found.append(infer_rows(data, encoding, question))

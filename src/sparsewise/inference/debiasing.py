@@ -4,7 +4,7 @@ A unit is what gets one q-value: a variable, the levels of a column, or a group 
 """
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import stats
@@ -32,6 +32,15 @@ Tests: TypeAlias = dict[int, tuple[np.ndarray, Test]]
 """By unit: the variables that were tested, and how."""
 
 
+class Choices(NamedTuple):
+    """What was decided by a look at the rows. Tables that differ only in their gaps share it."""
+
+    candidates: np.ndarray
+    nodewise: Nodewise | None
+    confounders: dict[int, np.ndarray]  # by kept unit
+    hidden: dict[int, np.ndarray]  # by variable, the near-duplicates that it is tested without
+
+
 @dataclass(kw_only=True)
 class Results:
     """The tests of the units, and what stood in their way."""
@@ -46,6 +55,7 @@ class Results:
     separated: np.ndarray  # variables without a finite estimate
     stands_for: dict[int, list[int]] = field(default_factory=dict)  # a unit's near-duplicates
     tries: np.ndarray | float = 1.0  # the tests that each unit's stands for, having been picked
+    choices: Choices | None = None
 
     @property
     def p_values(self) -> np.ndarray:
@@ -70,15 +80,20 @@ def debias(
     kept: np.ndarray,
     fdr: float,
     n_jobs: int | None,
+    like: Results | None = None,
 ) -> tuple[Results, Refit]:
     """`units` has a code for each variable, and `kept` is a mask of those always adjusted for.
 
-    The fit is the one on the results' `members`.
+    The fit is the one on the results' `members`. With `like`, the results of another completion
+    of these rows, the same tests are made again.
     """
     usable = rows.design.norms > 0
     screened = not _fits_at_once(rows)
     given = np.flatnonzero(usable & kept)
-    if screened:
+    earlier = None if like is None else like.choices
+    if like is not None and earlier is not None:
+        candidates, members, aliased = earlier.candidates, like.members, like.aliased
+    elif screened:
         candidates, members = screen(rows, loss, rows.independent(given))
         aliased = np.setdiff1d(given, members)
     else:
@@ -90,14 +105,18 @@ def debias(
     separated = fit.separated()
     if len(separated):
         fit = Refit(rows, members, prior=True)
-    errors = _errors(fit, candidates if screened else members, units, screened)
-    nodewise = Nodewise(fit, candidates) if screened else None
-    tester = _Tester(Wald(fit, errors), errors, separated, nodewise)
+    if like is not None and earlier is not None:
+        errors = like.errors
+        choices = earlier._replace(nodewise=earlier.nodewise and earlier.nodewise.on(rows.data))
+    else:
+        errors = _errors(fit, candidates if screened else members, units, screened)
+        choices = Choices(candidates, Nodewise(fit, candidates) if screened else None, {}, {})
+    tester = _Tester(Wald(fit, errors), errors, separated, choices.nodewise)
     sets = variables_by_unit(np.flatnonzero(usable & np.isin(units, units[candidates])), units)
     added = NONE
     if screened:
         own = {unit: variables for unit, variables in sets.items() if kept[variables[0]]}
-        tests, added = _test_kept(tester, own, usable)
+        tests, added = _test_kept(tester, own, usable, choices.confounders)
         rest = {unit: variables for unit, variables in sets.items() if unit not in tests}
         tests |= tester.one_by_one(rest, candidates, n_jobs)
     else:
@@ -111,9 +130,15 @@ def debias(
         confounders=added,
         aliased=aliased,
         separated=separated,
+        choices=choices,
     )
-    single = np.bincount(units)[units] == 1
-    _test_near_duplicates(results, tester, units, single & ~kept, fdr)
+    if earlier is None:
+        single = np.bincount(units)[units] == 1
+        choices.hidden.update(_test_near_duplicates(results, tester, units, single & ~kept, fdr))
+    else:
+        for j, others in choices.hidden.items():
+            if together := tester.test(np.array([j]), others):
+                tests[int(units[j])] = np.array([j]), together
     return results, fit
 
 
@@ -294,9 +319,12 @@ class _Tester:
 
 
 def _test_kept(
-    tester: _Tester, sets: dict[int, np.ndarray], usable: np.ndarray
+    tester: _Tester, sets: dict[int, np.ndarray], usable: np.ndarray, known: dict[int, np.ndarray]
 ) -> tuple[Tests, np.ndarray]:
-    """The tests of the kept units that have confounders or many levels, and those confounders."""
+    """The tests of the kept units that have confounders or many levels, and those confounders.
+
+    `known` has each unit's, and gains any that it lacks.
+    """
     rows, members = tester.wald.fit.rows, tester.wald.fit.members
     if sets and can_adjust_for_all(rows):
         wider = rows.independent(np.append(members, np.setdiff1d(np.flatnonzero(usable), members)))
@@ -304,7 +332,9 @@ def _test_kept(
     tests: Tests = {}
     every = NONE
     for unit, own in sets.items():
-        added = confounders(rows, members, own)
+        if unit not in known:
+            known[unit] = confounders(rows, members, own)
+        added = known[unit]
         if len(added) or len(own) > MOST_DEBIASED:
             wider = rows.independent(np.append(members, added))
             tests |= tester.adjusted({unit: own}, wider)
@@ -314,12 +344,15 @@ def _test_kept(
 
 def _test_near_duplicates(
     results: Results, tester: _Tester, units: np.ndarray, eligible: np.ndarray, fdr: float
-) -> None:
-    """Each hides the others' effect. So test one without the rest, and let it stand for all."""
+) -> dict[int, np.ndarray]:
+    """Each hides the others' effect. So test one without the rest, and let it stand for all.
+
+    The result has those rest, by the variable that stands for them.
+    """
     plain = dict(results.tests)
     chosen = results.q_values <= fdr
     taken = np.zeros(len(units), bool)
-    groups = {}
+    groups, hidden = {}, {}
     for j, alike, likeness in _alike(tester.wald.fit, eligible):
         if taken[j]:
             continue
@@ -331,7 +364,7 @@ def _test_near_duplicates(
         if len(others) and not chosen[units[np.append(others, j)]].any():
             taken[others] = taken[j] = True
             if together := tester.test(np.array([j]), others):
-                groups[unit] = units[others].tolist()
+                groups[unit], hidden[j] = units[others].tolist(), others
                 results.tests[unit] = np.array([j]), together
     chosen = results.q_values <= fdr
     for unit, others in groups.items():
@@ -343,6 +376,7 @@ def _test_near_duplicates(
             results.tests[unit] = plain[unit]
         else:
             del results.tests[unit]
+    return {j: others for j, others in hidden.items() if chosen[units[j]]}
 
 
 def _alike(fit: Refit, eligible: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:

@@ -4,11 +4,14 @@ Any such residual gives a valid test if it is nearly uncorrelated with the other
 digits suffice, and coordinate descent finds them far sooner than an exact path.
 """
 
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from sparsewise._jit import vector_kernel
+from sparsewise.data.dataset import Dataset
 from sparsewise.inference.refit import Refit
 
 SHARE = 0.5  # of the universal penalty, sqrt(2 log p / n). Less has less bias, and less power
@@ -46,6 +49,14 @@ class Nodewise:
             self.factors[candidates] *= CANDIDATES_FACTOR
         self.factors[self.members] *= 1e-9
         self.gram = self.design.normal_equations(weights)[0] if count <= MOST_FOR_GRAM else None
+        self._solved: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+
+    def on(self, data: Dataset) -> Self:
+        """The same regressions, for the same rows with other values in their gaps."""
+        other = copy(self)
+        weighted = replace(data, weights=self.design.weights)
+        other.design = weighted.design(centre=True, standardize=True)
+        return other
 
     def _is_correlated(self) -> bool:
         """Whether effects that the fit lacks could pile up on a column that has none."""
@@ -58,14 +69,21 @@ class Nodewise:
         """(variables, rows), from regressions that leave out each other and the `excluded`."""
         factors = self.factors.copy()
         factors[variables] = factors[excluded] = np.inf
-        return np.array([self._residual(j, factors) for j in variables])
+        found = []
+        for j in variables.tolist():
+            if (key := (j, len(variables), *excluded.tolist())) not in self._solved:
+                coef = self._coefficients(j, factors)
+                self._solved[key] = np.flatnonzero(coef), coef[coef != 0]
+            used, values = self._solved[key]
+            found.append(self.design.take(used).combine(values[None])[0])
+        return np.array(found)
 
-    def _residual(self, column: int, factors: np.ndarray) -> np.ndarray:
+    def _coefficients(self, column: int, factors: np.ndarray) -> np.ndarray:
         coef = np.zeros(len(factors))
         coef[column] = 1.0
         if self.gram is not None:
             _square_root_lasso(self.gram, coef, factors, self.penalty)
-            return self.design.take(np.flatnonzero(coef)).combine(coef[None, coef != 0])[0]
+            return coef
         design, weights = self.design, self.design.weights
         taken = np.union1d(self.members, [column])
         for _ in range(MOST_ROUNDS):
@@ -81,7 +99,7 @@ class Nodewise:
             largest = np.argpartition(sizes, -WORKING_SET)[-WORKING_SET:]
             joining = largest[sizes[largest] > self.penalty]
             taken = np.unique(np.concatenate([self.members, np.flatnonzero(coef), joining]))
-        return residual
+        return coef
 
 
 def _is_clear(fit: Refit) -> bool:

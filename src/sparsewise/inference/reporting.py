@@ -1,5 +1,6 @@
 """From encoded rows to an `Inference` under the columns' names, with what may have gone wrong."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,9 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import counted, listed
+from sparsewise.inference.completion import FEWEST_KNOWN, Gappy, completed, gappy_groups, without
 from sparsewise.inference.debiasing import (
     MOST_AT_ONCE,
     NONE,
@@ -18,9 +21,10 @@ from sparsewise.inference.debiasing import (
     variables_by_unit,
 )
 from sparsewise.inference.permutation_test import FEWER_DRAWS, permutation_p_value
+from sparsewise.inference.pooling import pooled
 from sparsewise.inference.refit import Refit, Rows, independent_columns
 from sparsewise.inference.result import Inference, Run
-from sparsewise.inference.standard_errors import Errors, model_test
+from sparsewise.inference.standard_errors import Errors, Test, model_test
 from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.binomial import BinomialFamily
@@ -37,6 +41,11 @@ from sparsewise.terms.shapes import Shape
 FEWEST_ROWS = 5
 FEW_GROUPS = 15  # with fewer, the cluster sandwich is unsteady
 LEFT_OVER = 0.01  # the p-value at which signal is left in the residuals
+# There is a completed table for each percent of the rows that have a gap, within these bounds.
+FEWEST_TABLES, MOST_TABLES = 5, 20
+CELLS_TO_IMPUTE = 2e6  # in all the tables, beyond which there are fewer
+# Of the columns that are imputed, and again of those that help. A long table gets fewer.
+FEWEST_IMPUTED, MOST_IMPUTED = 8, 40
 
 
 class NoIntervalsError(ValueError):
@@ -51,6 +60,7 @@ class Question(NamedTuple):
     together: np.ndarray | None  # a code for each of the encoding's groups
     seed: int
     n_jobs: int | None
+    most_tables: int = MOST_TABLES  # that are completed, if there are gaps
 
 
 def has_test(loss: NamedLoss | Loss) -> bool:
@@ -119,115 +129,146 @@ def infer_moments(
         aliased=np.setdiff1d(candidates, members),
         separated=NONE,
     )
-    basis = _Basis(NONE, moments.n_rows, round(n_rows), [], [], scales, usable, [])
+    basis = _Basis(NONE, moments.n_rows, round(n_rows), [], scales, usable, [])
     return _inference(results, basis, encoding, question)
 
 
 def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inference:
-    """A filled gap would pass for a measurement, so rows with one where it counts are left out."""
+    """A filled gap would pass for a measurement, so those in tested columns are imputed."""
     if sparse.issparse(data.X):
         data = replace(data, X=sparse.csr_array(data.X))
-    kept = encoding.in_groups(question.kept)
-    weighted = np.flatnonzero(data.weights)
-    complete_in = _gappy(data, weighted, kept, encoding)
-    rows = _complete(data, weighted, kept, encoding)
-    found = _infer(data, rows, complete_in, encoding, question)
-    matters = _of_variables(found).q_value.to_numpy() <= question.fdr
-    gappy = _gappy(data, rows, matters, encoding)
-    if not gappy:
-        return found
-    try:
-        complete = _complete(data, rows, matters, encoding)
-        again = _infer(data, complete, complete_in + gappy, encoding, question)
-    except NoIntervalsError:
-        return _with_gaps_filled(found, gappy, "are too few")
-    if (_of_variables(again).low.isna() & _of_variables(found).low.notna())[kept].any():
-        return _with_gaps_filled(found, gappy, "cannot show a kept column's effect")
-    again.notes.append(
-        f"The intervals use the {len(complete)} of {len(rows)} rows that have no gap in "
-        f"{listed(gappy)}. Gaps in other columns are filled."
-    )
-    return again
-
-
-def _with_gaps_filled(found: Inference, gappy: list[str], reason: str) -> Inference:
-    message = (
-        f"The rows without gaps in {listed(gappy)} {reason}, so the gaps were filled. The "
-        "intervals are then too narrow, and may be biased: compare without those columns."
-    )
-    found._run.cautions.append(("many_gaps", gappy, message))
-    found.notes.insert(0, message)
-    return found
-
-
-def _of_variables(inference: Inference) -> pd.DataFrame:
-    """The table without its joint tests."""
-    return inference.table[inference._run.positions >= 0]
-
-
-def _gappy(data: Dataset, rows: np.ndarray, variables: np.ndarray, encoding: Encoding) -> list[str]:
-    """The columns of a mask of variables that have a gap in these rows."""
-    if data.gaps is None:
-        return []
-    return encoding.groups_of(variables & (data.gaps[rows].sum(axis=0) > 0))
-
-
-def _complete(
-    data: Dataset, rows: np.ndarray, variables: np.ndarray, encoding: Encoding
-) -> np.ndarray:
-    """Those of the rows that have no gap in a mask of variables."""
-    gappy = _gappy(data, rows, variables, encoding)
-    if not gappy:
-        return rows
-    complete = rows[data.gaps[rows] @ variables.astype(float) == 0]
-    if len(complete) < FEWEST_ROWS:
-        raise NoIntervalsError(
-            f"Too few rows are free of gaps in {listed(gappy)} for intervals; drop one."
-        )
-    return complete
-
-
-class _Basis(NamedTuple):
-    """The rows that some results rest on. The first five are as in `Run`."""
-
-    rows: np.ndarray
-    n_rows: int
-    n_informative: int
-    complete_in: list[str]
-    filled: list[str]
-    scales: np.ndarray
-    usable: np.ndarray  # a mask of the variables that vary in them
-    cautions: list[tuple[str, list[str], str]]
-
-
-def _infer(
-    data: Dataset, used: np.ndarray, complete_in: list[str], encoding: Encoding, question: Question
-) -> Inference:
     units, kept = _units(encoding, question)
     if kept.sum() > MOST_AT_ONCE:
         raise NoIntervalsError(
             f"The kept columns make {kept.sum():,} variables, and intervals allow "
             f"{MOST_AT_ONCE:,}. Merge levels, or keep fewer columns."
         )
+    used = np.flatnonzero(data.weights)
     rows = _checked_rows(data.take(used) if len(used) < len(data.y) else data, question.loss)
     results, fit = debias(rows, question.loss, units, kept, question.fdr, question.n_jobs)
+    gappy = gappy_groups(rows.data, encoding)
+    targets, helpers = _to_impute(results, rows, gappy, encoding)
+    # A test after screening costs several times as much.
+    tables = _count_tables(rows, targets, question.most_tables // (2 if results.screened else 1))
+    if targets:
+        others = Refit(rows, np.intersect1d(results.members, helpers), prior=True)
+        draws = completed(others, targets, helpers, tables, question.seed)
+        results, fit = _pooled_results(results, rows, draws, encoding, question)
+    imputed = {each.name for each in targets}
+    columns = [each.name for each in gappy if each.name in encoding.columns]
     basis = _Basis(
         rows=used,
         n_rows=len(used),
         n_informative=int(rows.informative),
-        complete_in=complete_in,
-        filled=_gappy(data, used, np.ones(len(units), bool), encoding),
+        filled=[name for name in columns if name not in imputed],
         scales=rows.design.scale,
         usable=rows.design.norms > 0,
         cautions=_cautions(results, rows, encoding),
+        imputations=tables,
+        imputed=[name for name in columns if name in imputed],
     )
     inference = _inference(results, basis, encoding, question)
+    _note_gaps(inference)
     if results.screened and _has_signal_left(fit, question.seed):
         inference.notes.append(
             "There seem to be more effects, too weak to be told one by one. Those can be credited "
             "to correlated columns, so more of the selection may be false than the rate asked for."
         )
     return inference
+
+
+def _to_impute(
+    results: Results, rows: Rows, gappy: list[Gappy], encoding: Encoding
+) -> tuple[list[Gappy], np.ndarray]:
+    """Of what was tested or adjusted for: what has gaps, and other variables. Strongest first."""
+    if not gappy:
+        return [], NONE
+    ranks = np.full(len(encoding.owners), np.inf)
+    ranks[results.confounders] = 1.0
+    for unit, (variables, test) in results.tests.items():
+        ranks[variables] = -1.0 if results.kept[unit] else test.p_values
+    most = int(np.clip(CELLS_TO_IMPUTE / rows.count, FEWEST_IMPUTED, MOST_IMPUTED))
+    targets = [
+        each
+        for each in sorted(gappy, key=lambda each: ranks[each.variables].min())
+        if ranks[each.variables].min() < np.inf and np.count_nonzero(~each.rows) >= FEWEST_KNOWN
+    ][:most]
+    ranks[_marks(encoding)] = np.inf
+    for each in targets:
+        ranks[each.variables] = np.inf
+    return targets, np.argsort(ranks, kind="stable")[: min(most, np.isfinite(ranks).sum())]
+
+
+def _count_tables(rows: Rows, targets: list[Gappy], most: int) -> int:
+    if not targets:
+        return 0
+    percent = 100 * np.any([each.rows for each in targets], axis=0).mean()
+    affordable = CELLS_TO_IMPUTE / rows.data.X.size
+    return int(np.clip(min(np.ceil(percent), affordable, most), FEWEST_TABLES, MOST_TABLES))
+
+
+def _pooled_results(
+    filled: Results, rows: Rows, draws: Iterator[Matrix], encoding: Encoding, question: Question
+) -> tuple[Results, Refit]:
+    """The first completed table decides what is tested and how. The fit is of that one.
+
+    Whether a number is missing may follow from the outcome, so no estimate is adjusted for it. Its
+    own test is that from the `filled` table.
+    """
+    (units, kept), marks = _units(encoding, question), _marks(encoding)
+    first: tuple[Results, Refit] | None = None
+    by_unit: dict[int, list[Test]] = {}
+    separated = NONE
+    for X in draws:
+        own = Rows(without(replace(rows.data, X=X), marks), rows.family)
+        like = None if first is None else first[0]
+        results, fit = debias(own, question.loss, units, kept, question.fdr, question.n_jobs, like)
+        first = first or (results, fit)
+        separated = np.union1d(separated, results.separated)
+        for unit, (variables, test) in results.tests.items():
+            if unit in first[0].tests and np.array_equal(variables, first[0].tests[unit][0]):
+                ratios = rows.design.scale[variables] / own.design.scale[variables]
+                test = test._replace(estimates=ratios * test.estimates, errors=ratios * test.errors)
+                by_unit.setdefault(unit, []).append(test)
+    assert first is not None
+    tests = {
+        unit: (first[0].tests[unit][0], pooled(each))
+        for unit, each in by_unit.items()
+        if len(each) > 1
+    }
+    tests |= {unit: found for unit, found in filled.tests.items() if marks[found[0]].all()}
+    separated = np.union1d(separated, filled.separated[marks[filled.separated]])
+    return replace(first[0], tests=tests, separated=separated), first[1]
+
+
+def _note_gaps(inference: Inference) -> None:
+    run = inference._run
+    if names := [name for name in run.filled if name in inference.selected]:
+        message = (
+            f"The gaps in {listed(names)} hold the median, since too few values are known or too "
+            "many columns have gaps. Those intervals may be biased: compare without such columns."
+        )
+        run.cautions.append(("many_gaps", names, message))
+        inference.notes.insert(0, message)
+    if run.imputed:
+        inference.notes.append(
+            f"For the intervals, gaps in {listed(run.imputed)} were imputed {run.imputations} "
+            "times from the other columns and the target, and the results pooled."
+        )
+
+
+class _Basis(NamedTuple):
+    """The rows that some results rest on. Most fields are as in `Run`."""
+
+    rows: np.ndarray
+    n_rows: int
+    n_informative: int
+    filled: list[str]
+    scales: np.ndarray
+    usable: np.ndarray  # a mask of the variables that vary in them
+    cautions: list[tuple[str, list[str], str]]
+    imputations: int = 0
+    imputed: Sequence[str] = ()
 
 
 def _units(encoding: Encoding, question: Question) -> tuple[np.ndarray, np.ndarray]:
@@ -237,9 +278,13 @@ def _units(encoding: Encoding, question: Question) -> tuple[np.ndarray, np.ndarr
     codes = encoding.owners if question.together is None else question.together[encoding.owners]
     codes = np.where(kept, count + encoding.owners, codes)
     # Whether a number is missing is another question than its slope.
+    return np.unique(codes + 2 * count * _marks(encoding), return_inverse=True)[1], kept
+
+
+def _marks(encoding: Encoding) -> np.ndarray:
+    """A mask of the variables that say whether a number is missing."""
     marks = np.array([variable.level == "" for variable in encoding.variables], bool)
-    marks &= encoding.in_groups(encoding.flagged)
-    return np.unique(codes + 2 * count * marks, return_inverse=True)[1], kept
+    return marks & encoding.in_groups(encoding.flagged)
 
 
 def _tries(encoding: Encoding, units: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -282,7 +327,8 @@ def _inference(
         rows=basis.rows,
         n_rows=basis.n_rows,
         n_informative=basis.n_informative,
-        complete_in=basis.complete_in,
+        imputations=basis.imputations,
+        imputed=list(basis.imputed),
         filled=basis.filled,
         screened=results.screened,
         errors=results.errors.value,

@@ -20,8 +20,9 @@ class Run(NamedTuple):
     rows: np.ndarray  # that the estimates rest on, as positions in those given; none for moments
     n_rows: int  # how many those are
     n_informative: int  # the same, but at most twice the events or the rarer class
-    complete_in: list[str]  # the columns for whose gaps rows were left out
-    filled: list[str]  # the columns that have filled gaps in the rows used
+    imputations: int  # the completed tables that were pooled; 0 if no gap was imputed
+    imputed: list[str]  # the columns whose gaps were drawn anew in each of those
+    filled: list[str]  # the columns whose gaps hold one value, as in the model
     screened: bool  # or else all the columns were fitted at once
     errors: str  # how the standard errors were computed, as a noun phrase
     encoding: Encoding  # of the variables, with the reference levels

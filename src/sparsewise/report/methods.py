@@ -226,8 +226,6 @@ def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
     if intervals.n_rows < findings.n_rows:
         least = "at least " if len(screened) > 1 else ""
         method += f", on {least}{intervals.n_rows:,} of the observations"
-    if run.complete_in:
-        method += f" (those that are complete in {some_of(run.complete_in)})"
     sentences = [
         f"Estimates, 95% confidence intervals and p-values are from {method}, with "
         f"{findings.errors}. The false discovery rate was controlled at "
@@ -254,8 +252,14 @@ def _intervals(findings: Findings, intervals: Intervals) -> list[str]:
             f"Kept variables were also adjusted for {some_of(run.confounders)}, by double "
             "selection."
         )
+    if run.imputed:
+        sentences.append(
+            f"For these estimates, missing values of {some_of(run.imputed)} were imputed "
+            f"{run.imputations} times by chained equations that included the outcome, assuming "
+            "that they are missing at random, and the results were pooled by Rubin's rules."
+        )
     if run.filled:
-        sentences.append(f"For these estimates, gaps in {some_of(run.filled)} were filled.")
+        sentences.append(f"Gaps in {some_of(run.filled)} held the {findings.fill} in these fits.")
     return sentences
 
 

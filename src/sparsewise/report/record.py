@@ -106,6 +106,7 @@ def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
             for term, row in table.iterrows()
         },
         "n_rows": intervals.n_rows,
+        "imputations": inference._run.imputations,
         "errors": inference.errors,
         "fdr": inference.fdr,
         "references": inference.references,
