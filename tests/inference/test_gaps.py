@@ -62,8 +62,7 @@ def test_a_column_with_too_few_values_is_filled_with_a_warning():
     assert (run.imputations, run.imputed, run.filled) == (0, [], ["a"])
 
 
-def test_a_wide_table_imputes_only_what_it_tests(monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_TABLES", 5)
+def test_a_wide_table_imputes_only_what_it_tests():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 300))
     X[:, 2] = X[:, 1] + 0.02 * rng.normal(size=100)

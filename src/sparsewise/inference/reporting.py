@@ -43,9 +43,9 @@ FEW_GROUPS = 15  # with fewer, the cluster sandwich is unsteady
 LEFT_OVER = 0.01  # the p-value at which signal is left in the residuals
 # There is a completed table for each percent of the rows that have a gap, within these bounds.
 FEWEST_TABLES, MOST_TABLES = 5, 20
-CELLS_TO_IMPUTE = 2e6  # in all the tables, beyond which there are fewer
+CELLS_IN_TABLES = 2e7  # beyond which there are fewer; that costs small p-values some power
 # Of the columns that are imputed, and again of those that help. A long table gets fewer.
-FEWEST_IMPUTED, MOST_IMPUTED = 8, 40
+FEWEST_IMPUTED, MOST_IMPUTED, CELLS_TO_IMPUTE = 8, 40, 1e6
 
 
 class NoIntervalsError(ValueError):
@@ -148,8 +148,7 @@ def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inferen
     results, fit = debias(rows, question.loss, units, kept, question.fdr, question.n_jobs)
     gappy = gappy_groups(rows.data, encoding)
     targets, helpers = _to_impute(results, rows, gappy, encoding)
-    # A test after screening costs several times as much.
-    tables = _count_tables(rows, targets, question.most_tables // (2 if results.screened else 1))
+    tables = _count_tables(rows, targets, question.most_tables)
     if targets:
         others = Refit(rows, np.intersect1d(results.members, helpers), prior=True)
         draws = completed(others, targets, helpers, tables, question.seed)
@@ -203,7 +202,7 @@ def _count_tables(rows: Rows, targets: list[Gappy], most: int) -> int:
     if not targets:
         return 0
     percent = 100 * np.any([each.rows for each in targets], axis=0).mean()
-    affordable = CELLS_TO_IMPUTE / rows.data.X.size
+    affordable = CELLS_IN_TABLES / rows.data.X.size
     return int(np.clip(min(np.ceil(percent), affordable, most), FEWEST_TABLES, MOST_TABLES))
 
 
