@@ -1,6 +1,5 @@
 """Survival times, counts and groups of columns, from the command and from `analyze`."""
 
-import base64
 import io
 import json
 import re
@@ -13,7 +12,6 @@ from scipy import stats
 import sparsewise as sw
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.catalogue import implementation
-from sparsewise.report.risk_curves import kaplan_meier, risk_curves
 from sparsewise.selection.folds import row_folds
 from tests.family_oracles import outcome
 
@@ -131,32 +129,14 @@ def test_predict_gives_relative_hazards_and_survival(run, saved, tmp_path):
     np.testing.assert_allclose(sw.load(model).predict_survival(BASE, 6), curves[:, :1], atol=1e-5)
 
 
-def test_the_report_draws_low_and_high_held_out_risk(study, tmp_path):
-    study.report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    picture = re.search(r'picture-survival.*?base64,([^"]*)', page, re.DOTALL)[1]
-    high = study.held_out.prediction > study.held_out.prediction.median()
-    assert f"high risk (100 rows, {DIED[high].sum()} events)" in base64.b64decode(picture).decode()
-    assert DIED[high].sum() > DIED[~high].sum() + 20
-
-
-def test_kaplan_meier_curves_are_scipys_and_allow_late_entry():
-    y = np.column_stack([np.ceil(TRIAL.months), DIED])
-    curve = kaplan_meier("", y, np.ones(200))
-    peer = stats.ecdf(stats.CensoredData.right_censored(y[:, 0], ~DIED)).sf
-    np.testing.assert_allclose(curve.survival, peer.evaluate(curve.times), atol=1e-12)
-    late = kaplan_meier("", np.array([[0, 2, 1], [0, 5, 1], [2, 4, 1], [4, 6, 0.0]]), np.ones(4))
-    np.testing.assert_allclose(late.survival, [1, 1 / 2, 1 / 4, 1 / 8, 1 / 8])
-
-
 def test_matched_pairs_stay_together_and_risks_compare_within_strata():
     pairs = TRIAL.assign(pair=np.arange(200) // 2)
     pairs["a"] += np.arange(200) // 2 % 7 * 10
-    found = sw.analyze(pairs, "months", event="status", strata="pair")
+    found = sw.analyze(pairs, "months", event="status", strata="pair", holdout=True, folds=2)
     data = Dataset(TIMES, TIMES, np.full(200, 1 / 200), strata=pairs.pair.to_numpy())
     for train, test in row_folds(4, data, implementation("cox"), 0).splits:
         assert not set(train // 2) & set(test // 2)
-    low, high = risk_curves(found._rows.table, found._findings, lambda: found._outer)
+    low, high = found._findings.risk_curves
     assert high.survival[high.times <= 6][-1] < low.survival[low.times <= 6][-1] - 0.15
 
 

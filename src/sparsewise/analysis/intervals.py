@@ -201,10 +201,10 @@ def _products_with_kept(
 
 
 def yes_or_no_sizes(table: Table, names: list[str]) -> dict[Variable, int]:
-    """Any of these columns that is only ever 0 or 1 counts as a level."""
+    """Any of these columns that has just two values counts as a level."""
     sizes = {}
     for name in [] if sparse.issparse(table.X) else names:
         column = table.X.get(name)
-        if column is not None and column.dtype != "category" and column.dropna().isin([0, 1]).all():
-            sizes[Variable(name)] = int(column.sum())
+        if column is not None and column.dtype != "category" and column.nunique() == 2:
+            sizes[Variable(name)] = int((column == column.max()).sum())
     return sizes

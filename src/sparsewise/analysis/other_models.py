@@ -48,8 +48,10 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
 
     def label(position: int) -> Label:
         response, j = divmod(position, width)
-        size = findings.level_sizes.get(encoding.variables[j])
-        return Label(response, encoding.labels[j], float(findings.scales[j]), size)
+        name, step, variable = encoding.labels[j], 1.0, encoding.variables[j]
+        if (size := findings.level_sizes.get(variable)) is not None:
+            name, step = findings.contrast(variable, name)
+        return Label(response, name, float(findings.scales[j]), size, step)
 
     data, figures = pack(models, label), figure_names(findings)
     if all(term["rows"] is None for term in data["terms"]):

@@ -1,6 +1,7 @@
 """The one analysis: select, check, test and score, whatever the source and the outcome."""
 
 import warnings
+from dataclasses import replace
 
 from sparsewise.analysis.checks import cautions_of, no_signal
 from sparsewise.analysis.held_out import wild_predictions
@@ -10,6 +11,7 @@ from sparsewise.data.names import counted
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.outcomes.base import Caution
 from sparsewise.report.findings import Findings, Intervals, Provenance
+from sparsewise.report.risk_curves import risk_curves
 from sparsewise.terms.encoding import Encoded
 
 MOST_COUNTED = 8
@@ -38,7 +40,7 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
     stability = _stability(selection) if options.stability else None
     held_out = source.default_held_out(selection)
     cautions += wild_predictions(source.table, outcome, held_out)
-    return Findings(
+    findings = Findings(
         provenance=provenance,
         options=options,
         roles=source.table.roles,
@@ -49,7 +51,7 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         scales=selection.scales,
         level_sizes=selection.level_sizes,
         percentiles=selection.percentiles,
-        codes=selection.codes,
+        codes={**selection.codes, **_two_values(source, selection, tests)},
         gaps=selection.gaps,
         fill=source.fill,
         warnings=cautions + no_signal(selection, held_out),
@@ -61,6 +63,17 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         stability=stability,
         held_out=held_out,
     )
+    return replace(findings, risk_curves=risk_curves(source.table, findings))
+
+
+def _two_values(
+    source: Source, selection: Selection, tests: list[Intervals]
+) -> dict[str, tuple[float, float]]:
+    """Of each column of numbers that counts as a level."""
+    sizes = [selection.level_sizes, *(each.level_sizes for each in tests)]
+    names = {variable.column for own in sizes for variable in own if variable.is_column}
+    columns = {name: source.table.column(name) for name in names}
+    return {name: (float(x.min()), float(x.max())) for name, x in columns.items()}
 
 
 def _pass_on(intervals: Intervals, opening: str, cautions: list[Caution], notes: list[str]) -> None:

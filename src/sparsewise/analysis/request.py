@@ -1,6 +1,7 @@
 """Check what the user asked for against the options' declarations, and record how to repeat it."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -232,7 +233,7 @@ def provenance_of(data: object, options: Options) -> Provenance:
         command = _call(repr(source), given)
     else:
         source = str(data)
-        command = shlex.join(["sparsewise", "fit", source, *_flags(given)])
+        command = " ".join(map(_for_a_shell, ["sparsewise", "fit", source, *_flags(given)]))
     return Provenance(
         data=source,
         command=command,
@@ -270,4 +271,18 @@ def _flags(given: dict[str, Any]) -> Iterator[str]:
             value = list(map(":".join, value))
         texts = map("=".join, value.items()) if isinstance(value, dict) else as_texts(value)
         for text in texts:
-            yield from (flag(name), text)
+            # Names match whatever their spaces, and a line break would not survive being shown.
+            yield from (flag(name), re.sub(r"\s*[\r\n]\s*", " ", text))
+
+
+def _for_a_shell(word: str) -> str:
+    """What cannot be seen, such as a tab, is written as an escape."""
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = "".join(
+        c
+        if c.isprintable() and c not in "\\'"
+        else "".join(f"\\x{byte:02x}" for byte in c.encode())
+        for c in word
+    )
+    return f"$'{escaped}'"

@@ -208,14 +208,13 @@ class Analysis:
     def _page(self) -> str:
         # These load Matplotlib.
         from sparsewise.analysis.other_models import slider_for
-        from sparsewise.report.drawings import Rows, drawings
+        from sparsewise.report.drawings import drawings
         from sparsewise.report.page import render
 
         findings = self._findings
         table = None if self._rows is None else self._rows.table
-        rows = None if table is None else Rows(table, lambda: self._outer)
         slider = None if findings.tuning is None else slider_for(findings, table)
-        return render(account_of(findings), list(drawings(findings, rows)), slider)
+        return render(account_of(findings), list(drawings(findings)), slider)
 
 
 def index_of(data: object, transposed: bool) -> pd.Index | None:

@@ -70,8 +70,8 @@ def _nonoverlap() -> None:
         sw.NonoverlapMetric(2, alpha=0.01, max_iter=10).fit(X, classes)
         sw.NonoverlapDictionary(3, max_iter=5).fit_transform(X)
     for solver in ("cd", "admm"):
-        strengths = {"alpha": 0.01, "ldd": 0.1, "exclusive": 0.1}
-        sw.NonoverlapDictionary(3, **strengths, solver=solver, max_iter=50).fit(X)
+        model = sw.NonoverlapDictionary(3, alpha=0.01, ldd=0.1, exclusive=0.1, max_iter=50)
+        model.set_params(solver=solver).fit(X)
     large = sparse.csr_array(np.random.default_rng(0).random((4000, 30)))
     sw.NonoverlapClassifier(0.003, ldd=0.0, max_iter=10).fit(large, np.arange(4000) % 10)
 

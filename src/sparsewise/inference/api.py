@@ -165,7 +165,7 @@ def infer(
     elif has_columns(y):
         response, classes = as_labels(y, weights)
     else:
-        response, classes, weights = as_classes(np.ravel(y), weights, None)
+        response, classes, weights = as_classes(np.asarray(y).ravel(), weights, None)
     data = Dataset(
         matrix,
         response,
@@ -187,7 +187,7 @@ def infer(
     questions = [data]
     if several:
         questions = each_label(data) if has_columns(y) else each_class(data)
-    names = classes.tolist() or [None]
+    names: list[object] = [*classes.tolist()] or [None]
     found = infer_each(dict(zip(names, questions, strict=True)), encoding, question)
     for inference in found:
         inference.notes.extend(notes)

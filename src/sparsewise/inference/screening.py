@@ -54,7 +54,7 @@ def _strong(rows: Rows, members: np.ndarray, kept: np.ndarray) -> np.ndarray:
         staying = _eliminate(fit, ~np.isin(members, safe), threshold)
         if staying.all():
             return members
-        doubtful = np.intersect1d(members[~staying], fit.steep) if rows.is_plain else []
+        doubtful = np.intersect1d(members[~staying], fit.steep if rows.is_plain else members[:0])
         strong = [j for j in doubtful if fit.likelihood_ratio(fit.without(j)) > threshold]
         safe = np.append(safe, np.array(strong, int))
         members = members[staying | np.isin(members, safe)]

@@ -140,6 +140,7 @@ class Words:
     heading: str = ""  # of the table, if it is not "Effects on" the subject
     response: str = "target"  # what each row of coefficients is for, where there are several
     has_intercept: bool = True
+    baseline: str = "baseline"  # what the exponential of the intercept is, where there are ratios
     rows: str = ""  # what follows "on 200 rows"
     details: Sequence[str] = ()  # for the methods paragraph: "..., with ... and ..."
     caveats: Sequence[str] = ()

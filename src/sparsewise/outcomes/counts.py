@@ -190,6 +190,8 @@ class Counts(Outcome):
             higher=f"A higher rate of {target}" if exposure or is_poisson else f"Higher {target}",
             scale="the logarithm of the prediction",
             ratio="rate ratio",
+            heading=f"Effects on the rate of {target} per {exposure}" if exposure else "",
+            baseline=f"baseline rate per {exposure}" if exposure else "baseline",
             caveats=[] if dispersion is None else [f"Dispersion: {brief(dispersion)}, {meaning}."],
             record={"dispersion": dispersion},
         )

@@ -20,11 +20,14 @@ LETTER = 5.5  # points across a typical letter of a name
 SMALLEST_TYPE = 6  # points
 MOST_TICKS = 5  # under a forest plot, which is what a phone has room for
 MARGINS = np.array([[-48, -40], [0, 30]])  # points around axes that labels usually take
-# Dark enough to be read as text, and none grey, which is for what has no name.
+# Dark enough to be read as text, and none grey, which is for what has no name. Blue and red come
+# last, since they are for the direction of an effect.
 COLOURS = [
-    *("#0072b2", "#d55e00", "#00875f", "#b5367f", "#6a3d9a"),
-    *("#a67c00", "#1c9cb0", "#8c4a2f", "#1b2a6b", "#6b8e00"),
+    *("#6a3d9a", "#00875f", "#a67c00", "#b5367f", "#6b8e00"),
+    *("#5c4033", "#12a3a3", "#1b2a6b", "#0072b2", "#d55e00"),
 ]
+UP, DOWN = "#c4491c", "#1670ab"  # as in the report's style sheet
+INK = "#37434d"  # for a picture of one thing
 
 
 def axes(ax: Axes | None, size: Size = SIZE) -> Axes:

@@ -127,7 +127,7 @@ def _draw_curves(parts: Parts, name: str, limits: tuple[float, float], ax: Axes)
         if name not in own:
             continue
         x, effect = own[name]["x"], own[name]["effect"]
-        colour = canvas.COLOURS[k % len(canvas.COLOURS)]
+        colour = canvas.COLOURS[k % len(canvas.COLOURS)] if label else canvas.INK
         marker = "o" if len(x) <= FEW_CORNERS else ""
         # Between the values of a code there is nothing.
         line = ":" if own[name].get("by_value") else "-"

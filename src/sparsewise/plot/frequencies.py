@@ -77,7 +77,7 @@ def draw_stability(found: Stability, ax: Axes) -> Axes:
     rows, columns = _most_frequent(frequencies.values, kept, canvas.lines_that_fit(ax))
     places = np.arange(len(rows))
     shown = kept[rows, columns]
-    colours = np.where(shown, canvas.COLOURS[0], "0.75").tolist()
+    colours = np.where(shown, canvas.INK, "0.75").tolist()
     ax.barh(places, frequencies.values[rows, columns], height=0.7, color=colours)
     ax.axvline(found.threshold, color="0.1", linestyle="--", linewidth=1)
     canvas.name_rows(ax, places, [frequencies.names[j] for j in columns.tolist()])

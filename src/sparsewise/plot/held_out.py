@@ -23,14 +23,14 @@ class Predictions(NamedTuple):
 
 def draw_observed(rows: Predictions, ax: Axes) -> Axes:
     some = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:MOST_POINTS]
-    ax.plot(rows.predicted[some], rows.observed[some], ".", color=canvas.COLOURS[0], alpha=0.5)
+    ax.plot(rows.predicted[some], rows.observed[some], ".", color=canvas.INK, alpha=0.5)
     return _finish(ax, rows, "predicted {}", "observed {}", float(np.median(rows.predicted)))
 
 
 def draw_roc(rows: Predictions, ax: Axes) -> Axes:
     false, true, _ = roc_curve(rows.observed, rows.predicted, sample_weight=rows.weights)
     shown = np.unique(np.linspace(0, len(true) - 1, MOST_POINTS).round().astype(int))
-    ax.plot(false[shown], true[shown], color=canvas.COLOURS[0])
+    ax.plot(false[shown], true[shown], color=canvas.INK)
     return _finish(ax, rows, "others taken for {}", "share of {} found")
 
 
@@ -41,7 +41,7 @@ def draw_calibration(rows: Predictions, ax: Axes) -> Axes:
         weights = rows.weights[part] / rows.weights[part].sum()
         share = weights @ rows.observed[part]
         error = np.sqrt(max(share * (1 - share), 0.0) * (weights @ weights))
-        ax.errorbar(weights @ rows.predicted[part], share, error, fmt="o", color=canvas.COLOURS[0])
+        ax.errorbar(weights @ rows.predicted[part], share, error, fmt="o", color=canvas.INK)
     return _finish(ax, rows, "predicted chance of {}", "observed share of {}")
 
 

@@ -29,7 +29,7 @@ def draw_intervals(intervals: Intervals, ax: Axes | None) -> Axes:
     (estimate, low, high) = intervals.values[:count].T
     selected = intervals.selected[:count]
     for own, colour, label in (
-        (selected, canvas.COLOURS[0], "selected"),
+        (selected, canvas.INK, "selected"),
         (~selected, "0.5", "not selected"),
     ):
         rows = np.flatnonzero(own)

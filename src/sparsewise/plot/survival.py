@@ -1,4 +1,4 @@
-"""Survival curves."""
+"""Survival curves, with their bands and the numbers at risk."""
 
 from typing import NamedTuple
 
@@ -9,27 +9,53 @@ from matplotlib.ticker import PercentFormatter
 from sparsewise.plot import canvas
 from sparsewise.plot.lettering import literally, shortened
 
-MOST_STEPS = 2000
-MOST_MARKS = 300
+MOST_TICKS = 6
+LINE = 13  # points from one row of numbers to the next
 
 
 class Curve(NamedTuple):
     label: str
-    times: np.ndarray
-    survival: np.ndarray  # from each time on
-    censored: np.ndarray  # whether a row was, at each time
+    colour: str
+    times: np.ndarray  # evenly spaced, and the same for every curve in the picture
+    share: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    at_risk: np.ndarray
 
 
-def draw_survival(curves: list[Curve], time_name: str, ax: Axes) -> Axes:
-    for (label, times, survival, censored), colour in zip(curves, canvas.COLOURS, strict=False):
-        shown = np.unique(np.linspace(0, len(times) - 1, MOST_STEPS).round().astype(int))
-        ax.step(times[shown], survival[shown], where="post", color=colour, label=label)
-        if censored.sum() <= MOST_MARKS:
-            ax.plot(times[censored], survival[censored], "|", color=colour, markersize=6)
+def survival_size(curves: list[Curve], width: float) -> canvas.Size:
+    return width, 2.9 + 2 * len(curves) * LINE / 72
+
+
+def draw_survival(curves: list[Curve], time_name: str, share_name: str, ax: Axes) -> Axes:
+    labels = shortened(curve.label for curve in curves)
+    times = curves[0].times
+    ticks = slice(None, None, 10 if len(times) <= 10 * MOST_TICKS else 20)
+    for k, curve in enumerate(curves):
+        colour = curve.colour
+        ax.step(times, curve.share, where="post", color=colour)
+        ax.fill_between(times, curve.low, curve.high, step="post", color=colour, alpha=0.15, lw=0)
+        depth = 46 + 2 * k * LINE
+        _under(ax, f"at risk: {labels[k]}", times[0], depth, colour, "left")
+        for time, count in zip(times[ticks], curve.at_risk[ticks], strict=True):
+            _under(ax, f"{count:,}", time, depth + LINE, colour, "center")
     (name,) = shortened([time_name])
     ax.set_xlabel(name, **literally([name]))
-    ax.set(ylabel="share without the event", ylim=(0, 1.03))
+    ax.set(ylabel=share_name, ylim=(0, 1.03), xticks=times[ticks])
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(fontsize="small", frameon=False)
     return ax
+
+
+def _under(ax: Axes, text: str, time: float, depth: float, colour: str, side: str) -> None:
+    ax.annotate(
+        text,
+        (time, 0),
+        (0, -depth),
+        ax.get_xaxis_transform(),
+        "offset points",
+        annotation_clip=False,
+        color=colour,
+        ha=side,
+        **literally([text]),
+    )

@@ -82,13 +82,13 @@ def draw_cross_validation(tuning: Tuning, ax: Axes) -> Axes:
         ax.plot(
             alphas[rows],
             shown[rows],
-            color=canvas.COLOURS[k],
+            color=canvas.COLOURS[k] if k else canvas.INK,
             label=label,
             linewidth=width,
             zorder=layer,
         )
     rows = families[0][1]
-    colour = canvas.COLOURS[0]
+    colour = canvas.INK
     band = shown[rows] - errors[rows], shown[rows] + errors[rows]
     band_label = "± 1 standard error" if np.any(errors > 0) else None
     ax.fill_between(alphas[rows], *band, color=colour, alpha=0.15, linewidth=0, label=band_label)

@@ -24,6 +24,9 @@ class Account(NamedTuple):
     finding: str
     headline: str
     score: KeyScore | None
+    lead: str  # these three are only for the page
+    colour_key: str
+    directions: list[str]
     listings: list[Listing]  # the variables first
     caveats: list[str]
     notes: list[str]
@@ -52,12 +55,16 @@ class Account(NamedTuple):
 
 def account_of(findings: Findings) -> Account:
     wording = summary if findings.panel is None else panel_summary
+    finding = wording.finding(findings)
     return Account(
         title=wording.title(findings),
         warnings=[spelled(caution.message) for caution in findings.warnings],
-        finding=wording.finding(findings),
+        finding=finding,
         headline=wording.headline(findings),
         score=wording.key_score(findings),
+        lead=wording.lead(findings),
+        colour_key=wording.colour_key(findings),
+        directions=[each for each in wording.directions(findings) if each[:-1] not in finding],
         listings=wording.listings(findings),
         caveats=list(map(spelled, wording.caveats(findings))),
         notes=list(map(spelled, findings.notes)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import groupby
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,33 +21,25 @@ from sparsewise.plot.responses import (
     overlap_size,
     supports_size,
 )
-from sparsewise.plot.survival import draw_survival
+from sparsewise.plot.survival import Curve, draw_survival, survival_size
 from sparsewise.plot.tuning import Tuning, draw_cross_validation, draw_tradeoff
-from sparsewise.report.findings import Findings, HeldOut
+from sparsewise.report.findings import Findings
 from sparsewise.report.page import SIZE, Drawing
-from sparsewise.report.risk_curves import risk_curves
 from sparsewise.report.shapes import curves_of, pairs_of, shapes_in
-from sparsewise.tables.table import Table
 from sparsewise.terms.shapes import has_shapes
 
 CELL, LEAST_CELL, KEY, WIDEST = 0.6, 0.2, 0.9, 10.0  # inches across a map
 UNNAMED_HEIGHT = 5.0  # of one with too many variables to name them all
 MOST_SHAPES = 24  # pictures of them, the strongest first
+GROUP_COLOURS = {"low risk": canvas.DOWN, "high risk": canvas.UP, "all rows": canvas.INK}
 STRENGTHS = ("ldd", "exclusive")
 
 
-class Rows(NamedTuple):
-    """What a picture may need beyond the findings. A folder or a pickle has none."""
-
-    table: Table
-    held_out: Callable[[], HeldOut]  # which runs the outer folds if they have not run
-
-
-def drawings(findings: Findings, rows: Rows | None) -> Iterator[Drawing]:
+def drawings(findings: Findings) -> Iterator[Drawing]:
     if (panel := findings.panel) is None:
         yield from _shapes(findings)
         for name in findings.words.pictures:
-            yield from HELD_OUT[name](findings, rows)
+            yield from HELD_OUT[name](findings)
         yield from _of_model(findings)
         return
     yield Drawing("dots", partial(draw_dots, panel), dots_size(panel))
@@ -105,7 +97,7 @@ def _of_model(findings: Findings) -> Iterator[Drawing]:
 
 
 def _predictions(
-    name: str, draw: Callable[[Predictions, Axes], object], findings: Findings, rows: Rows | None
+    name: str, draw: Callable[[Predictions, Axes], object], findings: Findings
 ) -> Iterator[Drawing]:
     """For one target of numbers, or two classes."""
     if findings.held_out is None or len(findings.responses) > 1:
@@ -121,14 +113,20 @@ def _predictions(
     yield Drawing(name, partial(draw, predictions))
 
 
-def _survival(findings: Findings, rows: Rows | None) -> Iterator[Drawing]:
-    if rows is not None:
-        curves = risk_curves(rows.table, findings, rows.held_out)
-        draw = partial(draw_survival, curves, findings.responses[0])
-        yield Drawing("survival", draw, facts={"split": len(curves) > 1})
+def _survival(findings: Findings) -> Iterator[Drawing]:
+    for by, own in groupby(findings.risk_curves, lambda curve: curve.by):
+        curves = [
+            Curve(each.group, GROUP_COLOURS.get(each.group, canvas.COLOURS[k]), *each[2:])
+            for k, each in enumerate(own)
+        ]
+        draw = partial(
+            draw_survival, curves, findings.model.outcome.targets[0], "without the event"
+        )
+        name = "arms" if by == "arm" else "survival"
+        yield Drawing(name, draw, survival_size(curves, SIZE[0]), {"split": by == "risk"})
 
 
-HELD_OUT: dict[str, Callable[[Findings, Rows | None], Iterator[Drawing]]] = {
+HELD_OUT: dict[str, Callable[[Findings], Iterator[Drawing]]] = {
     "observed": partial(_predictions, "observed", draw_observed),
     "roc": partial(_predictions, "roc", draw_roc),
     "calibration": partial(_predictions, "calibration", draw_calibration),

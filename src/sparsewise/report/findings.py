@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from sparsewise._numbers import brief
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.stability import StabilitySelector
 from sparsewise.inference.permutation_test import NullTest
@@ -136,6 +137,18 @@ class Intervals(NamedTuple):
     bands: Inference | None = None  # with a variable for each point of each curve
 
 
+class RiskCurve(NamedTuple):
+    """The share of a group's rows that were free of the event at each time."""
+
+    by: str  # what made the groups: "arm", "risk" or "all"
+    group: str
+    times: np.ndarray
+    survival: np.ndarray  # NaN once few rows are left, as are the ends of its 95% interval
+    low: np.ndarray
+    high: np.ndarray
+    at_risk: np.ndarray
+
+
 class Effect(NamedTuple):
     """A variable's coefficient for one response."""
 
@@ -166,7 +179,7 @@ class Findings:
     scales: np.ndarray  # each variable's standard deviation
     level_sizes: dict[Variable, int]  # in rows
     percentiles: Mapping[str, np.ndarray]  # of the columns of numbers in curves and pairs
-    codes: Mapping[str, tuple[float, float]]  # the ends of selected columns of few whole values
+    codes: Mapping[str, tuple[float, float]]  # the ends of columns of two, or few whole, values
     gaps: dict[str, int]  # the numbers filled, by column
     fill: str  # what stands in for a missing number
     warnings: list[Caution]
@@ -177,6 +190,7 @@ class Findings:
     untested: str = ""  # why a tuned model has no intervals
     stability: StabilitySelector | None = None
     held_out: HeldOut | None = None
+    risk_curves: Sequence[RiskCurve] = ()
     only: int | None = None  # the response that this is a view of, whose row alone `model` has
 
     @property
@@ -231,6 +245,18 @@ class Findings:
     @property
     def all_notes(self) -> list[str]:
         return [spelled(text) for text in (*(each.message for each in self.warnings), *self.notes)]
+
+    def is_contrast(self, variable: Variable) -> bool:
+        """Whether a row can only have it or not."""
+        sizes = [self.level_sizes, *(each.level_sizes for each in self.tests)]
+        return variable.level is not None or any(variable in own for own in sizes)
+
+    def contrast(self, variable: Variable, label: str) -> tuple[str, float]:
+        """Its name, and the step from one of its two values to the other."""
+        low, high = self.codes.get(variable.column, (0, 1)) if variable.is_column else (0, 1)
+        if (low, high) == (0, 1):
+            return label, 1.0
+        return f"{label}={brief(high, 6)} vs {brief(low, 6)}", high - low
 
     def unit(self, response: int) -> float:
         count = len(self.model.outcome.responses)

@@ -6,11 +6,13 @@ import pandas as pd
 from sparsewise._numbers import decimal, percent, rounded
 from sparsewise.data.names import in_a_row, listed
 from sparsewise.panels.marker_panel import MarkerPanel
-from sparsewise.report.findings import Findings
+from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.score_tables import KeyScore, held_out_score, score_listing
+from sparsewise.report.sentences import quoted
 
 SIZES_SHOWN, NAMES_SAID = (1, 2, 5, 10, 15, 20, 25, 30, 40, 50), 3
+TOLD = 0.8  # of a class's held-out rows must be found, for it to count as told apart
 
 
 def _panel(findings: Findings) -> MarkerPanel:
@@ -33,7 +35,7 @@ def headline(findings: Findings) -> str:
 
 def finding(findings: Findings) -> str:
     names, outer = _panel(findings).panel_, findings.held_out
-    subject = in_a_row(names[:NAMES_SAID])
+    subject = in_a_row(list(map(quoted, names[:NAMES_SAID])))
     if len(names) > NAMES_SAID:
         subject = f"These {len(names)} variables, led by {subject},"
     classes = f"the {len(findings.sizes)} classes of {findings.words.subject} apart"
@@ -41,7 +43,56 @@ def finding(findings: Findings) -> str:
         return f"{subject} {'were' if len(names) > 1 else 'was'} chosen to tell {classes}."
     if not outer.beats_guessing:
         return f"The panel does not tell {classes} any better than guessing."
-    return f"{subject} {'tell' if len(names) > 1 else 'tells'} {classes}."
+    tell, table = "tell" if len(names) > 1 else "tells", _confusion(findings, outer)
+    told = np.count_nonzero(table.diagonal() >= TOLD * np.maximum(table.sum(axis=1), 1))
+    if told == len(table):
+        return f"{subject} {tell} {classes}."
+    if not told:
+        return f"{subject} only partly {tell} {classes}: none is found in {TOLD:.0%} of its rows."
+    return f"{subject} {tell} {told} of {classes}, finding {TOLD:.0%} or more of their rows."
+
+
+def _confusion(findings: Findings, outer: HeldOut) -> np.ndarray:
+    """The held-out rows of each class that were taken for each."""
+    rows, count = outer.predicted, len(findings.sizes)
+    cells = rows.truth[:, 0].astype(int) * count + rows.values[0].argmax(axis=1)
+    return np.bincount(cells[rows.weights > 0], minlength=count**2).reshape(count, count)
+
+
+def _confused(findings: Findings) -> list[tuple[str, str, float, int, int]]:
+    """The class, what it is taken for, and in what share and number of how many rows."""
+    panel = _panel(findings)
+    if findings.held_out is None or panel.confused_ is None:
+        return []
+    table, place = _confusion(findings, findings.held_out), list(panel.classes_).index
+    return [
+        (own, other, share, table[place(own), place(other)], table[place(own)].sum())
+        for _, own, other, share in panel.confused_.itertuples()
+    ]
+
+
+def lead(findings: Findings) -> str:
+    """The confusions that cost the most rows."""
+    worst = sorted(_confused(findings), key=lambda pair: -pair[3])
+    clauses = [
+        f"{own} for {other} in {count:,} of {size:,} rows"
+        for own, other, _, count, size in worst[:NAMES_SAID]
+    ]
+    if not clauses:
+        return ""
+    more = f", and {len(worst) - NAMES_SAID} more pairs" if len(worst) > NAMES_SAID + 1 else ""
+    if len(worst) == NAMES_SAID + 1:
+        more = ", and one more pair"
+    return f"It still mistakes {'; '.join(clauses)}{more}."
+
+
+def colour_key(findings: Findings) -> str:
+    return "is higher in its class than elsewhere"
+
+
+def directions(findings: Findings) -> list[str]:
+    """The table says of each marker whether it is low."""
+    return []
 
 
 def key_score(findings: Findings) -> KeyScore | None:
@@ -54,9 +105,13 @@ def listings(findings: Findings) -> list[Listing]:
     if (outer := findings.held_out) is None or panel.confused_ is None:
         return [_markers(findings)]
     scores = score_listing(outer.scores, "Held-out scores of the whole panel")
-    rows = [[*pair, percent(share)] for _, *pair, share in panel.confused_.itertuples()]
-    confused = [Listing("Still confused", ["class", "taken for", "share"], rows, 2)] if rows else []
-    return [_markers(findings), scores, *confused, _by_size(panel.curve_, outer.folds)]
+    rows = [
+        [own, other, percent(share), decimal(count, 0), decimal(size, 0)]
+        for own, other, share, count, size in _confused(findings)
+    ]
+    header = ["class", "taken for", "share", "rows", "of"]
+    confused = [Listing("Still confused", header, rows, 2, is_finding=True)] if rows else []
+    return [_markers(findings), *confused, scores, _by_size(panel.curve_, outer.folds)]
 
 
 def _markers(findings: Findings) -> Listing:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsewise._numbers import decimal, per, probability, ratio, rounded, signed
+from sparsewise._numbers import decimal, probability, ratio, rounded, signed
 from sparsewise.report.findings import Findings, Intervals
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.shapes import subgroup_rows
@@ -13,9 +13,10 @@ from sparsewise.report.term_tables import (
     INTERCEPT,
     NOTES,
     explained_notes,
+    per_deviation_name,
     shape_note,
     stability_cells,
-    step_of,
+    stepped,
     table_heading,
 )
 from sparsewise.terms.base import Variable
@@ -155,19 +156,27 @@ def _listing(findings: Findings, intervals: Intervals) -> Listing:
     joint = frame.column[(frame.position < 0) & ~frame.is_shape]
     frame = frame.assign(has_joint_test=frame.column.isin(joint))
     rows = [_cells(findings, intervals, row) for row in frame.itertuples()]
-    marks = [_mark(intervals, row) for row in frame.itertuples()]
-    estimates = [name or "estimate", "lower 95%", "upper 95%", "per std. dev.", "p", "q"]
+    marks = [_mark(findings, intervals, row) for row in frame.itertuples()]
+    estimates = [
+        name or "estimate",
+        "lower 95%",
+        "upper 95%",
+        per_deviation_name(findings),
+        "p",
+        "q",
+    ]
     header = ["variable", *estimates, "in model", "rows", "stability", "note"]
     if findings.words.has_intercept and len(frame) == len(whole):
         intercept = _intercept(findings, intervals)
         cells = {"variable": INTERCEPT, "in model": signed(intercept)}
         if name and findings.only is None:  # the odds, rate or mean where every term is 0
-            cells = {"variable": "(baseline)", "in model": rounded(np.exp(min(intercept, 700.0)))}
+            baseline = rounded(np.exp(min(intercept, 700.0)))
+            cells = {"variable": f"({findings.words.baseline})", "in model": baseline}
         rows.append([cells.get(column, "") for column in header])
         marks.append(None)
     # The numbers are per unit, so the axis has to say why a dot is not where they would put it.
     label = "estimate and 95% interval"
-    if any(row[header.index("per std. dev.")] for row in rows):
+    if any(row[header.index(per_deviation_name(findings))] for row in rows):
         label += " (measurements per std.\u00a0dev.)"
     heading = table_heading(findings)
     if hidden := len(whole) - len(frame):
@@ -214,7 +223,7 @@ def _cells(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
         notes.append("no interval")
     elif row.low < 0 < row.high and row.p_value < 0.04:  # beyond any rounding of 0.05
         notes.append("interval too wide")
-    label, *estimates, in_model = _figures(findings, intervals, row)
+    label, *estimates, in_model = _figures(findings, row)
     size = decimal(intervals.level_sizes.get(row.variable, np.nan), 0)
     reference = intervals.inference._run.encoding.references.get(row.column)
     if reference is not None:
@@ -242,35 +251,31 @@ def _has_slope(intervals: Intervals, row: Any) -> bool:
     return any(curve.name == row.column and curve.is_straight for curve in curves)
 
 
-def _figures(findings: Findings, intervals: Intervals, row: Any) -> list[str]:
+def _figures(findings: Findings, row: Any) -> list[str]:
     """The name, the estimate, its ends, that per standard deviation, and the model's figure."""
     has_interval, as_ratios = np.isfinite(row.low), findings.words.ratio is not None
-    step = 1.0
-    if as_ratios:
-        largest = np.nanmax(np.abs([row.low, row.high, row.shrunk_coefficient]))
-        step = step_of(row.variable, intervals.level_sizes, largest, row.scale)
+    largest = np.nan_to_num(np.abs([row.low, row.high, row.shrunk_coefficient]), posinf=0).max()
+    label, step = stepped(findings, row.variable, row.Index, largest, row.scale)
 
     def figure(value: float) -> str:
         reach = row.high - row.estimate if has_interval else 0.0
-        return ratio(step * value, step * reach) if as_ratios else signed(value)
+        return ratio(step * value, step * reach) if as_ratios else signed(step * value)
 
     estimates = ["", "", "", ""]
     if has_interval:
         estimates[:3] = map(figure, (row.estimate, row.low, row.high))
-        if not _is_contrast(intervals, row):
+        if not findings.is_contrast(row.variable):
             estimates[3] = (ratio if as_ratios else signed)(row.estimate * row.scale)
     in_model = figure(row.shrunk_coefficient) if np.nan_to_num(row.shrunk_coefficient) else ""
-    return [row.Index + per(step), *estimates, in_model]
+    return [label, *estimates, in_model]
 
 
-def _is_contrast(intervals: Intervals, row: Any) -> bool:
-    return row.variable.level is not None or row.variable in intervals.level_sizes
-
-
-def _mark(intervals: Intervals, row: Any) -> Mark | None:
+def _mark(findings: Findings, intervals: Intervals, row: Any) -> Mark | None:
     if not np.isfinite(row.low) or (row.is_shape and not _has_slope(intervals, row)):
         return None
-    step = 1.0 if _is_contrast(intervals, row) else row.scale
+    step = row.scale
+    if findings.is_contrast(row.variable):
+        _, step = findings.contrast(row.variable, "")
     # A column can be confirmed because of its other levels.
     sure = bool(row.confirmed and not (row.has_joint_test and row.low < 0 < row.high))
     return Mark(step * row.estimate, (step * row.low, step * row.high), sure)
@@ -280,7 +285,7 @@ def _legend(findings: Findings, fdr: float, rows: list[list[str]]) -> str:
     meanings = {
         "confirmed": (
             f"it is in the model and its q is at most {fdr:g}, so about {fdr:.0%} of such findings "
-            "may be false. A hollow dot is not confirmed"
+            "may be false"
         ),
         "adjusted for": "the estimates allow for it, and the model predicts without it",
         "interval too wide": "it all but decides the outcome, so trust its p and not its interval",

@@ -44,6 +44,11 @@ def of_model(findings: Findings) -> dict[str, Any]:
     }
     if findings.tests:
         found["inference"] = _each(findings, lambda k: _of_intervals(views[k], findings.tests[k]))
+    if findings.risk_curves:
+        found["survival_curves"] = [
+            {key: np.asarray(value).tolist() for key, value in curve._asdict().items()}
+            for curve in findings.risk_curves
+        ]
     if findings.stability is not None:
         found["stability"] = _of_stability(findings)
     return found

@@ -1,49 +1,97 @@
-"""Kaplan-Meier curves of the rows at low and at high held-out risk."""
+"""What was observed over time: in each arm of a kept column, and at low and high held-out risk.
 
-from collections.abc import Callable
-from contextlib import suppress
+The curves are given at round times and not at each event, so that none shows one person's day.
+"""
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from sparsewise._numbers import brief
 from sparsewise.data.checks import as_weights
-from sparsewise.plot.survival import Curve
-from sparsewise.report.findings import Findings, HeldOut
+from sparsewise.report.findings import Findings, HeldOut, RiskCurve
 from sparsewise.tables.table import Table
 
+MOST_ARMS = 6
+FEWEST_AT_RISK = 5  # with fewer, a step is large and is one person's
+MOST_STEPS = 100
+Z = 1.959964
 
-def risk_curves(table: Table, findings: Findings, held_out: Callable[[], HeldOut]) -> list[Curve]:
-    """One curve for all rows if no model that was fitted without them tells them apart."""
-    weights, risks = as_weights(table.weights, len(table.y)), np.ones(len(table.y))
-    if findings.model.selected_:
-        with suppress(ValueError):  # of too few events for outer folds
-            outer = held_out()
-            table, weights = table.take(outer.rows), weights[outer.rows]
-            risks = outer.predicted.values[0, :, 0]
-    # Hazards are relative to each stratum's own baseline, and so compare only within it.
-    strata = table.inputs.get("strata", np.zeros(len(risks)))
-    middle = pd.Series(risks).groupby(strata).transform("median").to_numpy()
-    high = risks > middle if (risks > middle)[weights > 0].any() else risks >= middle
-    parts = {"low risk": ~high, "high risk": high} if weights[~high].any() else {"all": high}
-    y = findings.model.outcome.truth(table)
+
+def risk_curves(table: Table, findings: Findings) -> list[RiskCurve]:
+    """One curve for all the rows, if nothing is known to set them apart."""
+    if "survival" not in findings.words.pictures:
+        return []
+    y, weights = findings.model.outcome.truth(table), as_weights(table.weights, len(table.y))
+    splits = {"arm": _arms(table), "risk": _risk_groups(table, findings.held_out)}
+    if not any(splits.values()):
+        splits = {"all": {"all rows": np.arange(len(y))}}
+    times = _round_times(y[weights > 0])
     return [
-        kaplan_meier(name, y[own], weights[own])
-        for name, rows in parts.items()
-        if (own := rows & (weights > 0)).any()
+        RiskCurve(by, label, times, *kaplan_meier(y[own], weights[own], times))
+        for by, groups in splits.items()
+        for label, rows in groups.items()
+        if len(own := rows[weights[rows] > 0]) >= FEWEST_AT_RISK
     ]
 
 
-def kaplan_meier(name: str, y: np.ndarray, weights: np.ndarray) -> Curve:
-    starts = y[:, 0] if y.shape[1] == 3 else np.full(len(y), -np.inf)
-    times, places = np.unique(y[:, -2], return_inverse=True)
-    first = np.searchsorted(times, starts, "right")
-    change = np.bincount(first, weights, len(times) + 1)
-    change -= np.bincount(places + 1, weights, len(times) + 1)
-    hazards = np.bincount(places, weights * y[:, -1]) / np.maximum(np.cumsum(change)[:-1], 1e-300)
-    origin = starts.min() if y.shape[1] == 3 else 0.0
-    return Curve(
-        f"{name} ({len(y):,} rows, {int(y[:, -1].sum()):,} events)",
-        np.append(origin, times),
-        np.append(1.0, np.cumprod(1 - np.minimum(hazards, 1.0))),
-        np.append(False, np.bincount(places, 1 - y[:, -1]) > 0),
-    )
+def _arms(table: Table) -> dict[str, np.ndarray]:
+    """Of the first kept column that has a few values."""
+    for name in [] if sparse.issparse(table.X) else table.kept:
+        column = table.X[name]
+        if 1 < column.nunique() <= MOST_ARMS:
+            return {
+                f"{name} = {value if isinstance(value, str) else brief(value, 6)}": rows
+                for value, rows in column.groupby(column, observed=True).indices.items()
+            }
+    return {}
+
+
+def _risk_groups(table: Table, outer: HeldOut | None) -> dict[str, np.ndarray]:
+    """None unless held-out risks rank the rows better than chance, or the gap would be noise."""
+    if outer is None or not outer.scores["concordance"]["low"] > 0.5:
+        return {}
+    # Risks compare only within one fold's model, and within one stratum.
+    strata = table.inputs.get("strata", np.zeros(len(table.y)))[outer.rows]
+    risks = pd.Series(outer.predicted.values[0, :, 0])
+    places = risks.groupby([outer.predicted.blocks[0], strata]).rank()
+    middle = places.groupby([outer.predicted.blocks[0], strata]).transform("mean")
+    return {"low risk": outer.rows[places < middle], "high risk": outer.rows[places > middle]}
+
+
+def _round_times(y: np.ndarray) -> np.ndarray:
+    """From the start until few are left, in steps of 1, 2 or 5 times a power of ten."""
+    stops = np.sort(y[:, -2])
+    first = min(y[:, 0].min(), stops[0]) if y.shape[1] == 3 else min(stops[0], 0.0)
+    last = stops[-min(FEWEST_AT_RISK, len(stops))]
+    least = ((last if last > first else stops[-1]) - first or 1.0) / MOST_STEPS
+    power = 10.0 ** np.floor(np.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    return step * np.arange(10 * np.floor(first / step / 10), np.ceil(last / step) + 1)
+
+
+def kaplan_meier(y: np.ndarray, weights: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
+    """At each time: the share without the event, its 95% interval, and the rows at risk.
+
+    The interval is Greenwood's, on the scale of log(-log). The shares are NaN once few are left.
+    """
+    starts, stops = y[:, 0] if y.shape[1] == 3 else np.full(len(y), -np.inf), y[:, -2]
+    moments, places = np.unique(stops, return_inverse=True)
+    entries = np.searchsorted(moments, starts, "right")
+
+    def among_those_at_risk(values: np.ndarray) -> np.ndarray:
+        change = np.bincount(entries, values, len(moments) + 1)
+        change -= np.bincount(places + 1, values, len(moments) + 1)
+        return np.maximum(np.cumsum(change)[:-1], 1e-300)
+
+    totals = among_those_at_risk(weights)
+    hazards = np.minimum(np.bincount(places, weights * y[:, -1]) / totals, 1 - 1e-15)
+    effective = totals**2 / among_those_at_risk(weights**2)
+    passed = np.searchsorted(moments, times, "right")
+    logs = np.append(0.0, np.cumsum(np.log1p(-hazards)))[passed]
+    errors = np.sqrt(np.append(0.0, np.cumsum(hazards / (1 - hazards) / effective)))[passed]
+    spread = np.exp(np.minimum(Z * errors / np.maximum(-logs, 1e-300), 50))
+    ended = np.searchsorted(np.sort(stops), times)
+    at_risk = np.searchsorted(np.sort(starts), times, "right") - ended
+    known = np.where(len(y) - ended >= min(FEWEST_AT_RISK, len(y)), 1.0, np.nan)
+    return [*(known * np.exp(logs * factor) for factor in (1, spread, 1 / spread)), at_risk]

@@ -1,5 +1,6 @@
 """The finding in one sentence, which names the strongest terms and their directions."""
 
+import re
 from collections.abc import Sequence
 from numbers import Real
 
@@ -8,11 +9,11 @@ from sparsewise.data.names import in_a_row
 from sparsewise.report.findings import Findings, Intervals, Tuning
 from sparsewise.report.published import published_rows
 from sparsewise.report.shapes import differences
-from sparsewise.terms.base import Variable
 from sparsewise.terms.encoding import Encoding
 
 MOST_TERMS, LONG = 3, 160  # a sentence of so many characters takes no further class
 MOST_NAMED = 20
+LONG_NAME = 30
 
 
 def some_of(names: Sequence[str], rest: str = "more") -> str:
@@ -49,6 +50,52 @@ def finding(findings: Findings) -> str:
     return _goes_with(findings, _phrases(findings, findings.selected_groups)) + _doubt(findings)
 
 
+def directions(findings: Findings) -> list[str]:
+    """For each list, a sentence with all its confirmed or stable variables."""
+    sentences = []
+    for view in findings.by_response:
+        sure = view.confirmed_groups
+        stable = [each for each in view.stable(0) if each.variable.column not in sure]
+        phrases = _phrases(view, sure)
+        if findings.intervals is not None and sure:
+            phrases = _confirmed_phrases(findings, findings.intervals)
+        phrases += [
+            _phrase(view, view.model.encoding, each.position, each.coefficient > 0)
+            for each in stable
+            if each.coefficient
+        ]
+        subject = (
+            view.words.higher if view is findings else f"{view.words.higher} {view.responses[0]}"
+        )
+        if phrases:
+            sentences.append(f"{subject} goes with {in_a_row(phrases)}.")
+    return sentences
+
+
+def _confirmed_phrases(findings: Findings, intervals: Intervals) -> list[str]:
+    """Kept columns first, and then the strongest."""
+    rows = published_rows(findings, intervals)
+    rows = rows[rows.column.isin(findings.confirmed_groups) & (rows.position >= 0) & ~rows.is_shape]
+    # Where there is no finite estimate, the model still knows the direction.
+    effects = rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale
+    rows = rows.assign(effect=effects, size=effects.abs())
+    # Each column is named by its surest term.
+    rows = rows.sort_values(["p_value", "size"], ascending=[True, False]).drop_duplicates("column")
+    encoding = intervals.inference._run.encoding
+    named = {
+        row.column: (row.size, _phrase(findings, encoding, row.position, row.effect > 0))
+        for row in rows.itertuples()
+    }
+    for effect in findings.effects(0):
+        name = effect.variable.column
+        if effect.is_shape and name in findings.confirmed_groups:
+            phrase = _phrase(findings, findings.model.encoding, effect.position, True)
+            named[name] = effect.per_deviation, phrase
+    order = sorted(named, key=lambda name: (name not in findings.kept, -named[name][0]))
+    # A pair that was asked for has a sentence of its own.
+    return [named[name][1] for name in order if name not in intervals.subgroups]
+
+
 def _of_estimates(findings: Findings, intervals: Intervals) -> str:
     """It names the confirmed variables if there are any, and else the model's."""
     if not findings.confirmed:
@@ -58,26 +105,7 @@ def _of_estimates(findings: Findings, intervals: Intervals) -> str:
             _goes_with(findings, _phrases(findings, findings.selected_groups))
             + ", but no variable is confirmed."
         )
-    rows = published_rows(findings, intervals)
-    rows = rows[rows.column.isin(findings.confirmed_groups) & (rows.position >= 0) & ~rows.is_shape]
-    # Where there is no finite estimate, the model still knows the direction.
-    effects = rows.estimate.fillna(rows.shrunk_coefficient) * rows.scale
-    rows = rows.assign(effect=effects, size=effects.abs())
-    # Each column is named by its surest term.
-    rows = rows.sort_values(["p_value", "size"], ascending=[True, False]).drop_duplicates("column")
-    encoding, levels = intervals.inference._run.encoding, intervals.level_sizes
-    named = {
-        row.column: (row.size, _phrase(findings, encoding, row.position, row.effect > 0, levels))
-        for row in rows.itertuples()
-    }
-    for effect in findings.effects(0):
-        name = effect.variable.column
-        if effect.is_shape and name in findings.confirmed_groups:
-            phrase = _phrase(findings, findings.model.encoding, effect.position, True, levels)
-            named[name] = effect.per_deviation, phrase
-    order = sorted(named, key=lambda name: (name not in findings.kept, -named[name][0]))
-    # A pair that was asked for has a sentence of its own.
-    phrases = [named[name][1] for name in order if name not in intervals.subgroups]
+    phrases, encoding = _confirmed_phrases(findings, intervals), intervals.inference._run.encoding
     if not phrases:
         return ""
     if findings.beats_null or set(encoding.groups) <= set(findings.kept):
@@ -133,20 +161,27 @@ def _phrases(findings: Findings, groups: list[str]) -> list[str]:
     """For these groups of a single response. Being kept is no finding."""
     encoding, named = findings.model.encoding, set(groups) - set(findings.kept)
     return [
-        _phrase(findings, encoding, effect.position, effect.coefficient > 0, findings.level_sizes)
+        _phrase(findings, encoding, effect.position, effect.coefficient > 0)
         for effect in findings.effects(0)
         if effect.variable.column in named
     ]
 
 
-def _phrase(
-    findings: Findings, encoding: Encoding, position: int, rising: bool, levels: dict[Variable, int]
-) -> str:
+def _phrase(findings: Findings, encoding: Encoding, position: int, rising: bool) -> str:
     """What goes with a higher outcome."""
-    variable = encoding.variables[position]
-    if variable.is_column and variable in levels:
-        return f"{variable.column} = {int(rising)}"
+    variable, term = encoding.variables[position], encoding.term_of(position)
+    phrase = term.phrase(variable, rising)
     if variable.is_column and variable.column in findings.codes:  # which may have no order
-        low, high = findings.codes[variable.column][:: 1 if rising else -1]
-        return f"{variable.column} = {high:.0f} (rather than {low:.0f})"
-    return encoding.term_of(position).phrase(variable, rising)
+        ends = findings.codes[variable.column]
+        low, high = (brief(end, 6) for end in (ends if rising else ends[::-1]))
+        phrase = f"{variable.column} = {high}"
+        if not (ends == (0, 1) and findings.is_contrast(variable)):
+            phrase += f" (rather than {low})"
+    for name in findings.columns_of([variable.column]):
+        phrase = phrase.replace(name, quoted(name), 1)
+    return phrase
+
+
+def quoted(name: str) -> str:
+    """If a reader could not otherwise tell where it ends."""
+    return f'"{name}"' if len(name) > LONG_NAME or re.search(r",| and |\?", name) else name

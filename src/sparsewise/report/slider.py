@@ -33,6 +33,7 @@ class Label(NamedTuple):
     name: str
     scale: float  # the variable's standard deviation
     rows: int | None  # of a level
+    step: float  # between a level's two values
 
 
 class Slider(NamedTuple):

@@ -10,6 +10,7 @@ from sparsewise.report.listing import Listing
 from sparsewise.report.published import published_frame, published_listing
 from sparsewise.report.score_tables import key_score as key_score
 from sparsewise.report.score_tables import score_listing, tuning_score
+from sparsewise.report.sentences import directions as directions
 from sparsewise.report.sentences import finding as finding
 from sparsewise.report.sentences import method_name, p_value, some_of
 from sparsewise.report.shapes import shape_listings
@@ -50,6 +51,21 @@ def headline(findings: Findings) -> str:
         f"{findings.n_rows:,} rows{words.rows}: {count:,} of {candidates:,} "
         f"variables selected{ending}."
     )
+
+
+def colour_key(findings: Findings) -> str:
+    """What red stands for. Blue is the opposite."""
+    words = findings.words
+    if len(findings.responses) == 1:
+        return f"goes with {words.higher[0].lower()}{words.higher[1:]}"
+    if words.response == "target":
+        return "goes with a higher value of the target"
+    return f"speaks for the {words.response}"
+
+
+def lead(findings: Findings) -> str:
+    """What the page says between the finding and the table."""
+    return ""
 
 
 def listings(findings: Findings) -> list[Listing]:
@@ -151,7 +167,7 @@ def _shrinkage(findings: Findings) -> str:
         return f"Coefficients were fitted after selection, and may overstate effects. A {stand_in}"
     if findings.choice.reassigned:
         return (
-            "Each selected variable was then given to the class with the best evidence for it, and "
+            "Each class then kept only the variables that the evidence gave to it, and "
             f"the coefficients were fitted again, so they may overstate the effects. A {stand_in}"
         )
     ratios = " and ratios towards 1" if findings.words.ratio else ""

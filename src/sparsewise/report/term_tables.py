@@ -1,7 +1,5 @@
 """The table of a model's terms: one for all its classes or targets."""
 
-from collections.abc import Container
-
 import numpy as np
 import pandas as pd
 
@@ -57,10 +55,14 @@ def figure_names(findings: Findings) -> dict[str, str]:
     names = {
         "coefficient": "coefficient",
         "ratio": findings.words.ratio,
-        "deviation": "per std. dev.",
+        "deviation": per_deviation_name(findings),
         "rows": "rows",
     }
     return {key: name for key, name in names.items() if name}
+
+
+def per_deviation_name(findings: Findings) -> str:
+    return "ratio per std. dev." if findings.words.ratio else "per std. dev."
 
 
 def term_listing(findings: Findings) -> Listing:
@@ -74,8 +76,9 @@ def term_listing(findings: Findings) -> Listing:
             size = effect.per_deviation / findings.unit(k)
             marks.append(Mark(size) if effect.coefficient and not effect.is_shape else None)
         if findings.words.has_intercept:
-            blanks = [""] * (len(figures) + 1)
-            rows.append([*lead, INTERCEPT, signed(findings.model.intercept[k]), *blanks])
+            intercept = findings.model.intercept[k]
+            cells = [signed(intercept), ratio(intercept) if findings.words.ratio else ""]
+            rows.append([*lead, INTERCEPT, *cells, *[""] * len(figures)])
             marks.append(None)
     names = [findings.words.response, "variable"] if several else ["variable"]
     choice = findings.choice
@@ -120,32 +123,27 @@ def _cells(findings: Findings, effect: Effect, standing: list[str]) -> list[str]
         blanks = [""] * len(figure_names(findings))
         notes.insert(0, shape_note(findings, effect.variable.column))
         return [effect.variable.column, *blanks, stability, ", ".join(notes)]
-    step, ratios = 1.0, []
+    scale = float(findings.scales[effect.position])
+    label, step = stepped(findings, effect.variable, effect.label, effect.coefficient, scale)
+    figures = [signed(step * effect.coefficient), signed(effect.per_deviation)]
     if findings.words.ratio:
-        scale = float(findings.scales[effect.position])
-        step = step_of(effect.variable, findings.level_sizes, effect.coefficient, scale)
-        ratios = [ratio(step * effect.coefficient)]
-    return [
-        effect.label + per(step),
-        signed(step * effect.coefficient),
-        *ratios,
-        signed(effect.per_deviation),
-        decimal(findings.level_sizes.get(effect.variable, np.nan), 0),
-        stability,
-        ", ".join(notes),
-    ]
+        figures[1:] = map(ratio, (step * effect.coefficient, effect.per_deviation))
+    size = decimal(findings.level_sizes.get(effect.variable, np.nan), 0)
+    return [label, *figures, size, stability, ", ".join(notes)]
 
 
 def shape_note(findings: Findings, group: str) -> str:
     return "curve" if group in findings.model.encoding.columns else "pair"
 
 
-def step_of(
-    variable: Variable, levels: Container[Variable], logarithm: float, scale: float
-) -> float:
-    """The rise that a row's ratios are for. A level can only be had or not."""
-    is_level = variable.level is not None or variable in levels
-    return 1.0 if is_level else ratio_step(logarithm, scale)
+def stepped(
+    findings: Findings, variable: Variable, label: str, logarithm: float, scale: float
+) -> tuple[str, float]:
+    """A row's name, and the rise that its figures are for."""
+    if findings.is_contrast(variable):
+        return findings.contrast(variable, label)
+    step = ratio_step(logarithm, scale) if findings.words.ratio else 1.0
+    return label + per(step), step
 
 
 def stability_cells(
@@ -187,6 +185,8 @@ def figures_legend(findings: Findings, refitted: bool) -> str:
         sentences.append("They are shrunk towards 0, and so understate the effects.")
     if words.ratio:
         sentences.append(f"The {words.ratio} is that change as a factor, with 1 for none.")
+        if words.has_intercept:
+            sentences.append(f"For the intercept it is the {words.baseline}, with all terms at 0.")
     sentences.append(
         "The bars show the change for one standard deviation, so that units do not matter."
     )

@@ -1,7 +1,7 @@
 // The slider's chart. It is drawn at the width that it is shown, so that its letters keep their size.
 
 const MOST_CURVES = 300;
-const MOST_COLOURS = 8;
+const MOST_COLOURS = 7; // the later ones are like those of an effect's direction
 const FRAME = { left: 62, right: 12, top: 24, bottom: 42, height: 200 };
 const chart = document.getElementById("chart");
 

@@ -2,12 +2,15 @@
 
 const byId = (id) => document.getElementById(id);
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
+const SNAP = 8; // pixels from the chosen model, within which a drag lands on it
 const PAPER_WIDTH = 670; // pixels between the margins of A4
 const sheet = byId("variables");
 const heading = sheet.querySelector("h2");
 const partsOf = (parent) => ({ table: parent.querySelector("table"), legend: parent.querySelector(".aside") });
 const chosen = { ...partsOf(sheet), title: heading.textContent };
 const other = partsOf(document.importNode(byId("other").content, true));
+const hasRatio = models.columns.some(([column]) => column === "ratio");
+const asRatio = (logarithm) => [ratio(logarithm), Math.exp(Math.min(logarithm, 700))];
 let current = models.chosen;
 let moveCursor;
 
@@ -30,13 +33,12 @@ function addRow(body, response, name, effect, figures) {
   return row;
 }
 
-function addTerm(body, { response, name, effect, coef, scale, rows }) {
-  const hasRatio = models.columns.some(([column]) => column === "ratio");
-  const step = hasRatio && rows === null ? ratioStep(coef, scale) : 1;
-  return addRow(body, response, step === 1 ? name : `${name} (per ${rounded(step, 1).replace("−", "-")})`, effect, {
+function addTerm(body, { response, name, effect, coef, scale, rows, step }) {
+  if (hasRatio && rows === null) step = ratioStep(coef, scale);
+  return addRow(body, response, step === 1 || rows !== null ? name : `${name} (per ${rounded(step, 1).replace("−", "-")})`, effect, {
     coefficient: [signed(coef * step), coef * step],
-    ratio: [ratio(coef * step), Math.exp(Math.min(coef * step, 700))],
-    deviation: [signed(coef * scale), coef * scale],
+    ratio: asRatio(coef * step),
+    deviation: hasRatio ? asRatio(coef * scale) : [signed(coef * scale), coef * scale],
     rows: rows === null ? [] : [rows.toLocaleString("en-US"), rows],
   });
 }
@@ -51,7 +53,7 @@ function listModel(table, place) {
     const rows = listed.filter((term) => term.response === response).map((term) => addTerm(body, term));
     if (models.intercepts.length) {
       const intercept = valueAt(models.intercepts[response], place);
-      rows.push(addRow(body, response, "(intercept)", 0, { coefficient: [signed(intercept), intercept] }));
+      rows.push(addRow(body, response, "(intercept)", 0, { coefficient: [signed(intercept), intercept], ratio: asRatio(intercept) }));
     }
     if (models.responses.length > 1) rows[0].className = "first";
   });
@@ -72,10 +74,25 @@ function show(place) {
   for (const [name, part] of Object.entries(partsOf(sheet))) part.replaceWith((moved ? other : chosen)[name]);
   heading.textContent = moved ? title : chosen.title;
   for (const part of [sheet, byId("path")]) part.classList.toggle("moved", moved);
+  byId("skipped").textContent = skippedBefore(place);
   byId("slider").value = valueAt(stops, place);
   byId("slider").setAttribute("aria-valuetext", moved ? title : `The chosen model: ${size}`);
   byId("alpha").value = Number(valueAt(models.alphas, place).toPrecision(7));
   moveCursor(place);
+}
+
+// Why the slider has no model of the sizes just below this one.
+function skippedBefore(place) {
+  const size = termsAt(place).length;
+  const smaller = termsAt(neighbour(place, -1)).length;
+  if (size - smaller < 2) return "";
+  const sizes = size - smaller === 2 ? size - 1 : `${smaller + 1} to ${size - 1}`;
+  return `There is no model of ${sizes} term${sizes === 1 ? "" : "s"} here, because ${size - smaller} enter in one step of the penalty.`;
+}
+
+function showDragged() {
+  const { valueAsNumber: stop, clientWidth: width } = byId("slider");
+  show(Math.abs(stop - stops[models.chosen]) * width <= SNAP ? models.chosen : placeOf(stops, stop));
 }
 
 function showTypedAlpha() {
@@ -88,7 +105,7 @@ function redraw(width = byId("explore").clientWidth) {
   moveCursor(current);
 }
 
-byId("slider").addEventListener("input", () => show(placeOf(stops, byId("slider").valueAsNumber)));
+byId("slider").addEventListener("input", showDragged);
 byId("slider").addEventListener("keydown", (event) => {
   if (!(event.key in STEPS)) return;
   event.preventDefault();
