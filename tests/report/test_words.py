@@ -115,7 +115,8 @@ def test_a_table_with_more_variables_than_were_selected_says_why():
     study = sw.analyze(frame, "target", intervals=True, holdout=False)
     assert len(study.selected) < len(study.table)
     notes = rows(study).note.drop("(intercept)")
-    assert set(notes.index[notes != "adjusted for"]) == set(study.selected)
+    names = notes.index[notes != "adjusted for"].str.replace("=.*", "", regex=True)
+    assert set(names) == set(study.selected)
 
 
 def test_other_kinds_of_model_are_named_and_explained():

@@ -279,10 +279,5 @@ def _for_a_shell(word: str) -> str:
     """What cannot be seen, such as a tab, is written as an escape."""
     if word.isprintable():
         return shlex.quote(word)
-    escaped = "".join(
-        c
-        if c.isprintable() and c not in "\\'"
-        else "".join(f"\\x{byte:02x}" for byte in c.encode())
-        for c in word
-    )
-    return f"$'{escaped}'"
+    escaped = re.sub(rb"[^ -~]|['\\]", lambda byte: b"\\x%02x" % ord(byte[0]), word.encode())
+    return f"$'{escaped.decode()}'"
