@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,3 +133,20 @@ def test_the_command_on_the_page_runs_in_a_shell_whatever_the_header(reader, tmp
     command = f"{sys.executable} -m {reader['#provenance code'].text} --json"
     again = json.loads(subprocess.check_output(["bash", "-c", command]))
     assert again["coefficients"] == study.to_dict()["coefficients"]
+
+
+def test_a_copied_table_pastes_into_calc_as_names_and_numbers(reader, tmp_path):
+    if not shutil.which("soffice"):
+        pytest.skip("needs LibreOffice Calc and python3-uno")
+    names = ["=1+1", "SEPT2", "007", "1-2", "TRUE", "1e5", "遺伝子", "<b>"]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(99, 8)), columns=names)
+    frame = X.assign(y=X @ np.geomspace(-9e3, -2e3, 8) + 99 * np.sin(X.index))
+    reader.open(sw.analyze(frame, "y", **QUICK))
+    script = Path(__file__).with_name("paste_into_calc.py")
+    html = reader.copy("variables")[1].encode()
+    pasted = json.loads(subprocess.check_output(["/usr/bin/python3", script, tmp_path], input=html))
+    sheet = pd.DataFrame(pasted["cells"][1:], columns=pasted["cells"][0])
+    assert not pasted["formulas"]
+    assert set(sheet.variable) == {"'=1+1", *names[1:], "(intercept)"}
+    shown = reader.table("variables", exact=True)
+    assert sheet.estimate[:8].tolist() == pytest.approx(shown.estimate[:8].tolist(), rel=5e-3)

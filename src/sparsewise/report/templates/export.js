@@ -19,10 +19,10 @@ function asPasted(cell) {
   return isNumber(cell) ? text.replaceAll("−", "-").replace(/[+,]/g, "") : inert(text);
 }
 
-// Excel's format for text keeps it from turning the gene SEPT2 into a date, or 007 into 7.
+// Excel's and Calc's formats for text keep them from turning the gene SEPT2 into a date, or 007 into 7.
 function asMarkup(cell) {
   const escaped = Object.assign(document.createElement("td"), { textContent: asPasted(cell) }).innerHTML;
-  return `<td${isNumber(cell) ? "" : ` style='mso-number-format:"\\@"'`}>${escaped}</td>`;
+  return `<td${isNumber(cell) ? "" : ` sdnum="1033;0;@" style='mso-number-format:"\\@"'`}>${escaped}</td>`;
 }
 
 function copy(sheet) {
