@@ -25,13 +25,13 @@ class Clipboard(unohelper.Base, XTransferable):
         self.html = HEADER % (start, start + len(html)) + html
         self.flavor = DataFlavor(WINDOWS_HTML, "HTML Format", uno.getTypeByName("[]byte"))
 
-    def getTransferData(self, _):  # noqa: N802
+    def getTransferData(self, _):
         return uno.ByteSequence(self.html)
 
-    def getTransferDataFlavors(self):  # noqa: N802
+    def getTransferDataFlavors(self):
         return (self.flavor,)
 
-    def isDataFlavorSupported(self, flavor):  # noqa: N802
+    def isDataFlavorSupported(self, flavor):
         return flavor.MimeType == self.flavor.MimeType
 
 
