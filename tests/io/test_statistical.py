@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from sparsewise.tables.reading import statistical
+from sparsewise.tables.reading.cells import Reading
+from sparsewise.tables.reading.options import as_reading
 from tests.io.tables import CLEAN, ROWS, assert_predicts, assert_same, read, saved
 from tests.io.test_formats import STORED, TRIAL
 
@@ -90,3 +92,45 @@ def test_what_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(statistical, "find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"'\.\[stats\]'"):
         read(file)
+
+
+def test_codes_that_share_a_label_or_have_a_blank_one_stay_apart(tmp_path):
+    frame = CLEAN.assign(q=np.resize([1, 2, 3, 4], ROWS), job=np.resize([1, 2, 3], ROWS))
+    labels = {"q": {1: "Never", 2: "..", 3: " ", 4: "Often"}, "job": {1: "Cook", 2: "Other"}}
+    labels["job"][3] = "other"
+    table = read(written(tmp_path, frame, "sav", labels))
+    assert table.X.q[:4].tolist() == [1, 2, 3, 4]
+    assert table.X.job[:3].tolist() == ["Cook", "Other (2)", "other (3)"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "form", "stored", "meant"),
+    [
+        ("sav", "TIME8", 49 * 3600, 49 / 24),
+        ("sav", "DTIME11", 49 * 3600, 49 / 24),
+        ("sav", "EDATE10", 13_630_723_200, "2014-09-22"),
+        ("sav", "DATETIME20", 6.3e12, ""),
+        ("dta", "%tdDD/NN/CCYY", 20_000, "2014-10-04"),
+        ("dta", "%tm", 660, "2015-01-15"),
+        ("dta", "%tcCCYY-NN-DD_HH:MM", 86_400_000 * 1.5, "1960-01-02 12:00:00"),
+        ("dta", "%tcHH:MM", 43_200_000, 0.5),
+        ("dta", "%ty", 2014, 2014),
+        ("xpt", "DDMMYYP10.", 20_000, "2014-10-04"),
+        ("xpt", "E8601DT19.", 86_400 * 1.5, "1960-01-02 12:00:00"),
+        ("xpt", "HHMM5.", 49 * 3600, 49 / 24),
+    ],
+)
+def test_the_declared_format_tells_dates_and_durations(tmp_path, suffix, form, stored, meant):
+    file = tmp_path / f"t.{suffix}"
+    write = getattr(pyreadstat, "write_xport" if suffix == "xpt" else f"write_{suffix}")
+    write(pd.DataFrame({"t": [stored, np.nan], "y": 1.0}), str(file), variable_format={"t": form})
+    cells = statistical.read_statistical(file, Reading())
+    found, gap = cells.column(0)
+    assert (type(meant)(found), gap) == (pytest.approx(meant), "")
+    assert len(cells.notes) == (meant == "" or isinstance(meant, float))
+
+
+def test_an_encoding_is_passed_on_in_the_readers_spelling(tmp_path):
+    file = written(tmp_path, CLEAN.assign(site=np.resize(["@@@@", "b"], ROWS)), "sav", {})
+    file.write_bytes(file.read_bytes().replace(b"@@@@", "서울".encode("euc-kr")))
+    assert "서울" in statistical.read_statistical(file, as_reading(encoding="EUC-KR")).row(0)

@@ -281,3 +281,29 @@ def test_what_is_refused_in_a_frame():
     assert "'inf' on row 3" in outcome(
         FRAME.assign(dose=FRAME["dose"].mask(FRAME.index == 2, np.inf))
     )
+
+
+@pytest.mark.parametrize("form", ["frame", "objects", "parquet", "xlsx"])
+def test_a_duration_is_a_number_of_days(tmp_path, form):
+    hours = np.resize([1.5, 25, 49, np.nan], ROWS)
+    source = pd.DataFrame({"stay": pd.to_timedelta(hours, "h"), "y": np.arange(ROWS) % 7})
+    if form == "objects":
+        source = source.astype({"stay": object})
+    elif form == "parquet":
+        source.to_parquet(source := tmp_path / "t.parquet")
+    elif form == "xlsx":
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in [list(source), *source.astype(object).where(source.notna(), None).to_numpy()]:
+            book.active.append(list(row))
+        book.save(source := tmp_path / "t.xlsx")
+    table = read_table(source, Y, PLAIN)
+    np.testing.assert_allclose(table.X.stay, hours / 24)
+    assert "Took the durations in 'stay' as numbers of days." in table.notes
+
+
+def test_a_column_of_bytes_is_set_aside_unless_it_is_text():
+    rng = np.random.default_rng(0)
+    digests, sites = [rng.bytes(16) for _ in range(ROWS)], np.resize([b"north", b"west"], ROWS)
+    source = pa.table({"digest": digests, "site": sites.tolist(), "y": rng.normal(size=ROWS)})
+    table = read_table(source, Y, PLAIN)
+    assert (list(table.set_aside), table.X.site[:2].tolist()) == (["digest"], ["north", "west"])

@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from narwhals.typing import IntoDataFrame
 from numpy.typing import DTypeLike
+from pandas.api.types import infer_dtype
 
 from sparsewise.data.checks import is_category
 from sparsewise.data.frames import as_pandas
+from sparsewise.data.names import listed
 from sparsewise.tables.reading.cells import Cells, Numbers, Reading, check_cells, joined
 
 LONG_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
@@ -75,7 +77,26 @@ def cells_of_columns(
         columns = [column for _, column in levels.items()] + columns
         headings[:0] = ["level_0"] if index.names == [None] and "index" in headings else levels
     names = joined([pa.array(map(str, headings), pa.large_string())]).to_pylist()
-    return _transposed(names, columns) if transpose else _upright(names, columns, len(index))
+    spans = [j for j, column in enumerate(columns) if _holds_durations(column)]
+    columns = [_in_days(column) if j in spans else column for j, column in enumerate(columns)]
+    cells = _transposed(names, columns) if transpose else _upright(names, columns, len(index))
+    return replace(cells, notes=durations_note([names[j] for j in spans]))
+
+
+def durations_note(names: list[str]) -> list[str]:
+    return [f"Took the durations in {listed(names)} as numbers of days."] if names else []
+
+
+def _holds_durations(column: Column) -> bool:
+    if isinstance(column, DeferredColumn):
+        return False
+    return column.dtype.kind == "m" or (
+        column.dtype == object and infer_dtype(column) == "timedelta"
+    )
+
+
+def _in_days(column: pd.Series) -> pd.Series:
+    return pd.to_timedelta(column).dt.total_seconds() / 86_400
 
 
 def _upright(names: list[str], columns: list[Column], length: int) -> Cells:
@@ -149,9 +170,16 @@ def _as_text(column: pd.Series) -> pa.Array:
         values = pa.array(column)
     elif isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
-        levels = pa.array(column.cat.categories.astype(str).to_numpy(object), pa.string())
+        levels = pa.array(_spelt(column.cat.categories.to_series()), pa.string())
         values = levels.take(pa.array(codes, mask=codes < 0))
     else:
         gaps = column.isna().to_numpy()
-        values = pa.array(column.astype(str).to_numpy(object), pa.string(), mask=gaps)
+        values = pa.array(_spelt(column), pa.string(), mask=gaps)
     return pc.fill_null(values.cast(pa.large_string()), "")
+
+
+def _spelt(column: pd.Series) -> np.ndarray:
+    try:
+        return column.astype(str).to_numpy(object)
+    except UnicodeDecodeError:  # bytes that are no text, such as a digest
+        return np.array(list(map(repr, column)), object)

@@ -1,16 +1,21 @@
 """Read the files of SPSS, Stata and SAS, with their value labels and missing codes."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from sparsewise.data.column_types import as_label
 from sparsewise.data.names import listed
 from sparsewise.tables.reading.cells import Cells, Reading, check_cells
 from sparsewise.tables.reading.frames import cells_of
+from sparsewise.tables.reading.stored_times import SAS, SPSS, STATA, as_times, clock_of
+from sparsewise.tables.triage import spelling_key
 
 READERS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
 READERS |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
@@ -21,7 +26,8 @@ NO_ANSWER = re.compile(
     re.IGNORECASE,
 )
 USUAL_CODE = re.compile(r"-\d+|[789]|9+\d|7{2,}|8{2,}")
-BUILT_IN = re.compile(r"\$|([DEFZ]|BEST|COMMA|DOLLAR|PERCENT)?$|.*(DATE|TIME|YY|8601)")  # in SAS
+BUILT_IN = re.compile(r"\$|([DEFZ]|BEST|COMMA|DOLLAR|PERCENT)?$")  # in SAS
+CLOCKS = {"sav": SPSS, "por": SPSS, "dta": STATA, "sas7bdat": SAS, "xport": SAS}
 
 
 def read_statistical(file: Path, reading: Reading) -> Cells:
@@ -44,6 +50,7 @@ def read_statistical(file: Path, reading: Reading) -> Cells:
         gaps = codes.isna() | codes.isin([*unknown, "", *reading.missing])
         frame[name] = frame[name].mask(gaps)
         codes = codes.mask(gaps)
+        labels = _apart(labels)
         worded[name] = codes.map(labels).where(codes.isin(list(labels)), codes)
         # A scale may label each point with little more than its number.
         echoes = sum(text.strip() == code for code, text in labels.items())
@@ -57,8 +64,18 @@ def read_statistical(file: Path, reading: Reading) -> Cells:
         notes.append(
             f"In {listed(undeclared)}, took codes that are labelled as unknown to be missing."
         )
-    cells = replace(cells, twins=twins, notes=notes)
+    cells = replace(cells, twins=twins, notes=[*notes, *cells.notes])
     return replace(cells.with_columns(range(width)).recoded(whole, ()), categories=frozenset(whole))
+
+
+def _apart(labels: dict[str, str]) -> dict[str, str]:
+    """A label without a word is none, and one that codes share gets its code."""
+    labels = {code: text for code, text in labels.items() if any(map(str.isalnum, text))}
+    counts = Counter(map(spelling_key, labels.values()))
+    return {
+        code: text if counts[spelling_key(text)] == 1 else f"{text.strip()} ({code})"
+        for code, text in labels.items()
+    }
 
 
 def _load(
@@ -71,13 +88,16 @@ def _load(
         )
     import pyreadstat
 
-    read = getattr(pyreadstat, f"read_{READERS[file.suffix.lower()]}")
-    options = {"encoding": encoding} if encoding and file.suffix.lower() != ".por" else {}
+    kind, options = READERS[file.suffix.lower()], {}
+    read = getattr(pyreadstat, f"read_{kind}")
+    if encoding and kind != "por":  # as iconv spells it
+        options["encoding"] = encoding.replace("_", "-").replace("mac-roman", "macintosh")
     try:
         about = read(str(file), metadataonly=True, **options)[1]
         check_cells((about.number_rows or 0) * about.number_columns, file.name)
-        frame, about = read(str(file), **options)
-        if file.suffix.lower() not in (".sas7bdat", ".xpt"):
+        frame, about = read(str(file), disable_datetime_conversion=True, **options)
+        timed = _set_times(frame, about.original_variable_types, kind, notes)
+        if CLOCKS[kind] is not SAS:
             return frame, about.variable_value_labels
         catalog = _catalog(file)
         formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels if catalog else {}
@@ -87,6 +107,7 @@ def _load(
         ) from None
     formats = {_format_name(own): labels for own, labels in formats.items()}
     used = {name: _format_name(own) for name, own in about.variable_to_label.items()}
+    used = {name: own for name, own in used.items() if name not in timed}
     lacking = [n for n, own in used.items() if own not in formats and not BUILT_IN.match(own)]
     if lacking:
         notes.append(
@@ -94,6 +115,26 @@ def _load(
             "Add formats.sas7bcat, or name any columns of codes in --categorical."
         )
     return frame, {name: formats.get(own, {}) for name, own in used.items()}
+
+
+def _set_times(
+    frame: pd.DataFrame, formats: Mapping[str, str | None], kind: str, notes: list[str]
+) -> list[str]:
+    """Convert the columns that are declared as dates or durations, and give their names."""
+    timed, far = [], []
+    for name, written in formats.items():
+        if CLOCKS[kind] is SAS:
+            written = _format_name(written or "")
+        clock = clock_of(written, CLOCKS[kind])
+        if clock is not None and infer_dtype(frame[name]) not in ("string", "mixed"):
+            times = as_times(frame[name], clock)
+            if times.count() < frame[name].count():
+                far.append(name)
+            frame[name] = times
+            timed.append(name)
+    if far:
+        notes.append(f"In {listed(far)}, took dates outside the years 1 to 9999 to be missing.")
+    return timed
 
 
 def _format_name(written: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from io import BytesIO
 from itertools import islice
 
@@ -9,6 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSuppo
 
 from sparsewise.data.names import key, listed
 from sparsewise.tables.reading.cells import Cells, Reading
+from sparsewise.tables.reading.frames import durations_note
 from sparsewise.tables.reading.grid import Grid, Row
 from sparsewise.tables.reading.header import ROWS_TO_FIND_HEADER, header_of, table_under
 
@@ -34,9 +36,11 @@ def read_workbook(content: bytes, name: str, wanted: Collection[str], reading: R
     cells = replace(cells, typed=True)
     if reading.transpose:
         return cells
-    columns = zip(cells.names, zip(*sheets[header.part], strict=True), strict=True)
+    columns = list(zip(cells.names, zip(*sheets[header.part], strict=True), strict=True))
+    spans = [name for name, values in columns if any(isinstance(v, timedelta) for v in values)]
     stored = {n for n, values in columns if any(isinstance(v, float) and v % 1 for v in values)}
-    return replace(cells, no_fractions=frozenset(cells.names) - stored)
+    notes = [*cells.notes, *durations_note(spans)]
+    return replace(cells, no_fractions=frozenset(cells.names) - {*stored, *spans}, notes=notes)
 
 
 def _values(book: CalamineWorkbook, title: str) -> Sheet:
@@ -76,9 +80,12 @@ def _choose(sheets: dict[str, Sheet], name: str, wanted: Collection[str], readin
 
 def _rows(title: str, sheet: Sheet) -> Iterator[Row]:
     for place, values in enumerate(sheet, start=1):
-        cells = [
-            str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-            for value in values
-        ]
+        cells = list(map(_spelt, values))
         if any(map(str.strip, cells)):
             yield Row(title, place, cells)
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, timedelta):
+        value = value / timedelta(days=1)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
