@@ -256,3 +256,37 @@ def test_no_part_of_the_json_holds_a_number_that_json_lacks():
     record = {"table": {"a": {"high": np.inf}}, "curve": [{"error": np.nan, "size": 1.5}]}
     expected = {"table": {"a": {"high": None}}, "curve": [{"error": None, "size": 1.5}]}
     assert _finite(record) == expected
+
+
+# Observed against predicted
+
+
+@pytest.mark.parametrize("kind", ["squared", "logged", "poisson", "logistic"])
+def test_a_shifted_cohort_shows_in_observed_against_predicted(kind):
+    options = {"log_target": True} if kind == "logged" else {"loss": kind}
+    study = sw.analyze(cohort(kind, 200, 0, 1.0), "y", holdout=False, **options, **QUICK)
+    new = cohort(kind, 400, 1, 1.0)
+    new["a"] -= 1
+    scores, means = quiet_score(study, new), study.predict(new)
+    y, means = (
+        (new.y == "yes", means.probability_yes) if kind == "logistic" else (new.y, means.prediction)
+    )
+    if kind == "squared":
+        found = scores["observed_less_predicted"]
+        assert found["value"] == pytest.approx((y - means).mean())
+        assert found["high"] - found["low"] == pytest.approx(3.93 * (y - means).sem(), rel=0.15)
+    else:
+        found = scores["observed_to_predicted"]
+        assert 1 < found["low"] < found["value"] == pytest.approx(y.sum() / means.sum())
+
+
+@pytest.mark.parametrize("rule", [None, "1se"])
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+def test_predictions_of_amounts_add_up_to_the_total(loss, rule):
+    rng, frame = table(150)
+    frame["years"] = rng.uniform(1, 5, 150)
+    frame["y"] = frame.years * np.exp(frame.a + rng.normal(size=150))
+    study = sw.analyze(frame, "y", loss=loss, rule=rule, exposure="years", holdout=False, **QUICK)
+    scores = quiet_score(study, frame)["observed_to_predicted"]
+    assert study.selected[0] == "a"
+    assert (scores["value"], scores["null"]) == pytest.approx((1, 1))

@@ -26,7 +26,7 @@ from sparsewise.outcomes.base import (
     Words,
     check_log_offset,
 )
-from sparsewise.outcomes.calibration import linear_calibration, logarithm
+from sparsewise.outcomes.calibration import linear_calibration, logarithm, observed_to_predicted
 from sparsewise.outcomes.classes import repeats_whole_numbers
 from sparsewise.outcomes.outliers import gross_outliers, lone_slips, outlier_warning
 from sparsewise.outcomes.scores import Metric, Predicted, error_metrics
@@ -189,8 +189,9 @@ class LoggedAmounts(Amounts):
         found = error_metrics(rows, values, self.targets)
         if rows.truth.min() <= 0:
             return found
-        y, values, null = (logarithm(each[..., 0]) for each in (rows.truth, values, rows.null))
-        return found | linear_calibration(y, values, null, rows)
+        y, logs, null = (logarithm(each[..., 0]) for each in (rows.truth, values, rows.null))
+        found |= linear_calibration(y, logs, null, rows)
+        return found | observed_to_predicted(rows.truth[:, 0], values[..., 0], rows)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

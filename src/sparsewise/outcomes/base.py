@@ -20,7 +20,7 @@ from sparsewise.estimators.l1.regressor import L1RegressorCV
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import LossLike, NamedLoss, implementation
 from sparsewise.options import Options
-from sparsewise.outcomes.calibration import linear_calibration
+from sparsewise.outcomes.calibration import linear_calibration, observed_less_predicted
 from sparsewise.outcomes.leaks import copies
 from sparsewise.outcomes.scores import WILD, Metric, Predicted, error_metrics, suffixes
 from sparsewise.selection.pruning import is_prunable
@@ -345,8 +345,9 @@ class Outcome(ABC):
         """The scores of (repeats, rows, columns) values, by their names in the JSON."""
         found = error_metrics(rows, values, self.targets)
         for k, suffix in enumerate(suffixes(self.targets)):
-            slope = linear_calibration(rows.truth[:, k], values[..., k], rows.null[..., k], rows)
-            found |= {name + suffix: metric for name, metric in slope.items()}
+            own = linear_calibration(rows.truth[:, k], values[..., k], rows.null[..., k], rows)
+            own |= observed_less_predicted(rows.truth[:, k], values[..., k], rows.sizes[k])
+            found |= {name + suffix: metric for name, metric in own.items()}
         return found
 
     def is_wild(self, rows: Predicted) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""The calibration slope: that of the outcome's regression on its predictions, on the link's scale.
+"""Calibration: what was observed against what was predicted in all, and the slope.
 
+The slope is that of the outcome's regression on its predictions, on the link's scale.
 The null model's predictor is an offset, and the slope is that of what the variables add to it. An
 exposure would otherwise pull any slope to 1. And an outer fold's mean falls as that of the rows
 that it predicts rises, which would give a model without variables a steeply negative slope.
@@ -10,11 +11,26 @@ import numpy as np
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.gaussian import GaussianFamily
 from sparsewise.losses.smooth import Derivatives, Family, SmoothLoss
-from sparsewise.outcomes.scores import CEILING, Metric, Predicted, Scale, across_repeats
+from sparsewise.outcomes.scores import CEILING, Metric, Predicted, Scale, across_repeats, mean_error
 
-SLOPE = "calibration_slope"
+SLOPE, RATIO, EXCESS = "calibration_slope", "observed_to_predicted", "observed_less_predicted"
 MOST_STEPS, MOST_HALVINGS, TOLERANCE = 40, 30, 1e-8
 ROUNDING = 1e-12
+
+
+def observed_to_predicted(y: np.ndarray, means: np.ndarray, rows: Predicted) -> dict[str, Metric]:
+    """The ratio of the totals, for (repeats, rows) means. Empty if nothing was observed."""
+    if not (rows.weights @ y > 0 and y.min() >= 0):
+        return {}
+    largest = float(y.max())
+    observed, predicted = y / largest, np.minimum(means / largest, CEILING).mean(axis=0)
+    return {RATIO: Metric(lambda weights: weights @ observed / (weights @ predicted), Scale.RATIO)}
+
+
+def observed_less_predicted(y: np.ndarray, means: np.ndarray, size: float) -> dict[str, Metric]:
+    """The mean error, for numbers of about this size that need not be positive."""
+    errors = np.clip((y - means) / size, -CEILING, CEILING).mean(axis=0)
+    return {EXCESS: mean_error(errors, unit=size)._replace(scale=Scale.DIFFERENCE, unit=size)}
 
 
 def calibration(

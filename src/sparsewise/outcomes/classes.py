@@ -31,7 +31,7 @@ from sparsewise.outcomes.base import (
     Words,
     check_log_offset,
 )
-from sparsewise.outcomes.calibration import calibration, logarithm
+from sparsewise.outcomes.calibration import calibration, logarithm, observed_to_predicted
 from sparsewise.outcomes.leaks import gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, mean_error, ranking, share
 from sparsewise.outcomes.separation import separated_by_kept
@@ -291,6 +291,7 @@ class Classes(Outcome):
                 found["brier"] = mean_error(((values[..., 1] - codes) ** 2).mean(axis=0))
                 odds, null = (np.diff(logarithm(each))[..., 0] for each in (values, rows.null))
                 found |= calibration(LogisticFamily(), 2.0 * codes - 1, odds, null, rows)
+                found |= observed_to_predicted(codes, values[..., 1], rows)
         right = (values.argmax(axis=2) == codes).mean(axis=0)
         found["accuracy"] = share(right, among=np.ones(len(codes), bool))
         for code, label in enumerate(self.classes):

@@ -38,7 +38,7 @@ from sparsewise.outcomes.base import (
     check_log_offset,
     estimator_loss,
 )
-from sparsewise.outcomes.calibration import calibration, logarithm
+from sparsewise.outcomes.calibration import calibration, logarithm, observed_to_predicted
 from sparsewise.outcomes.classes import Classes
 from sparsewise.outcomes.leaks import copies
 from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
@@ -118,6 +118,16 @@ class Counts(Outcome):
     def residuals(self, null: Any, data: Dataset) -> np.ndarray:
         predictor = data.with_offset((data.X @ null.coef_ + null.intercept_)[:, None])
         return pearson_residuals(self._formulas, data.y[:, None], predictor)
+
+    def fitted(self, fit: Fit) -> tuple[Self, np.ndarray]:
+        """Other families than Poisson's weigh large rows less, so they are scaled to the total."""
+        if self._formulas == implementation(Poisson()):
+            return super().fitted(fit)
+        data = fit.data
+        predictors = np.column_stack([np.zeros(len(data.y)), data.X @ fit.coef[0]])
+        totals = logsumexp(data.with_offset(predictors), axis=0, b=data.weights[:, None])
+        constant, intercept = np.log(data.weights @ data.y) - totals
+        return replace(self, null=np.exp([constant])), np.array([intercept])
 
     def leak(self, column: pd.Series, table: Table) -> str | None:
         if table.offset is not None and copies(column, self._rates(table)):
@@ -217,6 +227,7 @@ class Counts(Outcome):
             "deviance": mean_error(2 * family.value(y, predictors).mean(axis=0)),
             **error_metrics(rows, values, self.targets),
             **calibration(family, y, predictors, null, rows),
+            **observed_to_predicted(y, np.exp(predictors), rows),
         }
 
     def is_wild(self, rows: Predicted) -> np.ndarray:
@@ -249,12 +260,9 @@ class SkewedAmounts(Counts):
         return cls(targets=outcome.targets, family=Gamma() if table.y.min() > 0 else Tweedie())
 
     def fitted(self, fit: Fit) -> tuple[Self, np.ndarray]:
-        """These families weigh large rows less, so the predictions are scaled to the total."""
-        data = fit.data
-        mean = data.weights @ data.y
-        intercept = np.log(mean) - logsumexp(data.X @ fit.coef[0], b=data.weights)
-        ceiling = 10.0 ** np.ceil(np.log10(data.y.max()))  # which tells no row's value
-        return replace(self, null=np.array([mean]), ceiling=float(ceiling)), np.array([intercept])
+        outcome, intercept = super().fitted(fit)
+        ceiling = 10.0 ** np.ceil(np.log10(fit.data.y.max()))  # which tells no row's value
+        return replace(outcome, ceiling=float(ceiling)), intercept
 
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
         notes.append(

@@ -15,7 +15,7 @@ from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.labels import each_label
 from sparsewise.options import Options
 from sparsewise.outcomes.base import FEW_FOLDS, Fit, Outcome, Plan, Reader, Setup, Target, Words
-from sparsewise.outcomes.calibration import calibration
+from sparsewise.outcomes.calibration import calibration, observed_to_predicted
 from sparsewise.outcomes.leaks import gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, Scale, ranking
 from sparsewise.selection.scores import average_precision, ranks_of
@@ -232,4 +232,5 @@ def _calibration(
 ) -> dict[str, Metric]:
     odds, null = (logit(each.clip(SUREST, 1 - SUREST)) for each in (chances, null))
     known = rows._replace(weights=rows.weights * (signs != 0))
-    return calibration(LogisticFamily(), np.where(signs > 0, 1.0, -1.0), odds, null, known)
+    slope = calibration(LogisticFamily(), np.where(signs > 0, 1.0, -1.0), odds, null, known)
+    return slope | observed_to_predicted(signs > 0, chances * (signs != 0), rows)

@@ -65,6 +65,9 @@ class Scale(Enum):
     EXPLAINED = auto()  # as what it leaves is an error
     SHARE = auto()  # as Wilson's is
     PLAIN = auto()
+    # These compare totals. The final model matches those of its own rows, so they have no gap.
+    RATIO = auto()  # on the log scale
+    DIFFERENCE = auto()
 
 
 class Metric(NamedTuple):
@@ -72,6 +75,7 @@ class Metric(NamedTuple):
     scale: Scale = Scale.ERROR
     cases: int = 1  # how many rows a perfect share rests on
     influence: np.ndarray | None = None  # each row's part in the score's error, if that is known
+    unit: float = 1.0  # of a difference, in which its square does not overflow
 
 
 class _Doubt(NamedTuple):
@@ -134,12 +138,19 @@ def _variance(
         return np.nan, 0
     if metric.scale is Scale.EXPLAINED:
         value, values = 1 - value, 1 - values
+    if metric.scale is Scale.RATIO:  # a resample may have observed nothing
+        values = values / value
     if metric.scale in (Scale.ERROR, Scale.EXPLAINED):
         values = np.log(np.maximum(values, 1e-6 * value + 1e-300))
-    return float(values.var(ddof=1)), min(freedom, len(values) - 1)
+    return float((values / metric.unit).var(ddof=1)), min(freedom, len(values) - 1)
 
 
 def _interval(metric: Metric, value: float, doubt: _Doubt) -> tuple[float, float]:
+    if metric.scale is Scale.RATIO:
+        return _of_an_error(value, doubt._replace(apparent=None))
+    if metric.scale is Scale.DIFFERENCE:
+        reach = doubt.quantile * np.sqrt(doubt.variance) * metric.unit
+        return value - reach, value + reach
     if metric.scale is Scale.ERROR:
         return _of_an_error(value, doubt)
     if metric.scale is Scale.EXPLAINED:

@@ -21,7 +21,10 @@ NAMES = {
     "average_precision": "average precision",
     "brier": "Brier score",
     "calibration_slope": "calibration slope",
+    "observed_to_predicted": "observed / predicted",
+    "observed_less_predicted": "observed - predicted",
 }
+IN_OWN_UNITS = "mae", "rmse", "deviance", "observed_less_predicted"
 ABSURD = 1000  # a score this far from 0 comes from a wild prediction, and needs no decimals
 RANKINGS = "auc", "concordance", "average_precision"
 MEANINGS = {
@@ -49,7 +52,7 @@ def score_listing(scores: Scores, heading: str) -> Listing:
         name = NAMES.get(kind, kind)
         if subject:
             name = f"share of class {subject} found" if kind == "recall" else f"{name} of {subject}"
-        form = rounded if kind in ("mae", "rmse", "deviance") else _decimal
+        form = rounded if kind in IN_OWN_UNITS else _decimal
         null = "" if figures["null"] is None else form(figures["null"])
         rows.append([name, *map(form, (figures["value"], figures["low"], figures["high"])), null])
     return Listing(heading, ["score", "value", "lower 95%", "upper 95%", "without variables"], rows)
