@@ -375,6 +375,14 @@ class Options:
         metavar="FILE.npz",
         recorded=False,
     )
+    allow_personal: bool = option(
+        False,
+        Form.FLAG,
+        MORE,
+        "Save it even if it needs [facts about single people](model-files.md#what-a-file-holds)",
+        needs=("out",),
+        recorded=False,
+    )
     random_state: int = option(
         0,
         Form.SEED,

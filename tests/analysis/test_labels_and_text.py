@@ -124,14 +124,14 @@ def test_each_class_gets_its_words_beside_other_columns(tmp_path):
     for team, words in OWN.items():
         assert {f"body: {word}" for word in words.split()} <= set(record["confirmed"][team])
     assert record["directions"]["sales"]["seats"] == "+"
-    assert "words of body were weighted by tf-idf" in record["methods"]
+    assert "words of body were weighted by 1 + log(count)" in record["methods"]
 
     model, new = sw.load(out), tickets(50, seed=1)
     new.loc[0, "body"], new.loc[1, "body"] = None, "Unheard of"
-    (term,) = model.encoding.terms_of(Words)
-    peer = TfidfVectorizer(vocabulary=term.vocabulary, sublinear_tf=True).fit(tickets().body)
-    weights = peer.transform(new.body.fillna("")).toarray()
-    X = pd.DataFrame(weights, columns=term.groups).assign(seats=new.seats)
+    peer = TfidfVectorizer(use_idf=False, sublinear_tf=True)
+    weights = peer.fit_transform(new.body.fillna("")).toarray()
+    X = pd.DataFrame(weights, columns=peer.get_feature_names_out()).add_prefix("body: ")
+    X["seats"] = new.seats
     scores = [
         X[list(own)] @ list(own.values()) + record["intercept"][team]
         for team, own in record["coefficients"].items()

@@ -80,6 +80,7 @@ def analyze(
     holdout: bool | None = None,
     report: File | None = None,
     out: File | None = None,
+    allow_personal: bool = False,
     random_state: int | np.random.RandomState | np.random.Generator | None = 0,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -141,7 +142,7 @@ def analyze(
         if options.report is not None:
             drafts.enter_context(replacing(options.report)).write_text(analysis._page(), "utf-8")
         if options.out is not None:
-            save(analysis.model, options.out)
+            save(analysis.model, options.out, allow_personal=options.allow_personal)
     return analysis
 
 

@@ -33,7 +33,7 @@ class ParquetFolder(Source):
     takes = frozenset(
         {"target", "drop", "keep", "use", "categorical", "group", "weights", "offset", "exposure"}
         | {"task", "loss", "power", "rule", "folds", "intervals", "fdr", "reference"}
-        | {"report", "out", "random_state", "n_jobs", "scheduler"}
+        | {"report", "out", "allow_personal", "random_state", "n_jobs", "scheduler"}
     )
     outcomes = (Amounts, Classes, Counts)
     fill = "mean"

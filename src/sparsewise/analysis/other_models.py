@@ -48,7 +48,7 @@ def slider_for(findings: Findings, table: Table | None) -> Slider | None:
 
     def label(position: int) -> Label:
         response, j = divmod(position, width)
-        name, step, variable = encoding.labels[j], 1.0, encoding.variables[j]
+        name, step, variable = findings.shown_labels[j], 1.0, encoding.variables[j]
         if (size := findings.level_sizes.get(variable)) is not None:
             name, step = findings.contrast(variable, name)
         return Label(response, name, float(findings.scales[j]), size, step)

@@ -19,7 +19,7 @@ from sparsewise.selection.runner import sharing_cores
 from sparsewise.selection.shape_basis import Columns
 from sparsewise.selection.shapes import Shapes, ShapeSearch
 from sparsewise.tables.table import Table
-from sparsewise.terms.curves import FEW_CODES, Curve
+from sparsewise.terms.curves import FEW_CODES, Curve, blurred_percentiles
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.shapes import shapes_of
 
@@ -104,7 +104,7 @@ def percentiles(fit: Fit) -> dict[str, np.ndarray]:
     """Of each column of numbers in a curve or a pair."""
     sources = [term.sources for term, _ in shapes_of(fit.encoding, fit.coef)]
     names = {name for own in sources for name, levels in own.items() if levels is None}
-    return {name: np.nanpercentile(fit.table.column(name), range(101)) for name in sorted(names)}
+    return {name: blurred_percentiles(fit.table.column(name).to_numpy()) for name in sorted(names)}
 
 
 def codes(fit: Fit) -> dict[str, tuple[float, float]]:

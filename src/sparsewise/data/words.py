@@ -1,11 +1,14 @@
 """Documents as rows of word weights."""
 
+import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from scipy import sparse
 
 from sparsewise._checks import Sparse
 
@@ -55,6 +58,21 @@ def learn_words(
     except ValueError:
         return None
     return vectorizer.get_feature_names_out().tolist(), vectorizer.idf_
+
+
+def word_shares(texts: Sequence[str], words: list[str]) -> sparse.coo_array:
+    """For each text and word, 1 + log count, over the length of those of all the text's words."""
+    places = {word: j for j, word in enumerate(words)}
+    rows, columns, values = [], [], []
+    for row, text in enumerate(texts):
+        counts = Counter(split_words(text) if isinstance(text, str) else ())
+        weights = {word: 1 + math.log(count) for word, count in counts.items()}
+        length = math.hypot(*weights.values())
+        known = [word for word in weights if word in places]
+        rows += [row] * len(known)
+        columns += [places[word] for word in known]
+        values += [weights[word] / length for word in known]
+    return sparse.coo_array((values, (rows, columns)), (len(texts), len(words)), float)
 
 
 def word_weights(texts: Sequence[str], words: list[str], rarities: np.ndarray) -> Sparse:

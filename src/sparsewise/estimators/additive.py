@@ -29,6 +29,7 @@ from sparsewise.estimators.l1.survival import _Survival
 from sparsewise.selection.runner import check_jobs
 from sparsewise.selection.shape_basis import Columns, far_limits, variables_of, within
 from sparsewise.selection.shapes import find_shapes
+from sparsewise.terms.curves import blurred_percentiles
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.shapes import curve_records, pair_records, shapes_of
 
@@ -141,7 +142,7 @@ class AdditiveModel(L1Model):
             name for term, _ in shapes_of(found.encoding, found.coef) for name in term.sources
         ]
         values = columns.values(counted, dict.fromkeys(filter(columns.fills.__contains__, shaped)))
-        self.percentiles_ = {name: np.percentile(x, range(101)) for name, x in values.items()}
+        self.percentiles_ = {name: blurred_percentiles(x) for name, x in values.items()}
 
     def _new_rows(self, X: TableLike) -> Matrix:
         linear = super()._new_rows(X)
@@ -217,7 +218,7 @@ class AdditiveRegressor(AdditiveModel, _Regressor):
         The two `columns`, and `effect[i][j]` at their points `x[i]` and `y[j]`. These are levels,
         or numbers to interpolate between.
     percentiles_ : dict of ndarray
-        For each column of numbers in a curve or pair, its 0th to 100th percentiles in training.
+        For each column of numbers in a curve or pair, its 0th to 100th percentiles, blurred.
     coef_, intercept_ : ndarray
         Of the variables that `encoding_.labels` names. A column with a curve has 0 under its name.
     cv_results_ : dict of ndarray
@@ -345,7 +346,7 @@ class AdditiveClassifier(AdditiveModel, _Classifier):
         The two `columns`, and `effect[i][j]` at their points `x[i]` and `y[j]`. These are levels,
         or numbers to interpolate between.
     percentiles_ : dict of ndarray
-        For each column of numbers in a curve or pair, its 0th to 100th percentiles in training.
+        For each column of numbers in a curve or pair, its 0th to 100th percentiles, blurred.
     coef_, intercept_ : ndarray
         Of the variables that `encoding_.labels` names. A column with a curve has 0 under its name.
     cv_results_ : dict of ndarray
@@ -464,7 +465,7 @@ class AdditiveSurvival(AdditiveModel, _Survival):
         The two `columns`, and `effect[i][j]` at their points `x[i]` and `y[j]`. These are levels,
         or numbers to interpolate between.
     percentiles_ : dict of ndarray
-        For each column of numbers in a curve or pair, its 0th to 100th percentiles in training.
+        For each column of numbers in a curve or pair, its 0th to 100th percentiles, blurred.
     coef_, intercept_ : ndarray
         Of the variables that `encoding_.labels` names. A column with a curve has 0 under its name.
     cv_results_ : dict of ndarray

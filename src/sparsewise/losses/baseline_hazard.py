@@ -14,6 +14,8 @@ from sparsewise.losses.cox import CoxFamily
 if TYPE_CHECKING:
     import pandas as pd
 
+FEWEST_ROWS = 10  # of a stratum; the steps of a smaller one are all but its members' own times
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BaselineHazard:
@@ -25,6 +27,7 @@ class BaselineHazard:
     labels: list[str]  # of the strata; none without them
     last_time: float  # of anyone's follow-up
     mean_predictor: float  # of the training rows, with their offset
+    personal: str = ""  # as in `Term`; a file does not store it
 
     @classmethod
     def of(
@@ -37,7 +40,13 @@ class BaselineHazard:
         log_cumulative = np.concatenate([np.logaddexp.accumulate(part) for part in steps])
         last = float(data.y[data.weights > 0, -2].max())
         mean = float(data.weights @ data.with_offset(predictor[:, None])[:, 0])
-        return cls(strata, times, log_cumulative, labels, last, mean)
+        personal = ""
+        if labels and data.strata is not None:
+            sizes = np.bincount(data.strata[data.weights > 0])[np.unique(strata)]
+            if count := int(np.count_nonzero(sizes < FEWEST_ROWS)):
+                which = f"{count:,} named {'stratum' if count == 1 else 'strata'}"
+                personal = f"the times of the events in {which} of under {FEWEST_ROWS} rows"
+        return cls(strata, times, log_cumulative, labels, last, mean, personal)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -15,13 +15,16 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from sparsewise import losses, outcomes
+from sparsewise.losses.baseline_hazard import BaselineHazard
 from sparsewise.losses.catalogue import BY_NAME
 from sparsewise.models.field_types import require
 from sparsewise.models.schema import KEYS, SCHEMAS, Schema
 from sparsewise.models.settings import SETTINGS
+from sparsewise.models.table_model import TableModel
 from sparsewise.path.refiner import Refiner
 from sparsewise.path.result import Path
 from sparsewise.terms import encoding
+from sparsewise.terms.base import Term
 
 SPLITTERS = ["GroupKFold", "GroupShuffleSplit", "KFold", "LeaveOneGroupOut", "LeaveOneOut"]
 SPLITTERS += ["LeavePGroupsOut", "LeavePOut", "PredefinedSplit", "RepeatedKFold", "ShuffleSplit"]
@@ -54,6 +57,7 @@ class Writer:
     def __init__(self, keep_rows: bool) -> None:
         self.keep_rows = keep_rows
         self.arrays: dict[str, np.ndarray] = {}
+        self.personal: list[str] = []  # what has been written that tells of single people
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":
@@ -70,6 +74,10 @@ class Writer:
             return {"tuple": self(list(value))}
         if isinstance(value, Mapping):
             return {"dict": [self(list(item)) for item in value.items()]}
+        if isinstance(value, TableModel):
+            value = value.for_sharing()
+        if isinstance(value, Term | BaselineHazard) and value.personal:
+            self.personal.append(value.personal)
         if type(value) in _classes().values():
             arguments = {name: self(item) for name, item in _arguments(value).items()}
             return {"class": type(value).__name__, "arguments": arguments}

@@ -17,6 +17,7 @@ from sparsewise._version import __version__
 from sparsewise.models.codec import UnstorableError, Writer, decode
 from sparsewise.models.migration import MIGRATIONS
 from sparsewise.models.schema import KEYS, MODELS
+from sparsewise.spelling import spelled
 
 FORMAT, VERSION = "sparsewise", 3
 DESCRIPTION = "model.json"
@@ -26,7 +27,13 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, Runtime
 MISMATCH = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
-def save(model: object, file: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
+def save(
+    model: object,
+    file: str | os.PathLike[str],
+    *,
+    keep_rows: bool = False,
+    allow_personal: bool = False,
+) -> None:
     """Write a `Path` or a fitted estimator to a file that every later version can `load`.
 
     The file holds no training rows, and a failed write leaves an existing file as it was.
@@ -43,6 +50,9 @@ def save(model: object, file: str | os.PathLike[str], *, keep_rows: bool = False
         Its name usually ends in `.npz`.
     keep_rows : bool, default=False
         Store such a path's **training rows**, so that it stays exact everywhere.
+    allow_personal : bool, default=False
+        Save a model that cannot work without facts about single people: levels that name them, or
+        the event times of very small strata. Otherwise that raises `ValueError`.
 
     Examples
     --------
@@ -72,6 +82,13 @@ def save(model: object, file: str | os.PathLike[str], *, keep_rows: bool = False
         ) from None
     except MISMATCH as error:
         raise ValueError(f"The model is not as fit left it ({error}). Fit it again.") from None
+    if not (as_flag(allow_personal, "allow_personal") or keep_rows) and writer.personal:
+        raise ValueError(
+            spelled(
+                f"The model holds {writer.personal[0]}, and cannot work without them. To save it "
+                "anyway give --allow-personal, and guard the file as you would the data."
+            )
+        )
     description = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     with (
         replacing(Path(file)) as draft,

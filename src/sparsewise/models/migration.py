@@ -169,6 +169,7 @@ def _as_terms(fields: Record, arrays: Arrays) -> Record:
         stop = start + len(coded_levels(levels, references.get(name)))
         own = {"name": name, "levels": levels, "unseen": _stored(fills[start:stop], arrays)}
         own |= {"reference": references.get(name), "pooled": pooled.get(name, [])}
+        own |= {"of_people": False, "is_open": False}
         terms.append({"part": "Categories", "fields": own})
         start = stop
     if start != len(fills):

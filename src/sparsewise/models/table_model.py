@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -115,6 +115,14 @@ class TableModel:
             yield NewRows(self, source, Reading(), notes)
         for note in notes:
             warnings.warn(spelled(note), stacklevel=4)
+
+    def for_sharing(self) -> "TableModel":
+        """The same predictions, without the levels, words and fills that they do not need."""
+        encoding = self.encoding.for_sharing(self.coef.any(axis=0))
+        places = {variable: j for j, variable in enumerate(self.encoding.variables)}
+        kept = np.array([places[variable] for variable in encoding.variables], int)
+        limits = None if self.limits is None else self.limits[kept]
+        return replace(self, encoding=encoding, coef=self.coef[:, kept], limits=limits)
 
     def products(self, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
         """`X @ coef.T`, for a frame whose columns already have their types and their spelling."""

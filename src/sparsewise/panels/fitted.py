@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -68,7 +69,7 @@ class FittedPanel(SelectorMixin, LinearClassifier):
             "class": self.classes_[self._owners],
             "direction": np.where(self._signs > 0, "high", "low"),
             "detected_in_class": self._detection[self._owners, places],
-            "detected_elsewhere": np.average(self._detection, axis=0, weights=rest),
+            "detected_elsewhere": known_mean(self._detection, rest),
             "alternative": [best[0] if best else "" for best in alternatives],
             "correlation": self._likeness[:, 0],
         }
@@ -76,7 +77,7 @@ class FittedPanel(SelectorMixin, LinearClassifier):
 
     @property
     def means_(self) -> pd.DataFrame:
-        """Each gene's mean in each class, after `normalize`; a row for each class."""
+        """Each gene's mean in each class, after `normalize`; NaN for under three cells."""
         return pd.DataFrame(columns=self.panel_, data=self._means.copy(), index=self.classes_)
 
     @property
@@ -192,6 +193,11 @@ class FittedPanel(SelectorMixin, LinearClassifier):
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return scale.apply(values, totals) @ self.coef_[:, self._genes].T + self.intercept_
+
+
+def known_mean(values: ArrayLike, weights: np.ndarray) -> np.ndarray:
+    """Over the classes that are described, or NaN if none is."""
+    return np.ma.average(np.ma.masked_invalid(np.asarray(values)), 0, weights).filled(np.nan)
 
 
 def _known_columns(frame: pd.DataFrame, fitted: list[str]) -> pd.DataFrame:

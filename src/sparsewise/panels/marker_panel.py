@@ -35,6 +35,8 @@ from sparsewise.terms.encoding import Encoded
 
 Genes: TypeAlias = Iterable[str | int] | int | None  # names, positions or a mask
 
+FEWEST_CELLS = 3  # of a class that is described; the means of fewer would tell a cell's own counts
+
 
 class MarkerPanel(FittedPanel):
     """Exactly `size` genes that tell the classes apart, and a classifier that needs only those.
@@ -227,6 +229,8 @@ class MarkerPanel(FittedPanel):
         members = sparse.csr_array((weights / self._shares[data.y], (data.y, range(len(weights)))))
         detected = members @ (data.X[:, panel.genes] > 0)
         self._detection = np.minimum(dense_columns(detected, np.arange(len(panel.genes))), 1)
+        too_few = np.bincount(data.y, weights > 0) < FEWEST_CELLS
+        self._means[too_few] = self._detection[too_few] = np.nan
 
     def _constraints(self, size: int, n_classes: int, stored_names: list[str]) -> Constraints:
         names = names_or_positions(self._column_names, self.n_features_in_)

@@ -1,5 +1,6 @@
 """Held-out predictions against what was observed."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,10 @@ class Predictions(NamedTuple):
 
 
 def draw_observed(rows: Predictions, ax: Axes) -> Axes:
-    some = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:MOST_POINTS]
-    ax.plot(rows.predicted[some], rows.observed[some], ".", color=canvas.INK, alpha=0.5)
-    return _finish(ax, rows, "predicted {}", "observed {}", float(np.median(rows.predicted)))
+    """In bins, since a dot for each row would tell its value to whoever has the page."""
+    for predicted, mean, variance, _ in _bins(rows, MOST_BINS * 2, ROWS_PER_BIN // 3):
+        ax.errorbar(predicted, mean, np.sqrt(variance), fmt="o", color=canvas.INK)
+    return _finish(ax, rows, "predicted {}", "observed {}", float(np.mean(rows.predicted)))
 
 
 def draw_roc(rows: Predictions, ax: Axes) -> Axes:
@@ -35,14 +37,20 @@ def draw_roc(rows: Predictions, ax: Axes) -> Axes:
 
 
 def draw_calibration(rows: Predictions, ax: Axes) -> Axes:
+    for predicted, share, variance, size in _bins(rows, MOST_BINS, ROWS_PER_BIN):
+        ax.errorbar(predicted, share, np.sqrt(variance / size), fmt="o", color=canvas.INK)
+    return _finish(ax, rows, "predicted chance of {}", "observed share of {}")
+
+
+def _bins(rows: Predictions, most: int, least_rows: int) -> Iterator[tuple[float, ...]]:
+    """Of like predictions: their mean, the mean and variance observed, and the effective rows."""
     order = np.argsort(rows.predicted)
     order = order[rows.weights[order] > 0]
-    for part in np.array_split(order, int(np.clip(len(order) // ROWS_PER_BIN, 2, MOST_BINS))):
+    for part in np.array_split(order, int(np.clip(len(order) // least_rows, 2, most))):
         weights = rows.weights[part] / rows.weights[part].sum()
-        share = weights @ rows.observed[part]
-        error = np.sqrt(max(share * (1 - share), 0.0) * (weights @ weights))
-        ax.errorbar(weights @ rows.predicted[part], share, error, fmt="o", color=canvas.INK)
-    return _finish(ax, rows, "predicted chance of {}", "observed share of {}")
+        mean = weights @ rows.observed[part]
+        variance = weights @ (rows.observed[part] - mean) ** 2
+        yield weights @ rows.predicted[part], mean, variance, 1 / (weights @ weights)
 
 
 def _finish(ax: Axes, rows: Predictions, across: str, up: str, through: float = 0.0) -> Axes:

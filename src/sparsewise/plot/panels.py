@@ -126,14 +126,15 @@ def draw_dots(panel: PanelLike, ax: Axes) -> Axes:
     lists = [selected[labels[k]] for k in order]
     genes = [gene for own in lists for gene in own]
     means, detected = (table[genes].to_numpy()[order] for table in (panel.means_, panel.detection_))
-    scaled = (means - means.min(axis=0)) / np.maximum(np.ptp(means, axis=0), 1e-300)
+    low, high = np.fmin.reduce(means), np.fmax.reduce(means)  # a tiny class has NaN, and no dots
+    scaled = (means - low) / np.maximum(high - low, 1e-300)
     ax.set(xlim=(-0.6, len(genes) - 0.4), ylim=(len(lists) - 0.4, -0.6))
     area = min(0.9 * min(np.divide(canvas.room(ax), means.shape[::-1])), 13) ** 2
     rows, columns = np.indices(means.shape).reshape(2, -1)
     dots = ax.scatter(
         columns,
         rows,
-        area * detected.ravel(),
+        area * np.nan_to_num(detected).ravel(),
         scaled.ravel(),
         zorder=2,
         cmap="Reds",

@@ -75,7 +75,7 @@ def parts_of(findings: Findings) -> Parts:
 
 
 def _of_model(findings: Findings) -> Iterator[Drawing]:
-    names = findings.model.encoding.labels
+    names = findings.shown_labels
     if (selector := findings.stability) is not None:
         competing = Weights(findings.frequencies * ~findings.is_kept, findings.responses, names)
         found = Stability(competing, selector.threshold, selector.false_selections_)

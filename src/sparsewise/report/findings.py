@@ -27,6 +27,7 @@ from sparsewise.selection.search import Results
 from sparsewise.spelling import spelled
 from sparsewise.tables.table import Roles
 from sparsewise.terms.base import Variable
+from sparsewise.terms.categories import Categories
 from sparsewise.terms.pairs import Pair
 from sparsewise.terms.shapes import Shape, shapes_of
 
@@ -317,6 +318,27 @@ class Findings:
             frequency=None if self.stability is None else float(self.frequencies[response, j]),
             is_shape=isinstance(encoding.term_of(j), Shape),
         )
+
+    @cached_property
+    def unnamed(self) -> set[Variable]:
+        """Of a column with many levels, those that the JSON and the page need not name."""
+        encoding, selected = self.model.encoding, {*self.selected, *self.kept}
+        used = {encoding.variables[j] for j in np.flatnonzero(self.model.coef.any(axis=0))}
+        return {
+            Variable(term.name, level)
+            for term in encoding.terms_of(Categories)
+            if term.has_many_levels and (term.of_people or term.name not in selected)
+            for level in term.levels
+        } - used
+
+    @cached_property
+    def shown_labels(self) -> list[str]:
+        """Of all the variables, for pictures of those that other models have."""
+        encoding = self.model.encoding
+        return [
+            f"{variable.column} (a level)" if variable in self.unnamed else label
+            for variable, label in zip(encoding.variables, encoding.labels, strict=True)
+        ]
 
     @property
     def overlap(self) -> float:

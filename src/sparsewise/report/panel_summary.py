@@ -1,10 +1,13 @@
 """A panel in words and tables, under the names that `summary` has for a tuned model."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pandas as pd
 
 from sparsewise._numbers import decimal, percent, rounded
 from sparsewise.data.names import in_a_row, listed
+from sparsewise.panels.fitted import known_mean
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.report.listing import Listing, Mark, Plot
@@ -118,14 +121,14 @@ def _markers(findings: Findings) -> Listing:
     panel = _panel(findings)
     markers, sizes = panel.markers_, np.array(findings.sizes)[:, None]
     inside = panel.classes_[:, None] == markers["class"].to_numpy()
-    own, rest = (np.average(panel.means_, 0, sizes * part) for part in (inside, ~inside))
+    own, rest = (known_mean(panel.means_, sizes * part) for part in (inside, ~inside))
     columns = {
         "variable": markers.index,
         "marks": markers["class"] + np.where(markers.direction == "low", " (low)", ""),
-        "mean there": map(rounded, own),
-        "elsewhere": map(rounded, rest),
-        "detected there": map(percent, markers.detected_in_class),
-        "in others": map(percent, markers.detected_elsewhere),
+        "mean there": _known(rounded, own),
+        "elsewhere": _known(rounded, rest),
+        "detected there": _known(percent, markers.detected_in_class),
+        "in others": _known(percent, markers.detected_elsewhere),
         "alternative": markers.alternative,
         "correlation": (decimal(value, 2) for value in markers.correlation),
     }
@@ -142,9 +145,13 @@ def _markers(findings: Findings) -> Listing:
         "low correlation will not make up for it."
     )
     contrasts = (own - rest) / (np.maximum(own + rest, np.finfo(float).tiny) if from_zero else 1)
-    plot = Plot("direction and size", list(map(Mark, contrasts)))
+    plot = Plot("direction and size", list(map(Mark, np.nan_to_num(contrasts))))
     rows = list(map(list, zip(*columns.values(), strict=True)))
     return Listing("The panel, in order of choice", list(columns), rows, 2, plot, legend)
+
+
+def _known(form: Callable[[float], str], values: Iterable[float]) -> list[str]:
+    return ["" if np.isnan(value) else form(value) for value in values]
 
 
 def _by_size(curve: pd.DataFrame, folds: int) -> Listing:

@@ -8,6 +8,7 @@ import numpy as np
 from sparsewise.report.findings import Effect, Findings, Intervals
 from sparsewise.report.published import with_ratios
 from sparsewise.report.shapes import curves_of, pairs_of
+from sparsewise.terms.base import Variable
 from sparsewise.terms.shapes import Shape
 
 LEAST_REPORTED_FREQUENCY = 0.1
@@ -103,6 +104,8 @@ def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
     encoding = inference._run.encoding
     shapes = [term for term in encoding.terms if isinstance(term, Shape) and len(term.groups) > 1]
     table = table.drop([str(each) for term in shapes for each in term.variables], errors="ignore")
+    unnamed = [j for j, variable in enumerate(encoding.variables) if variable in findings.unnamed]
+    table = table.drop([encoding.labels[j] for j in unnamed], errors="ignore")
     table = table[table.low.notna() | (table.p_value < 1)]
     return {
         "selected": findings.columns_of(inference.selected),
@@ -114,7 +117,11 @@ def _of_intervals(findings: Findings, intervals: Intervals) -> dict[str, Any]:
         "imputations": inference._run.imputations,
         "errors": inference.errors,
         "fdr": inference.fdr,
-        "references": inference.references,
+        "references": {
+            name: level
+            for name, level in inference.references.items()
+            if name in findings.selected or Variable(name, level) not in findings.unnamed
+        },
         "near_duplicates": inference.near_duplicates,
     }
 
@@ -128,7 +135,7 @@ def _of_stability(findings: Findings) -> dict[str, Any]:
 
     def frequencies(k: int) -> dict[str, float | None]:
         effects = [*findings.by_frequency(k, LEAST_REPORTED_FREQUENCY), *findings.effects(k)]
-        return {effect.label: effect.frequency for effect in effects}
+        return {e.label: e.frequency for e in effects if e.variable not in findings.unnamed}
 
     return {
         "selected": _each(findings, stable),

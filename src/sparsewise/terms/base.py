@@ -102,6 +102,18 @@ class Term(ABC):
         """The term with no redundant variable, as estimates without a penalty need it."""
         return self
 
+    def for_sharing(self, used: Collection[Variable], needed: Collection[str]) -> Self:
+        """Without what a model can predict without, which may name people or tell their values.
+
+        The model has the `used` variables, which are made of the `needed` columns.
+        """
+        return self
+
+    @property
+    def personal(self) -> str:
+        """What it holds of single people, if anything, as the object of "The model holds"."""
+        return ""
+
     def tries(self, n_columns: int) -> float:
         """How many tests its own stands for, if it was picked by a look at the outcome."""
         return 1.0

@@ -1,7 +1,8 @@
 """The levels of a categorical column, each as an indicator."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from sparsewise.data.column_types import labels_of
-from sparsewise.data.names import counted, listed
+from sparsewise.data.names import counted, listed, words_in
 from sparsewise.terms.base import Block, Levels, Term, Training, Variable
 
 OTHER = "(other)"  # the level that rare ones are pooled in
@@ -19,6 +20,11 @@ OTHER = "(other)"  # the level that rare ones are pooled in
 # A level of a handful of rows would get a coefficient for one outlier among them. In a table of
 # under a hundred rows, a handful is fewer.
 HANDFUL, ROWS_PER_HANDFUL = 5, 20
+FEW_LEVELS = 12  # so many are a classification, such as the months; more may be anyone's names
+PERSON = re.compile(
+    r"(patient|subject|participant|respondent|donor|person|customer|employee|student|member|user"
+    r"|family|household) ?(id|no|nr|number|code|name)?|id|mrn|(first|last|full|sur)? ?name"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,8 @@ class Categories(Term):
     unseen: np.ndarray  # the indicators of a level that the training rows lack
     reference: str | None = None  # a level that has no indicator
     pooled: list[str] = field(default_factory=list)  # the levels that count as OTHER
+    of_people: bool = False  # whether the levels seem to be people, or groups of a few
+    is_open: bool = False  # whether levels without an effect were left out, so others are no news
 
     @classmethod
     def of(
@@ -37,15 +45,22 @@ class Categories(Term):
         pooled: Iterable[str] = (),
         reference: str | None = None,
     ) -> Self:
-        """From the rows at each level. An unseen level gets their average effect.
+        """From the rows at each level. An unseen level counts as a rare one, if any is pooled.
 
-        All zeros would mean whichever level the penalty happened to leave without a coefficient.
+        Otherwise it gets the average effect. Among a few levels, all zeros would mean whichever
+        the penalty happened to leave without a coefficient.
         """
         pooled = in_order(pooled)
         sizes = _pool(sizes, pooled)
         levels = in_order(sizes)
-        shares = [sizes[level] / sizes.total() for level in coded_levels(levels, reference)]
-        return cls(name, levels, np.array(shares), reference, pooled)
+        shares = [
+            float(level == OTHER) if pooled else sizes[level] / sizes.total()
+            for level in coded_levels(levels, reference)
+        ]
+        of_people = len(levels) > FEW_LEVELS and bool(
+            PERSON.fullmatch(words_in(name).strip()) or np.median(list(sizes.values())) <= HANDFUL
+        )
+        return cls(name, levels, np.array(shares), reference, pooled, of_people)
 
     @classmethod
     def fit(cls, training: Training) -> list[Self]:
@@ -59,7 +74,13 @@ class Categories(Term):
             count = counted(sum(len(term.pooled) for term in pooled), "level")
             names = listed([term.name for term in pooled])
             training.notes.append(f"Pooled {count} of a handful of rows as {OTHER}, in {names}.")
-        return terms
+        # Of many levels most have no effect. If a new one has none either, they need not be saved.
+        return [
+            replace(term, unseen=0 * term.unseen)
+            if term.has_many_levels and not (term.pooled or term.name in training.kept)
+            else term
+            for term in terms
+        ]
 
     @classmethod
     def _with_rare_levels_pooled(cls, name: str, column: pd.Series, handful: int) -> Self:
@@ -81,6 +102,10 @@ class Categories(Term):
     @property
     def sources(self) -> Levels:
         return {self.name: self.levels}
+
+    @property
+    def has_many_levels(self) -> bool:
+        return len(self.levels) > FEW_LEVELS
 
     @cached_property
     def coded(self) -> list[str]:
@@ -105,21 +130,24 @@ class Categories(Term):
         variables = np.append(found[known], np.tile(stand_ins, len(new)))
         values = np.append(np.ones(len(known)), np.tile(self.unseen[stand_ins], len(new)))
         indicators = sparse.coo_array((values, (rows, variables)), (len(frame), len(self.coded)))
-        if not len(new):
+        if self.is_open or not len(new):
             return Block(indicators)
         unlisted = dict.fromkeys(text or "(missing)" for text in labels if text not in places)
+        rare = "rare or " if self._pools_unseen and not self.pooled else ""
         note = (
-            f"{self.name!r} has the unseen category {listed(list(unlisted))} in "
+            f"{self.name!r} has the {rare}unseen category {listed(list(unlisted))} in "
             f"{counted(len(new), 'row')}; used {self._stand_in}."
         )
         return Block(indicators, notes=[note])
 
-    def with_unseen_in_the_pool(self) -> Self:
-        return replace(self, unseen=np.array([float(level == OTHER) for level in self.coded]))
+    @property
+    def _pools_unseen(self) -> bool:
+        in_pool = [level == OTHER for level in self.coded]
+        return OTHER in self.levels and np.array_equal(self.unseen, in_pool)
 
     @property
     def _stand_in(self) -> str:
-        if self.pooled and np.array_equal(self.unseen, self.with_unseen_in_the_pool().unseen):
+        if self._pools_unseen:
             return OTHER
         return "the average over the known ones" if self.unseen.any() else "no level's effect"
 
@@ -158,6 +186,31 @@ class Categories(Term):
                 f"--reference {self.name}={reference} has too few rows; choose a larger level."
             )
         return replace(self, reference=reference, unseen=np.zeros(len(self.levels) - 1))
+
+    def for_sharing(self, used: Collection[Variable], needed: Collection[str]) -> Self:
+        """A level keeps its name only if its effect is not a new level's, or there are few."""
+        matters = np.array([variable in used for variable in self.variables], bool)
+        is_needed = self.name in needed or matters.any()
+        if is_needed and (not self.has_many_levels or self.unseen[matters].any() or matters.all()):
+            return replace(self, pooled=[]) if self._pools_unseen else self
+        named = [level for level, own in zip(self.coded, matters, strict=True) if own]
+        if OTHER in named:  # from an older file, in which a new level is not in the pool
+            return self
+        return replace(
+            self,
+            levels=in_order([*named, OTHER]),
+            unseen=np.zeros(len(named)),
+            reference=OTHER,
+            pooled=[],
+            of_people=self.of_people and bool(named),
+            is_open=True,
+        )
+
+    @property
+    def personal(self) -> str:
+        if not self.of_people:
+            return ""
+        return f"values of {self.name!r}, which seem to name people or groups of a few rows"
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, name=names[self.name])

@@ -28,6 +28,7 @@ FEW_CODES = 5  # so few are always described one by one
 
 TESTS_OF_A_CURVE = 4  # a column's hinges are so alike that they count as about this many tests
 
+NEIGHBOURS = 5  # rows, the fewest whose mean may be shown
 ROWS_PER_STRETCH = 20  # between the points of a band, which a small table has fewer of
 
 # For the words, as shares of the curve's height or width.
@@ -258,10 +259,10 @@ def knots_of(ordered: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:
 def _short(knots: np.ndarray) -> np.ndarray:
     """Rounded to a tenth of the way to a neighbour, so that they are read and tell no row's value.
 
-    The ends go outwards. Whole numbers stay as they are.
+    The ends go outwards.
     """
     gaps = np.diff(knots)
-    if not gaps.all() or not (knots % 1).any():
+    if not gaps.all():
         return knots
     room = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
     digits = (1 - np.floor(np.log10(room))).astype(int).tolist()
@@ -271,6 +272,15 @@ def _short(knots: np.ndarray) -> np.ndarray:
     if short[-1] < knots[-1]:
         short[-1] = round(short[-1] + 10.0 ** -digits[-1], digits[-1])
     return np.array(short)
+
+
+def blurred_percentiles(values: np.ndarray) -> np.ndarray:
+    """The 0th to the 100th, of values that are each the mean of a few neighbours, and no row's."""
+    ordered = np.sort(values[~np.isnan(values)])
+    blocks = np.arange(len(ordered)) * max(len(ordered) // NEIGHBOURS, 1) // len(ordered)
+    means = (np.bincount(blocks, ordered) / np.bincount(blocks))[blocks]
+    found = np.percentile(means, range(101))
+    return found if (ordered % 1).any() else found.round()
 
 
 def hinges(grid: np.ndarray, knots: np.ndarray) -> np.ndarray:

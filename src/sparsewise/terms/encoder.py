@@ -170,7 +170,7 @@ def _categories(name: str, column: pd.Series, fewest: int, reference: str | None
         raise ValueError(
             f"reference {reference!r} is no level of {name!r}, which has {listed(term.levels, 12)}."
         )
-    return term.with_unseen_in_the_pool() if rare else term
+    return term
 
 
 def encode_new_rows(encoder: TableEncoder, frame: pd.DataFrame) -> Encoded:

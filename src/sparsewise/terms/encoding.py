@@ -155,6 +155,17 @@ class Encoding:
         needed = {name for term in terms for name in term.sources}
         return Encoding([name for name in self.names if name in needed], terms)
 
+    def for_sharing(self, used: np.ndarray) -> "Encoding":
+        """For a model that uses a mask of the variables. Others may be left out."""
+        variables = {self.variables[j] for j in np.flatnonzero(used).tolist()}
+        needed = set(self.select(self.groups_of(used)).names)
+        for pair in self.terms_of(Pair):  # whose tables have a place for every level
+            needed.update(pair.columns)
+            variables.update(
+                each for side in pair.sides for each in side.variables if each.level is not None
+            )
+        return Encoding(self.names, [term.for_sharing(variables, needed) for term in self.terms])
+
     def renamed(self, names: list[str]) -> "Encoding":
         changes = dict(zip(self.names, names, strict=True))
         return Encoding(names, [term.renamed(changes) for term in self.terms])

@@ -64,6 +64,9 @@ class Numbers(Term):
             return None
         return replace(self, names=[self.names[j] for j in places], fills=self.fills[places])
 
+    def for_sharing(self, used: Collection[Variable], needed: Collection[str]) -> Self:
+        return replace(self, fills=np.where([n in needed for n in self.names], self.fills, 0.0))
+
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, names=[names[name] for name in self.names])
 

@@ -157,6 +157,11 @@ class Pair(Term):
         pair = self.offered(*sides, always=True)
         return replace(pair, always=self.always) if len(pair.tables) else self
 
+    def for_sharing(self, used: Collection[Variable], needed: Collection[str]) -> Self:
+        return replace(
+            self, sides=[side.for_sharing(side.variables, needed) for side in self.sides]
+        )
+
     def tries(self, n_columns: int) -> float:
         return 1.0 if self.always else n_columns * (n_columns - 1) / 2
 

@@ -4,11 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from sparsewise.data.words import learn_words, word_weights
+from sparsewise.data.words import learn_words, word_shares
 from sparsewise.terms.base import Block, Levels, Term, Training, Variable
 
 MOST_WORDS = 10_000  # the commonest; rarer ones are in too few rows to be selected
@@ -16,12 +14,10 @@ MOST_WORDS = 10_000  # the commonest; rarer ones are in too few rows to be selec
 
 @dataclass(frozen=True, eq=False)
 class Words(Term):
-    """A row's weights have length 1 over the whole vocabulary, so a part of it needs it all."""
+    """A word's weight depends on its own text alone, so a saved model lists only those it uses."""
 
     name: str
-    vocabulary: list[str]
-    rarities: np.ndarray  # each word's inverse document frequency
-    shown: np.ndarray  # the places of the words that are variables
+    words: list[str]
 
     @classmethod
     def fit(cls, training: Training) -> list[Self]:
@@ -32,8 +28,7 @@ class Words(Term):
                     f"--text {name!r} has no word that is in two rows or more, and not in nearly "
                     "all. If it holds labels, leave out --text."
                 )
-            words, rarities = learned
-            terms.append(cls(name, words, rarities, np.arange(len(words))))
+            terms.append(cls(name, learned[0]))
         return terms
 
     @property
@@ -46,31 +41,28 @@ class Words(Term):
 
     @property
     def groups(self) -> list[str]:
-        return [f"{self.name}: {self.vocabulary[j]}" for j in self.shown.tolist()]
+        return [f"{self.name}: {word}" for word in self.words]
 
     def transform(self, frame: pd.DataFrame) -> Block:
-        weights = word_weights(frame.iloc[:, 0].tolist(), self.vocabulary, self.rarities)
-        return Block(sparse.coo_array(weights[:, self.shown]))
+        return Block(word_shares(frame.iloc[:, 0].tolist(), self.words))
 
     @classmethod
     def methods(cls, terms: Sequence[Self]) -> str:
-        texts = ", ".join(f"{len(term.vocabulary):,} words of {term.name}" for term in terms)
-        return f"{texts} were weighted by tf-idf, without English stop words"
+        texts = ", ".join(f"{len(term.words):,} words of {term.name}" for term in terms)
+        return f"{texts} were weighted by 1 + log(count), scaled for each text's length"
 
     def phrase(self, variable: Variable, rising: bool) -> str:
         word = variable.label.removeprefix(f"{self.name}: ")
         return f'{"" if rising else "no "}"{word}" in {self.name}'
 
     def select(self, groups: Collection[str]) -> Self | None:
-        places = [k for k, group in enumerate(self.groups) if group in groups]
-        return replace(self, shown=self.shown[places]) if places else None
+        words = [word for word in self.words if f"{self.name}: {word}" in groups]
+        return replace(self, words=words) if words else None
+
+    def for_sharing(self, used: Collection[Variable], needed: Collection[str]) -> Self:
+        each = zip(self.words, self.variables, strict=True)
+        return replace(self, words=[word for word, variable in each if variable in used])
 
     def check(self) -> None:
-        count = len(self.vocabulary)
-        if self.rarities.shape != (count,) or not len(set(self.vocabulary)) == count > 0:
-            raise ValueError("expected distinct words, with a rarity for each")
-        if not (np.isfinite(self.rarities).all() and self.rarities.min() > 0):
-            raise ValueError("expected rarities above 0")
-        places = self.shown
-        if places.dtype.kind != "i" or places.ndim != 1 or not np.isin(places, range(count)).all():
-            raise ValueError("expected the places of words")
+        if len(set(self.words)) < len(self.words):
+            raise ValueError("expected distinct words")
