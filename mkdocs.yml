@@ -13,6 +13,7 @@ nav:
       - clinical.md
       - survival.md
       - counts.md
+      - outcomes.md
       - curves.md
       - text.md
       - genes.md

@@ -140,7 +140,17 @@ class Options:
         (),
         Form.TEXTS,
         COLUMNS,
-        "What counts as the event, where that is in doubt",
+        "What counts as the event, where that is in doubt. Of two classes, the one whose chance is "
+        "modelled",
+        metavar="VALUE",
+        only_for="survival times, with --event, or a target of two classes",
+    )
+    censored: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "What only means that follow-up ended, where that is in doubt. The other values "
+        "[compete with the event](survival.md#competing-events)",
         metavar="VALUE",
         needs=("event",),
     )
@@ -148,7 +158,7 @@ class Options:
         None,
         Form.COLUMN,
         COLUMNS,
-        "When a row came to be at risk",
+        "When a row came to be at risk. With dates, the time is the days from it to the target",
         needs=("event",),
         role=Role(of_target=True),
     )
@@ -156,9 +166,26 @@ class Options:
         None,
         Form.COLUMN,
         COLUMNS,
-        "Rows that share a value here share a baseline hazard",
-        needs=("event",),
+        "Rows that share a value here share a baseline hazard, or for two classes are "
+        "[a matched set](outcomes.md#matched-sets)",
+        only_for="survival times, with --event, or a target of two classes",
         role=Role(labels=True),
+    )
+    trials: str | None = option(
+        None,
+        Form.COLUMN,
+        COLUMNS,
+        "The target counts [successes out of so many](outcomes.md#shares-and-successes)",
+        only_for="one target of successes",
+        role=Role(of_target=True),
+    )
+    order: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        COLUMNS,
+        "The target's [classes from lowest to highest](outcomes.md#ordered-classes)",
+        metavar="LOW,...,HIGH",
+        only_for="one target of classes",
     )
     offset: str | None = option(
         None,
@@ -180,8 +207,8 @@ class Options:
         None,
         Form.TEXT,
         MODEL,
-        "`regression`, `classification`, `labels` or `survival`, if the guess from the target is "
-        "wrong",
+        "`regression`, `classification`, `ordinal`, `proportion`, `labels` or `survival`, if the "
+        "guess from the target is wrong",
     )
     loss: str | None = option(
         None,

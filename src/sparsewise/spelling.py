@@ -16,7 +16,8 @@ MENTION = re.compile(rf"({FLAG})(?: ({LITERAL}|\w+))?((?: \1 (?:{LITERAL}))*)")
 # After a flag that has no list of choices, any other word is the rest of the sentence.
 NAMED_VALUES = {
     "task": "regression classification survival labels ordinal proportion",
-    "loss": "squared huber absolute quantile poisson gamma tweedie cox logistic ordinal hinge",
+    "loss": "squared huber absolute quantile poisson gamma tweedie cox logistic hinge"
+    " ordinal binomial",
     "decimal": "comma point",
     "layer": "raw",
 }

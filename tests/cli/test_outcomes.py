@@ -214,7 +214,7 @@ def test_a_saved_estimator_predicts_means_from_the_command(run, saved, tmp_path)
 @pytest.mark.parametrize(
     ("y", "warned"),
     [
-        (np.minimum(rng.poisson(np.exp(0.4 + 0.5 * BASE.a)), 8), True),
+        (np.minimum(rng.poisson(np.exp(0.4 + 0.5 * BASE.a)), 8), False),  # held-out rows choose
         (rng.poisson(np.exp(2 + 0.5 * BASE.a)), True),
         (rng.negative_binomial(0.7, 0.1, 200), True),
         (np.round(rng.normal(50, 10, 200)), False),
@@ -225,7 +225,7 @@ def test_a_saved_estimator_predicts_means_from_the_command(run, saved, tmp_path)
 )
 def test_counts_under_another_loss_get_a_warning(y, warned):
     frame = BASE[["a", "b"]].assign(y=y)
-    assert kinds(sw.analyze(frame, "y")) == ({"counts": ["y"]} if warned else {})
+    assert kinds(sw.analyze(frame, "y")).get("counts") == (["y"] if warned else None)
     assert not warned or not kinds(sw.analyze(frame, "y", loss="poisson"))
 
 
@@ -297,7 +297,7 @@ COUNTS = "--target claims --exposure years"
         (TRIAL, "--event status --event-value dead", "'dead' is not in 'status'"),
         (TRIAL.assign(status=np.where(DIED, "1", "")), "--event status", "one value, and is empty"),
         (POLICIES.assign(d=YEARS * 50), "--target claims --loss poisson --offset d", "--exposure"),
-        (TRIAL, "--strata site", "--strata needs --event"),
+        (TRIAL, "--strata site", "--strata is for survival times, with --event"),
         (TRIAL, "--loss cox", "--loss cox needs --event"),
         (TRIAL, "--event status --loss huber", "fits a Cox model"),
         (TRIAL, "--event months", "both --target and --event"),

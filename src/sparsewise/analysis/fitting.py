@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from sparsewise._checks import CVLike, Matrix
 from sparsewise.analysis.folds import folds_for
 from sparsewise.analysis.shapes import as_choice, search_beyond
 from sparsewise.analysis.source import as_dataset, count_sizes, table_model
@@ -18,6 +19,7 @@ from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.inference.permutation_test import NullTest, permutation_p_value
 from sparsewise.inference.prewhitening import prewhitened
 from sparsewise.losses.catalogue import as_loss, implementation
+from sparsewise.losses.smooth import Family
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import Options
 from sparsewise.outcomes import rivals_of
@@ -27,7 +29,7 @@ from sparsewise.report.findings import Choice, TuningScore
 from sparsewise.selection.folds import row_folds
 from sparsewise.selection.runner import run_folds
 from sparsewise.selection.scores import SQUARED
-from sparsewise.selection.splitters import units_of
+from sparsewise.selection.splitters import SMALL_STRATUM, as_splitter, units_of
 from sparsewise.tables.table import Table
 from sparsewise.terms.base import Training
 from sparsewise.terms.encoding import Encoded, Encoding
@@ -38,6 +40,11 @@ FEWEST_FREE_ROWS = 10  # a smaller level of a kept column too often has only one
 # Curves can undo any link, and then tie with the family in which the lines are straight. The
 # squared error of a long tail is noisy, so they must win by this factor.
 HANDICAP = 1.1
+# Classes whose held-out loss is so far explained are distinct kinds. Any model that parts them
+# has about the same likelihood, and so that says nothing of their order.
+DISTINCT = 0.8
+SECOND_LEVEL = 0.01  # for a rival where the first found nothing, which adds little to its 0.05
+LEAST_SHARE = 0.05  # of its penalty, for a variable that hardly varies within strata
 PER_VARIABLE = ("penalty_factor", "signs", "feature_groups")  # of an estimator's settings
 
 
@@ -49,19 +56,64 @@ class RowsFit(NamedTuple):
     test: NullTest
     folds: int
     gaps: dict[str, int]
+    notes: list[str]
+
+    @property
+    def selects(self) -> bool:
+        """Whether it has more than the kept columns."""
+        return bool(set(self.model.groups) - set(self.fit.table.kept_groups))
 
 
 def fit_rows(table: Table, outcome: Outcome, options: Options, notes: list[str]) -> RowsFit:
     """As the outcome that was claimed, unless a rival predicts the held-out rows better."""
-    best = _fit_as(table, outcome, options, notes)
+    first = _fit_as(table, outcome, options)
+    judge = _by_likelihood if outcome.by_likelihood else _by_squared_error
+    best, *others = judge(first, rivals_of(outcome, table, options))
+    best = best._replace(fit=replace(best.fit, beaten=[other.plan.model for other in others]))
+    notes += [*outcome.notes_on_choice(best.fit, best.plan.model), *best.notes]
+    return best
+
+
+def with_companions(found: RowsFit) -> TableModel:
+    """The model, with any others that its predictions need. Signs were asked only of its own."""
+    table, options = replace(found.fit.table, signs={}), found.fit.options
+    outcomes = found.model.outcome.companions()
+    models = {name: fit_rows(table, each, options, []).model for name, each in outcomes.items()}
+    return replace(found.model, companions=models)
+
+
+def _by_squared_error(first: RowsFit, rivals: list[Outcome]) -> list[RowsFit]:
+    """The fits that competed, with the best first."""
     # Where nothing beats chance, a second try would only be a second chance for noise.
-    rivals = rivals_of(outcome, table, options) if best.choice.coef.any() else []
-    if not rivals:
-        return best
-    fits = [best, *(_fit_as(table, rival, options, []) for rival in rivals)]
-    best = min(fits, key=_held_out_error)
-    beaten = [other.plan.model for other in fits if other is not best]
-    return best._replace(fit=replace(best.fit, beaten=beaten))
+    if not (rivals and first.choice.coef.any()):
+        return [first]
+    table, options = first.fit.table, first.fit.options
+    others = [_fit_as(table, each, options) for each in rivals]
+    return sorted([first, *others], key=_held_out_error)
+
+
+def _by_likelihood(first: RowsFit, rivals: list[Outcome]) -> list[RowsFit]:
+    """The same, in the first one's folds. A rival with one list may see what it could not."""
+    if not rivals or first.choice.explained > DISTINCT:
+        return [first]
+    table, options, data = first.fit.table, first.fit.options, first.fit.data
+    splitter = as_splitter(first.plan.estimator.cv, data, True, options.random_state)
+    # The first cannot score a class that a fold never saw, so nor may the others.
+    splits = [
+        (train, test[np.isin(data.y[test], data.y[train])])
+        for train, test in splitter.split(data.y, data.y, data.groups)
+    ]
+    scored = np.concatenate([test for _, test in splits])
+    others = [_fit_as(table, each, options, (splits, first.folds)) for each in rivals]
+    if not first.selects:
+        others = [each for each in others if each.test.p_value <= SECOND_LEVEL]
+    return sorted([first, *others], key=partial(_held_out_surprise, scored))
+
+
+def _held_out_surprise(scored: np.ndarray, found: RowsFit) -> float:
+    """The mean negated log-likelihood of these rows, when they were held out."""
+    rows = replace(found.fit.data, X=None, gaps=None).take(scored)
+    return found.model.outcome.least_loss(rows) - found.choice.result("mean_test_score")
 
 
 def _held_out_error(found: RowsFit) -> float:
@@ -72,10 +124,14 @@ def _held_out_error(found: RowsFit) -> float:
     return error if found.choice.coef.any() and np.isfinite(error) else np.inf
 
 
-def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) -> RowsFit:
+def _fit_as(
+    table: Table, outcome: Outcome, options: Options, given: tuple[CVLike, int] | None = None
+) -> RowsFit:
+    """In the `given` folds, or else in the outcome's own."""
+    notes: list[str] = []
     outcome.check_rows(table, options, notes)
     encoding, encoded = learn_terms(table, outcome, notes)
-    cv, folds = folds_for(table, outcome, options)
+    cv, folds = given or folds_for(table, outcome, options)
     tuning = {
         "standardize": True,
         "cv": cv,
@@ -83,7 +139,7 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
         "n_jobs": options.jobs,
         "random_state": options.random_state,
     }
-    penalty = _penalty(table, outcome, options, encoding)
+    penalty = _penalty(table, outcome, options, encoding, encoded.X)
     plan = outcome.plan(Setup(table, options, tuning, penalty, notes))
     plan.estimator.fit(encoded, plan.y, table.weights, table.groups, **table.inputs)
     data = as_dataset(table, encoded, plan.y)
@@ -112,7 +168,7 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
         encoding, coef = summed(encoding, choice.coef)
         choice = replace(choice, coef=coef, paths=[], refits=None)
         data = as_dataset(table, encoding.encode(table.X), plan.y)
-        penalty = _penalty(table, outcome, options, encoding)
+        penalty = _penalty(table, outcome, options, encoding, data.X)
         plan.estimator.set_params(**{k: penalty[k] for k in PER_VARIABLE if k in penalty})
     fit = Fit(
         table=table,
@@ -131,7 +187,7 @@ def _fit_as(table: Table, outcome: Outcome, options: Options, notes: list[str]) 
         # A forecast must be free to follow a trend.
         clips = options.terms != "linear" and table.times is None
         model = replace(model, limits=_limits(fit), clips=clips)
-    return RowsFit(model, fit, plan, choice, test, folds, encoded.n_missing)
+    return RowsFit(model, fit, plan, choice, test, folds, encoded.n_missing, notes)
 
 
 def _limits(fit: Fit) -> np.ndarray:
@@ -162,7 +218,7 @@ def learn_terms(table: Table, outcome: Outcome, notes: list[str]) -> tuple[Encod
 
 
 def _penalty(
-    table: Table, outcome: Outcome, options: Options, encoding: Encoding
+    table: Table, outcome: Outcome, options: Options, encoding: Encoding, X: Matrix
 ) -> dict[str, Any]:
     """What --keep, --sign and the flags on groups mean for each variable of an L1 estimator."""
     settings: dict[str, Any] = {"l1_ratio": options.l1_ratio}
@@ -171,6 +227,12 @@ def _penalty(
         if outcome.can_separate():
             _penalize_rare_levels(factors, table, encoding)
         settings["penalty_factor"] = factors
+    if (within := _within_sets(X, table)) is not None:
+        # So that a variable is penalized per standard deviation of what the model can see of it.
+        shares = within.std(axis=0) / np.maximum(X.std(axis=0), 1e-300)
+        settings["penalty_factor"] = settings.get("penalty_factor", 1.0) * shares.clip(
+            LEAST_SHARE, 1
+        )
     if table.signs:
         signs = [table.signs.get(each.column, 0) * each.is_column for each in encoding.variables]
         settings["signs"] = np.array(signs)
@@ -178,6 +240,17 @@ def _penalty(
         labels = np.array([_group_of(name, table, options) for name in encoding.groups], object)
         settings |= {"feature_groups": labels[encoding.owners], "group_ratio": options.group_ratio}
     return settings
+
+
+def _within_sets(X: Matrix, table: Table) -> np.ndarray | None:
+    """X less each stratum's means, if there are many strata, as matched sets are."""
+    strata = table.inputs.get("strata")
+    if strata is None or sparse.issparse(X) or len(pd.unique(strata)) < SMALL_STRATUM:
+        return None
+    # From each stratum's first row, so that a variable that never differs from it is exactly 0.
+    _, firsts, codes = np.unique(strata, return_index=True, return_inverse=True)
+    differences = X - X[firsts][codes]
+    return differences - pd.DataFrame(differences).groupby(codes).transform("mean").to_numpy()
 
 
 def _group_of(name: str, table: Table, options: Options) -> str | None:
@@ -209,7 +282,8 @@ def _test(
     """It has a seed of its own, so that the verdict does not hang on the user's."""
     residuals = outcome.residuals(_fitted(plan, data, null_strengths(choice)), data)
     if table.times is None:
-        rows = replace(data, groups=units_of(data))
+        within = _within_sets(data.X, table)
+        rows = replace(data, X=data.X if within is None else within, groups=units_of(data))
     else:
         rows, residuals = prewhitened(data, residuals, table.times)
     if (signs := getattr(plan.estimator, "signs", None)) is not None:
@@ -287,7 +361,7 @@ def tuning_score(found: RowsFit, plain: SparseLinearModel) -> TuningScore:
             weights = np.concatenate([data.weights[test] for _, test in folds.splits])
             return TuningScore("median_error_explained", 1 - median(errors, weights) / typical)
     (null_loss,) = loss.mean_loss(data, data.with_offset(np.full((1, len(data.y), 1), constant)))
-    name = "deviance_explained" if loss.has_log_link else "loss_explained"
+    name = "deviance_explained" if isinstance(loss, Family) else "loss_explained"
     share = 1 + choice.result("mean_test_score") / null_loss if null_loss else 0.0
     return TuningScore("r2" if estimator.loss == "squared" else name, float(share))
 

@@ -21,6 +21,7 @@ from sparsewise.losses.catalogue import Squared
 from sparsewise.options import Options
 from sparsewise.outcomes import Amounts, Classes, Counts, outcome_of
 from sparsewise.outcomes.base import Fit, Target
+from sparsewise.outcomes.classes import class_labels
 from sparsewise.report.findings import Intervals, Tuning
 from sparsewise.tables.preparation import resolve
 from sparsewise.tables.table import Roles, Table
@@ -32,8 +33,8 @@ class ParquetFolder(Source):
 
     takes = frozenset(
         {"target", "drop", "keep", "use", "categorical", "group", "weights", "offset", "exposure"}
-        | {"task", "loss", "power", "rule", "folds", "intervals", "fdr", "reference"}
         | {"report", "out", "allow_personal", "random_state", "n_jobs", "scheduler"}
+        | {"task", "event_value", "loss", "power", "rule", "folds", "intervals", "fdr", "reference"}
     )
     outcomes = (Amounts, Classes, Counts)
     fill = "mean"
@@ -60,10 +61,11 @@ class ParquetFolder(Source):
                 inputs=roles.inputs,
             )
         self.table, self.n_rows, self.notes = _sample(rows, roles), rows.n_rows, self._notes(roles)
-        target = Target(self.table, rows.target_values, rows.n_rows)
+        target = Target(self.table, rows.target_values, rows.n_rows, in_memory=False)
         if Classes.claims(target, options) and len(target.values) > 2:
             raise ValueError(_too_many_classes(target))
         self.outcome = outcome_of(target, options, self.notes)
+        self._sorted_labels = None if self.outcome.labels is None else class_labels(target)
         self._check_served()
 
     @classmethod
@@ -111,7 +113,9 @@ class ParquetFolder(Source):
         rows.check_width(folds)
         kept = np.array([variable.column in table.kept for variable in rows.variables])
         with self._threads():
-            sizes = [] if outcome.labels is None else rows.find_classes().sizes
+            sizes = []
+            if outcome.labels is not None:
+                sizes = rows.find_classes(swapped=outcome.labels != self._sorted_labels).sizes
             if (loss := outcome.loss(options)) == "squared":
                 found = fit_by_moments(rows, splitter, kept, options)
             else:

@@ -150,9 +150,10 @@ def settled(options: Options) -> Options:
         as_choice(options.task, "--task", dict.fromkeys(kind.task for kind in outcomes.KINDS))
     if options.loss is not None:
         task = implementation(as_choice(options.loss, "--loss", BY_NAME)).task
-        if options.task not in (None, task):
+        others = [kind.task for kind in outcomes.KINDS if options.loss in kind.other_losses]
+        if options.task not in (None, task, *others):
             raise ValueError(f"--loss {options.loss} is for {task}; change it or --task.")
-        options = replace(options, task=task)
+        options = replace(options, task=options.task or task)
     if options.fdr is not None or options.reference:
         if options.intervals is False:
             raise ValueError("--fdr and --reference need the intervals; leave out --no-intervals.")
@@ -197,7 +198,7 @@ def roles_of(options: Options) -> Roles:
         counts=options.counts,
         time=options.time,
         complete_cases=options.complete_cases,
-        amounts=options.task == "regression",
+        amounts=options.task in ("regression", "ordinal", "proportion") and not options.order,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.fitting import RowsFit, fit_rows, plain_for, tuning_score
+from sparsewise.analysis.fitting import RowsFit, fit_rows, plain_for, tuning_score, with_companions
 from sparsewise.analysis.held_out import count_repeats, outer_folds, values_for
 from sparsewise.analysis.intervals import yes_or_no_sizes
 from sparsewise.analysis.request import reading_of, roles_of
@@ -42,6 +42,7 @@ class RowsInMemory(Source):
             table = replace(table, column_groups=groups)
         target = Target(table, np.unique(table.y), len(table.y))
         self.outcome = outcome_of(target, options, self.notes)
+        table = self.outcome.prepared(table, options, self.notes)
         self._all_rows = table
         self._leave_out(self.outcome.slips(table, options))
 
@@ -79,7 +80,7 @@ class RowsInMemory(Source):
     def select(self) -> Selection:
         found = self._fit()
         table, options = self.table, self.options
-        fit, plan, model = found.fit, found.plan, found.model
+        fit, plan, model = found.fit, found.plan, with_companions(found)
         self.notes += wild_value_notes(fit)
         plain = plain_for(found)
         tuning = Tuning(
@@ -121,7 +122,11 @@ class RowsInMemory(Source):
             return None
 
     def held_out(self, model: TableModel, repeats: int = 1) -> HeldOut:
-        return outer_folds(self.table, self.outcome, self.options, repeats, model)
+        """Where rivals predict different things, every fold takes the kind that all rows chose."""
+        outcome, options = self.outcome, self.options
+        if outcome.by_likelihood:
+            outcome, options = model.outcome, replace(options, task=model.outcome.task)
+        return outer_folds(self.table, outcome, options, repeats, model)
 
 
 def penalty_name(options: Options) -> str:

@@ -5,7 +5,9 @@ from scipy import stats
 
 from sparsewise.data.dataset import Dataset
 from sparsewise.losses.cox import CoxFamily
+from sparsewise.losses.ordinal import ProportionalOdds
 from sparsewise.losses.rowwise import RowwiseFamily
+from sparsewise.losses.smooth import Family
 
 
 def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
@@ -14,10 +16,31 @@ def pearson_residuals(family: RowwiseFamily, y: np.ndarray, predictor: np.ndarra
     return -family.derivatives(y, predictor)[0] / np.sqrt(np.maximum(variances, 1e-100))
 
 
-def martingale_residuals(family: CoxFamily, data: Dataset, predictor: np.ndarray) -> np.ndarray:
-    """Each row's events, less those expected of it. `predictor` lacks the offset."""
+def martingale_residuals(family: Family, data: Dataset, predictor: np.ndarray) -> np.ndarray:
+    """Each row's events less those expected, or the like. `predictor` lacks the offset."""
     gradient = family.on(data).at(predictor).gradient
     return -gradient / np.where(data.weights > 0, data.weights, 1.0)
+
+
+def proportional_odds_test(data: Dataset, coef: np.ndarray) -> np.ndarray:
+    """For each column of a dense X: a robust score z for its effect's trend over the thresholds."""
+    loss = ProportionalOdds(data)
+    point, rows, codes = loss.at(data.X @ coef), loss.grades.rows, loss.codes
+    X = data.X - data.weights @ data.X
+    X = (X / np.sqrt(data.weights @ X**2))[rows]
+    up, down = point.pushes()
+    own = np.eye(len(loss.levels))[codes]
+    by_threshold = up[:, None] * own[:, :-1] - down[:, None] * own[:, 1:]
+    trend = by_threshold @ (point.thresholds - point.thresholds.mean())
+    scores = np.hstack([X * trend[:, None], X * (up - down)[:, None], by_threshold])
+    tested, fitted = np.hsplit(scores, [X.shape[1]])
+    # Weighted as the information is, of which these products are an estimate.
+    roots = np.sqrt(loss.grades.weights)[:, None]
+    left = tested - fitted @ np.linalg.lstsq(fitted / roots, tested / roots, rcond=1e-10)[0]
+    if data.groups is not None:
+        units = np.unique(data.groups[rows], return_inverse=True)[1]
+        left = np.column_stack([np.bincount(units, column) for column in left.T])
+    return left.sum(axis=0) / np.maximum(np.linalg.norm(left, axis=0), 1e-9)
 
 
 def proportional_hazards_test(

@@ -1,5 +1,6 @@
 """The baseline hazard of a Cox model, and the survival curves that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FEWEST_ROWS = 10  # of a stratum; the steps of a smaller one are all but its members' own times
+CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +43,7 @@ class BaselineHazard:
         last = float(data.y[data.weights > 0, -2].max())
         mean = float(data.weights @ data.with_offset(predictor[:, None])[:, 0])
         personal = ""
-        if labels and data.strata is not None:
+        if labels and data.strata is not None and np.ptp(data.y[:, -2]):
             sizes = np.bincount(data.strata[data.weights > 0])[np.unique(strata)]
             if count := int(np.count_nonzero(sizes < FEWEST_ROWS)):
                 which = f"{count:,} named {'stratum' if count == 1 else 'strata'}"
@@ -81,6 +83,33 @@ class BaselineHazard:
         curves = np.array([self.log_cumulative_at(code, times) for code in present])
         logs = curves.reshape(len(present), len(times))[places] + predictor[:, None]
         return np.exp(-np.exp(np.minimum(logs, 300.0)))
+
+
+def incidence(
+    causes: Sequence[BaselineHazard], predictors: np.ndarray, codes: np.ndarray, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, times): the chance that the first cause has struck, and the chance that none has.
+
+    `predictors` has a column for each cause. Whoever is free of them all just before an event time
+    may leave then, by each cause in proportion to its hazard. So all the chances add up to 1.
+    """
+    risk, survival = np.empty((2, len(codes), len(times)))
+    for code in np.unique(codes).tolist():
+        own = np.unique(np.concatenate([each.times[each.strata == code] for each in causes]))
+        own = own[own <= times.max()]
+        # In units of the average training row's hazard, in which nothing overflows.
+        totals = [each.log_cumulative_at(code, own) + each.mean_predictor for each in causes]
+        steps = np.diff(np.exp(np.minimum(totals, 300.0)), prepend=0.0, axis=1)
+        places, rows = np.searchsorted(own, times, "right"), np.flatnonzero(codes == code)
+        for some in np.array_split(rows, len(rows) * len(own) // CELLS_AT_ONCE + 1):
+            centred = predictors[some] - [each.mean_predictor for each in causes]
+            ratios = np.exp(np.minimum(centred, 300.0))
+            hazards = ratios @ steps
+            free = np.exp(-np.cumsum(np.pad(hazards, ((0, 0), (1, 0))), axis=1))
+            shares = ratios[:, :1] * steps[0] / np.maximum(hazards, 1e-300)
+            struck = np.pad(-free[:, :-1] * np.expm1(-hazards) * shares, ((0, 0), (1, 0)))
+            risk[some], survival[some] = struck.cumsum(axis=1)[:, places], free[:, places]
+    return risk, survival
 
 
 def as_times(times: ArrayLike, name: str = "times") -> np.ndarray:

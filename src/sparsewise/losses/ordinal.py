@@ -146,14 +146,19 @@ class OddsAt(Derivatives):
     def hessian_product(self, direction: np.ndarray) -> np.ndarray:
         return self._follow(direction)[0].reshape(direction.shape)
 
-    def score_terms(self, directions: np.ndarray) -> np.ndarray:
-        """A row pulls on the thresholds too, which move along with each direction."""
+    def pushes(self) -> tuple[np.ndarray, np.ndarray]:
+        """How hard each sorted row pushes the threshold above it up, and that below it down."""
         grades, codes = self._loss.grades, self._loss.codes
         predictor = self._predictor[grades.rows]
         ends = np.concatenate([[-np.inf], self.thresholds, [np.inf]])
         barriers = 1 / np.expm1(np.minimum(np.diff(ends), LARGEST_EXPONENT))[codes]
         up = grades.weights * (expit(predictor - ends[codes + 1]) + barriers)
         down = grades.weights * (expit(ends[codes] - predictor) + barriers)
+        return up, down
+
+    def score_terms(self, directions: np.ndarray) -> np.ndarray:
+        """A row pushes the thresholds too, which move along with each direction."""
+        grades, codes, (up, down) = self._loss.grades, self._loss.codes, self.pushes()
         moves = np.pad(self._follow(directions)[1], ((0, 0), (1, 1)))
         terms = -self.gradient * directions
         terms[:, grades.rows] += up * moves[:, codes + 1] - down * moves[:, codes]

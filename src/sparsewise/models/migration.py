@@ -126,7 +126,7 @@ def from_version_2(record: Any, arrays: Arrays) -> Any:
     if record["model"] == "Encoding":
         fields = _as_terms(fields, arrays)
     if record["model"] == "TableModel":
-        fields = _with_outcome(fields) | {"clips": False, "bounds": EMPTY}
+        fields = _with_outcome(fields) | {"clips": False, "bounds": EMPTY, "companions": EMPTY}
     return record | {"fields": fields}
 
 
@@ -144,6 +144,7 @@ def _with_outcome(fields: Record) -> Record:
         kind, own = "Classes", own | {"classes": classes, "logistic": logistic}
     elif baseline is not None:
         kind, own = "Survival", own | of_target | {"statuses": statuses, "baseline": baseline}
+        own["origin"] = None
     elif power is not None:
         kind, own = "Counts", own | {"family": {"class": "Tweedie", "arguments": {"power": power}}}
     elif log_link:

@@ -150,6 +150,9 @@ def check_table_model(model: TableModel, sizes: Sizes) -> None:
     agree(sizes, "responses", len(model.outcome.responses))
     agree(sizes, "ends", 2)
     require(model.outcome.null is None or np.isfinite(model.outcome.null).all(), "a finite null")
+    kinds = {name: type(each) for name, each in model.outcome.companions().items()}
+    found = {name: type(each.outcome) for name, each in model.companions.items()}
+    require(found == kinds, "a model for each of the outcome's companions")
     for role, declared in ROLES.items():
         if declared.labels and not declared.of_target:
             has_levels = model.outcome.levels_of(role) is not None

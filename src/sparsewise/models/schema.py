@@ -194,6 +194,7 @@ TABLE_MODEL: Fields = {
     "clips": ("clips", FLAG),
     "bounds": ("bounds", mapping(TEXT, array("ends", finite=False))),
     "scoring_columns": ("scoring_columns", mapping(choice("weights", "counts", "group"), TEXT)),
+    "companions": ("companions", mapping(TEXT, nested(TableModel))),
 }
 
 HEADER: Fields = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sparsewise.data.names import listed
+from sparsewise.data.names import counted, listed
 from sparsewise.models.predictions import read_for
 from sparsewise.models.table_model import NewRows, TableModel
 from sparsewise.outcomes.scores import Predicted, Scores, scores_of, wild_note
@@ -32,6 +32,9 @@ def score_file(
     new = NewRows(model, read_for(model, data, reading, drop), reading, notes)
     values, truth = new.values(), _truth(new)
     weights, groups, repeats = _row_roles(new)
+    if (unexposed := np.isinf(new.offset())).any():
+        notes.append(f"Left out {counted(unexposed.sum(), 'row')} without exposure.")
+        repeats = repeats * ~unexposed
     rows = np.repeat(np.arange(len(truth)), repeats * ~np.isnan(truth).any(axis=1))
     if not ((weights[rows] >= 0).all() and np.count_nonzero(weights[rows]) > 1):
         raise ValueError(

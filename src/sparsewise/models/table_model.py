@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sparsewise._checks import Cells as AnnData
 from sparsewise._checks import Frame
 from sparsewise.data.annotated import is_annotated
-from sparsewise.data.checks import as_offset, check_in_memory
+from sparsewise.data.checks import check_in_memory
 from sparsewise.data.counts import Normalization
 from sparsewise.data.frames import is_frame
 from sparsewise.data.names import counted, listed
@@ -58,6 +58,7 @@ class TableModel:
     bounds: dict[str, np.ndarray] = field(default_factory=dict)
     normalization: Normalization | None = None  # of counts, before the encoding
     scoring_columns: dict[str, str] = field(default_factory=dict)  # what only a score needs
+    companions: dict[str, "TableModel"] = field(default_factory=dict)  # as the outcome names them
 
     def __repr__(self) -> str:
         columns = counted(len(self.selected_), "column")
@@ -70,6 +71,12 @@ class TableModel:
 
     @property
     def selected_(self) -> list[str]:
+        models = [self, *self.companions.values()]
+        return list(dict.fromkeys(name for model in models for name in model.own_columns))
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Without those that only its companions need."""
         return self.encoding.select(self.groups).names
 
     @property
@@ -96,7 +103,7 @@ class TableModel:
             return self.outcome.probabilities(rows.values())
 
     def predict_survival(self, X: Frame | AnnData, times: ArrayLike) -> np.ndarray:
-        """(rows, times): the probability of no event up to each time."""
+        """(rows, times): the probability of no event, of any cause, up to each time."""
         with self._rows_of(X) as rows:
             return rows.at_times(as_times(times))["survival"]
 
@@ -184,8 +191,14 @@ class NewRows:
         return self.model.outcome.values(self.predictors() + self.model.intercept)
 
     def at_times(self, times: np.ndarray) -> dict[str, np.ndarray]:
-        inputs = self.inputs(*self.model.inputs)
-        return self.model.outcome.at_times(self.predictors(), inputs, times, self.notes)
+        model, notes = self.model, list[str]()
+        inputs = self.inputs(*model.inputs)
+        companions = [replace(each, inputs=model.inputs) for each in model.companions.values()]
+        others = [NewRows(each, self.source, self.reading, notes) for each in companions]
+        predictors = np.hstack([rows.predictors() for rows in (self, *others)])
+        self.notes += [note for note in dict.fromkeys(notes) if note not in self.notes]
+        outcomes = [each.outcome for each in companions]
+        return model.outcome.at_times(predictors, inputs, times, self.notes, outcomes)
 
     def predictors(self) -> np.ndarray:
         """(rows, responses), with any offset but without the intercept."""
@@ -196,7 +209,7 @@ class NewRows:
 
     def _frame(self) -> pd.DataFrame:
         model = self.model
-        needed = {name: model.encoding.columns[name] for name in model.selected_}
+        needed = {name: model.encoding.columns[name] for name in model.own_columns}
         frame = pd.DataFrame(self.read(needed), range(count_rows(self.source)))
         if model.normalization is None:
             return frame
@@ -215,9 +228,10 @@ class NewRows:
         return values
 
     def offset(self) -> np.ndarray:
+        """Minus infinity for a row without exposure, of which no event is expected."""
         inputs, count = self.inputs("offset", "exposure"), count_rows(self.source)
-        offset = as_offset(inputs.get("offset"), inputs.get("exposure"), count)
-        return np.zeros(count) if offset is None else offset
+        with np.errstate(divide="ignore"):
+            return inputs.get("offset", np.zeros(count)) + np.log(inputs.get("exposure", 1.0))
 
     def inputs(self, *roles: str) -> dict[str, np.ndarray]:
         """The values for those of these roles that the model has."""

@@ -4,15 +4,23 @@ from sparsewise.options import DECLARED, Options, flag
 from sparsewise.outcomes.amounts import Amounts, LoggedAmounts, SeveralAmounts
 from sparsewise.outcomes.base import Outcome, Target
 from sparsewise.outcomes.classes import Classes
+from sparsewise.outcomes.competing import CompetingEvents
 from sparsewise.outcomes.counts import Counts, SkewedAmounts
+from sparsewise.outcomes.grades import Grades
 from sparsewise.outcomes.labels import Labels
+from sparsewise.outcomes.matched import Matched
+from sparsewise.outcomes.shares import Shares
 from sparsewise.outcomes.survival import Survival
 from sparsewise.tables.table import Table
 
 KINDS: list[type[Outcome]] = [
+    CompetingEvents,
     Survival,
     Labels,
     SeveralAmounts,
+    Shares,
+    Grades,
+    Matched,
     Classes,
     Counts,
     LoggedAmounts,

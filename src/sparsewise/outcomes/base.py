@@ -52,6 +52,7 @@ class Target(NamedTuple):
     table: Table
     values: np.ndarray  # the distinct ones, or at least a hundred of them; objects if they are text
     n_rows: int
+    in_memory: bool = True  # or else no kind that needs that may claim it unasked
 
 
 class Setup(NamedTuple):
@@ -154,6 +155,8 @@ class Outcome(ABC):
 
     task: ClassVar[str] = "regression"
     takes: ClassVar[tuple[str, ...]] = ()  # of the options that are only for some outcomes
+    other_losses: ClassVar[tuple[str, ...]] = ()  # names of other tasks' losses that may mean it
+    by_likelihood: ClassVar[bool] = False  # or else its rivals are judged by their squared error
     by_ranks: ClassVar[bool] = False  # whether the test against chance ranks the residuals
 
     targets: list[str]
@@ -191,6 +194,22 @@ class Outcome(ABC):
         return None
 
     # Fitting
+
+    def prepared(self, table: Table, options: Options, notes: list[str]) -> Table:
+        """The table as it is fitted, once: without rows and columns that can tell nothing."""
+        return table
+
+    def companions(self) -> dict[str, "Outcome"]:
+        """By name, the outcomes of any further models of the same rows that `at_times` needs."""
+        return {}
+
+    def least_loss(self, data: Dataset) -> float:
+        """What the mean loss leaves out of the negated log-likelihood."""
+        return 0.0
+
+    def notes_on_choice(self, fit: Fit, model: str) -> list[str]:
+        """Of the kind that was claimed: whether it or a rival was fitted, whose name is `model`."""
+        return []
 
     def slips(self, table: Table, options: Options) -> np.ndarray:
         """The rows whose target is surely mistyped, and which are to be left out."""
@@ -329,8 +348,12 @@ class Outcome(ABC):
         inputs: Mapping[str, np.ndarray],
         times: np.ndarray,
         notes: list[str],
+        companions: Sequence["Outcome"] = (),
     ) -> dict[str, np.ndarray]:
-        """(rows, times) curves by name. `predictors` are without the intercept."""
+        """(rows, times) curves by name.
+
+        `predictors` are without the intercept, and have a further column for each companion.
+        """
         raise ValueError("Only a survival model gives survival at --times; leave that out.")
 
     def read_truth(self, read: Reader, place: Place) -> np.ndarray:

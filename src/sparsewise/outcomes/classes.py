@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,14 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.names import listed
+from sparsewise.data.names import in_a_row, listed
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.estimators.nonoverlap.classifier_cv import NonoverlapClassifierCV
 from sparsewise.inference.classes import each_class
 from sparsewise.inference.refit import Refit, Rows
 from sparsewise.losses.binary import LogisticFamily
+from sparsewise.losses.catalogue import LossLike, implementation
 from sparsewise.losses.one_vs_rest import class_scores, signs
 from sparsewise.options import Options
 from sparsewise.outcomes.base import (
@@ -35,8 +36,9 @@ from sparsewise.outcomes.calibration import calibration, logarithm, observed_to_
 from sparsewise.outcomes.leaks import gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, mean_error, ranking, share
 from sparsewise.outcomes.separation import separated_by_kept
+from sparsewise.outcomes.status import with_case_last
 from sparsewise.tables.csv_output import Columns
-from sparsewise.tables.matching import check_known
+from sparsewise.tables.matching import check_known, level_key
 from sparsewise.tables.table import Place, Table
 
 MOST_NUMBERED, MOST_CLASSES = 10, 1000  # more whole numbers than the first are taken as amounts
@@ -47,7 +49,8 @@ ROWS_PER_VARIABLE = 15  # with fewer, classes are often separable by chance
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classes(Outcome):
     task = "classification"
-    takes = ("max_overlap", "disjoint")
+    takes: ClassVar[tuple[str, ...]] = ("max_overlap", "disjoint", "event_value")
+    by_likelihood = True
 
     classes: list[str]
     logistic: bool = True  # or else the scores are no log odds
@@ -63,23 +66,22 @@ class Classes(Outcome):
 
     @classmethod
     def of(cls, target: Target, options: Options, notes: list[str]) -> Self:
-        (name,), count = target.table.targets, len(target.values)
-        if count > max(min(target.n_rows / 2, MOST_CLASSES), 2):
-            raise ValueError(
-                f"{name!r} has {count} different values in {target.n_rows} rows, too many to be "
-                "classes. Choose another target, or merge its rare values."
-            )
+        (name,), count, labels = target.table.targets, len(target.values), class_labels(target)
         if count > 2 and options.signs:
-            raise ValueError(f"--sign needs two classes, and there are {count}; leave it out.")
+            raise ValueError(
+                f"--sign needs two classes, and there are {count}; leave it out, or if they are "
+                "ordered use --task ordinal."
+            )
+        if count > 2 and options.event_value:
+            raise ValueError(f"--event-value needs two classes, and there are {count}.")
         if count > 2 and options.offset:
             raise ValueError(f"--offset needs two classes, and there are {count}. Use --keep.")
-        if count > 2 and options.task is None and target.values.dtype != object:
-            notes.append(
-                f"Took the {count} whole numbers in {name!r} as classes. If they are amounts, use "
-                "--task regression."
-            )
+        if count == 2:
+            if list(map(level_key, target.table.order)) == list(map(level_key, labels[::-1])):
+                labels.reverse()
+            labels = with_case_last(name, labels, options.event_value, notes)
         logistic = options.loss in (None, "logistic")
-        return cls(targets=[name], classes=_as_labels(target.values), logistic=logistic)
+        return cls(targets=[name], classes=labels, logistic=logistic)
 
     @classmethod
     def of_estimator(cls, model: SparseLinearModel) -> tuple[Self, np.ndarray] | None:
@@ -87,6 +89,24 @@ class Classes(Outcome):
             return None
         classes, logistic = list(map(str, model.classes_)), hasattr(model, "predict_proba")
         return cls(targets=["y"], classes=classes, logistic=logistic), model.intercept_
+
+    def notes_on_choice(self, fit: Fit, model: str) -> list[str]:
+        (name,), are_numbers = self.targets, fit.table.y.dtype != object
+        if not (is_open_to_rivals(self, fit.options) and (are_numbers or fit.beaten)):
+            return []
+        task = implementation(fit.loss).task
+        kind = {"ordinal": "ordered classes", "regression": "counts"}.get(task, "classes")
+        what = "whole numbers" if are_numbers else "values"
+        note = f"Took the {len(self.classes)} {what} in {name!r} as {kind}"
+        if fit.beaten:
+            note += f", since {model} fitted held-out rows better than {in_a_row(fit.beaten)}"
+        others = {
+            "If they have no order, use --task classification.": task != self.task,
+            "If they are ordered, use --task ordinal.": task != "ordinal",
+            "For rate ratios, use --loss poisson.": len(fit.beaten) > 1 and task != "regression",
+            "If they are amounts, use --task regression.": are_numbers,
+        }
+        return [" ".join([f"{note}.", *filter(others.get, others)])]
 
     def for_rows(self, table: Table) -> Self:
         return replace(self, classes=[self.classes[k] for k in np.unique(self.response(table))])
@@ -117,6 +137,9 @@ class Classes(Outcome):
         if not totals.all():
             weightless = self.classes[totals.argmin()]
             raise ValueError(f"Class {weightless!r} has no weight; delete its rows.")
+        self._note_rare_class(sizes, notes)
+
+    def _note_rare_class(self, sizes: np.ndarray, notes: list[str]) -> None:
         if sizes.min() < FEW_FOLDS:
             rarest = self.classes[sizes.argmin()]
             note = (
@@ -128,7 +151,7 @@ class Classes(Outcome):
                 note += f" If it is a slip for {alike[0]!r}, respell it."
             notes.append(note)
 
-    def loss(self, options: Options) -> str:
+    def loss(self, options: Options) -> LossLike:
         return options.loss or "logistic"
 
     def model_name(self, options: Options) -> str:
@@ -239,7 +262,7 @@ class Classes(Outcome):
         return replace(words, scale="the log odds", ratio="odds ratio", pictures=pictures)
 
     @property
-    def labels(self) -> list[str]:
+    def labels(self) -> list[str] | None:
         return self.classes
 
     @property
@@ -302,6 +325,23 @@ class Classes(Outcome):
         super().check()
         if not len(set(self.classes)) == len(self.classes) > 1:
             raise ValueError("expected two classes or more, without repeats")
+
+
+def class_labels(target: Target) -> list[str]:
+    (name,), count = target.table.targets, len(target.values)
+    if count > max(min(target.n_rows / 2, MOST_CLASSES), 2):
+        raise ValueError(
+            f"{name!r} has {count} different values in {target.n_rows} rows, too many to be "
+            "classes. Choose another target, or merge its rare values."
+        )
+    return _as_labels(target.values)
+
+
+def is_open_to_rivals(outcome: Classes, options: Options) -> bool:
+    """Whether they are three or more, which only a guess took as unordered classes."""
+    has_lists = options.disjoint or options.max_overlap is not None
+    is_guess = type(outcome) is Classes and options.task is None and not has_lists
+    return is_guess and len(outcome.classes) > 2
 
 
 def repeats_whole_numbers(target: Target) -> bool:

@@ -39,7 +39,7 @@ from sparsewise.outcomes.base import (
     estimator_loss,
 )
 from sparsewise.outcomes.calibration import calibration, logarithm, observed_to_predicted
-from sparsewise.outcomes.classes import Classes
+from sparsewise.outcomes.classes import Classes, is_open_to_rivals
 from sparsewise.outcomes.leaks import copies
 from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
 from sparsewise.outcomes.scores import CEILING, WILD, Metric, Predicted, error_metrics, mean_error
@@ -84,6 +84,15 @@ class Counts(Outcome):
         return cls(targets=targets, family=family)
 
     @classmethod
+    def rival_of(cls, outcome: Outcome, table: Table, options: Options) -> Self | None:
+        """A few numbers that start at 0 or 1, which were taken as classes."""
+        if not (isinstance(outcome, Classes) and is_open_to_rivals(outcome, options)):
+            return None
+        if table.y.dtype == object or table.y.min() not in (0, 1):
+            return None
+        return cls(targets=outcome.targets, family=Poisson())
+
+    @classmethod
     def of_estimator(cls, model: SparseLinearModel) -> tuple[Self, np.ndarray] | None:
         if not estimator_loss(model).has_log_link:
             return None
@@ -111,6 +120,9 @@ class Counts(Outcome):
 
     def model_name(self, options: Options) -> str:
         return f"{type(self.family).__name__} regression"
+
+    def least_loss(self, data: Dataset) -> float:
+        return float(data.weights @ -stats.poisson.logpmf(data.y, data.y))
 
     def can_separate(self) -> bool:
         return implementation(self.family) != implementation(Gamma())  # which allows no zeros
@@ -140,14 +152,13 @@ class Counts(Outcome):
 
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
         table, dispersion = fit.table, self._dispersion(fit)
-        if dispersion is not None and implementation(self.family) == implementation(Poisson()):
-            spare = np.count_nonzero(fit.data.weights) - 1 - len(fit.used)
-            if dispersion > max(OVERDISPERSED, stats.chi2.isf(LEVEL, spare) / spare):
-                notes.append(
-                    f"There is overdispersion: the counts vary {dispersion:.3g} times as much as "
-                    "Poisson counts would. The rate ratios still hold, but are less certain than a "
-                    "Poisson model says."
-                )
+        is_poisson = implementation(self.family) == implementation(Poisson())
+        if dispersion is not None and is_poisson and is_overdispersed(dispersion, fit):
+            notes.append(
+                f"There is overdispersion: the counts vary {dispersion:.3g} times as much as "
+                "Poisson counts would. The rate ratios still hold, but are less certain than a "
+                "Poisson model says."
+            )
         rows = gross_outliers(table.y, table.weights)
         if table.offset is not None:  # a long exposure may explain it
             rows = rows[np.isin(rows, gross_outliers(self._rates(table), None))]
@@ -157,22 +168,17 @@ class Counts(Outcome):
         return found
 
     def _dispersion(self, fit: Fit) -> float | None:
-        """Pearson's estimate, on a refit that is free of shrinkage; None if no row is to spare."""
         data, given_weights = fit.data, fit.table.weights
-        count = np.count_nonzero(data.weights)
-        if (spare := count - 1 - len(fit.used)) <= 0:
+        if (statistic := pearson_statistic(self._formulas, fit)) is None:
             return None
-        coef, intercept = fit.unshrunk
-        predictor = data.with_offset((fit.used_columns @ coef + intercept)[:, None])[:, 0]
-        squares = data.weights @ pearson_residuals(self._formulas, data.y, predictor) ** 2
         is_poisson = implementation(self.family) == implementation(Poisson())
         if is_poisson and given_weights is not None and (data.y % 1).any():
-            return float(squares * given_weights.sum() / spare)  # rates, weighted by exposures
-        return float(squares * count / spare)
+            return statistic * float(given_weights.sum())  # rates, weighted by exposures
+        return statistic * int(np.count_nonzero(data.weights))
 
     @classmethod
     def overlooked(cls, outcome: Outcome, fit: Fit) -> list[Caution]:
-        as_classes = type(outcome) is Classes and fit.options.panel is None
+        as_classes = type(outcome) is Classes and fit.options.panel is None and not fit.beaten
         if not (as_classes or (type(outcome) is Amounts and fit.loss == Squared())):
             return []
         if not _look_like_counts(outcome.targets[0], fit.table.y, as_classes):
@@ -294,6 +300,25 @@ class SkewedAmounts(Counts):
 
     def is_wild(self, rows: Predicted) -> np.ndarray:
         return Outcome.is_wild(self, rows)
+
+
+def pearson_statistic(family: RowwiseFamily, fit: Fit) -> float | None:
+    """The dispersion over the total weight, free of shrinkage; None if no row is to spare."""
+    data = fit.data
+    if (spare := _spare_rows(fit)) <= 0:
+        return None
+    coef, intercept = fit.unshrunk
+    predictor = data.with_offset((fit.used_columns @ coef + intercept)[:, None])[:, 0]
+    return float(data.weights @ pearson_residuals(family, data.y, predictor) ** 2 / spare)
+
+
+def is_overdispersed(dispersion: float, fit: Fit) -> bool:
+    spare = _spare_rows(fit)
+    return bool(dispersion > max(OVERDISPERSED, stats.chi2.isf(LEVEL, spare) / spare))
+
+
+def _spare_rows(fit: Fit) -> int:
+    return int(np.count_nonzero(fit.data.weights)) - 1 - len(fit.used)
 
 
 def _look_like_counts(name: str, y: np.ndarray, as_classes: bool) -> bool:

@@ -1,7 +1,7 @@
 """Times to an event, some of them censored, under Cox's model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,13 +15,14 @@ from sparsewise.data.survival import as_strata
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.survival import L1SurvivalCV
 from sparsewise.inference.model_checks import martingale_residuals, proportional_hazards_test
-from sparsewise.losses.baseline_hazard import BaselineHazard
+from sparsewise.losses.baseline_hazard import BaselineHazard, incidence
 from sparsewise.losses.catalogue import Cox, LossLike, implementation
 from sparsewise.losses.cox import CoxFamily
 from sparsewise.options import Options
 from sparsewise.outcomes.amounts import LARGEST_LOGARITHM
 from sparsewise.outcomes.base import (
     FEW_FOLDS,
+    FEWEST_ROWS,
     MANY_FOLDS,
     Caution,
     Fit,
@@ -37,8 +38,9 @@ from sparsewise.outcomes.base import (
 from sparsewise.outcomes.calibration import calibration, logarithm
 from sparsewise.outcomes.leaks import copies, gaps_tell, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, ranking
-from sparsewise.outcomes.status import censoring_warnings, event_levels
+from sparsewise.outcomes.status import censored_levels, censoring_warnings, event_levels
 from sparsewise.tables.matching import check_known
+from sparsewise.tables.rows import days_between
 from sparsewise.tables.table import Place, Table
 from sparsewise.terms.base import Levels
 
@@ -53,10 +55,11 @@ class Survival(Outcome):
     """Its `truth` has the columns (time, event) or (start, stop, event)."""
 
     task = "survival"
-    takes = ("event",)
+    takes = ("event", "event_value", "strata")
 
     event: str | None = None  # the column, which an estimator does not record
     start: str | None = None
+    origin: str | None = None  # the column of first dates, if the time is the days from those
     statuses: dict[str, bool] = field(default_factory=dict)  # whether each value is an event
     baseline: BaselineHazard | None = None  # once it is fitted
 
@@ -89,11 +92,19 @@ class Survival(Outcome):
         note = f"Took {listed(events)} in {name!r} as the event ({counted(count, 'row')})"
         if censored:
             note += f", and {listed(censored)} as censored ({len(column) - count})"
-        notes.append(f"{note}.")
+        note += "."
+        if censored_levels(name, column, events, options.censored) is None:
+            note += (
+                " If some of those are other events, which rule this one out, one minus survival "
+                "overstates the risk: name just the rest as --censored."
+            )
+        notes.append(note)
+        start = table.roles.inputs.get("start")
         return cls(
             targets=table.targets,
             event=name,
-            start=table.roles.inputs.get("start"),
+            start=start if "start" in table.parts else None,
+            origin=None if "start" in table.parts else start,
             statuses=dict.fromkeys(events, True) | dict.fromkeys(censored, False),
         )
 
@@ -145,7 +156,14 @@ class Survival(Outcome):
         return min(usual, len(table.y) // 3)
 
     def check_rows(self, table: Table, options: Options, notes: list[str]) -> None:
-        super().check_rows(table, options, notes)
+        if "strata" in table.inputs and len(table.y) >= FEWEST_ROWS and not np.ptp(table.y):
+            notes.append(
+                "Every time is the same, so the strata are matched sets. With one event in each, "
+                "the hazard ratios are conditional odds ratios. With several, give the event as "
+                "--target, for the exact likelihood."
+            )
+        else:
+            super().check_rows(table, options, notes)
         check_log_offset(table)
         if (events := self._count_events(table)) < FEWEST_EVENTS:
             raise ValueError(
@@ -212,6 +230,8 @@ class Survival(Outcome):
             details.append(f"a baseline hazard for each value of {strata}")
         if self.start:
             details.append(f"delayed entry at {self.start}")
+        if self.origin:
+            details.append(f"time in days from {self.origin}")
         details.append(f"{self.loss(fit.options).ties.capitalize()}'s method for ties")
         return Words(
             subject="the time to the event",
@@ -224,7 +244,7 @@ class Survival(Outcome):
             rows=f" with {n_events:,} events" + (f", in strata of {strata}" if strata else ""),
             details=details,
             record={"event": {"column": self.event, "values": self.events}, "n_events": n_events},
-            pictures=("survival",),
+            pictures=("survival",) if np.ptp(fit.table.y) else (),
         )
 
     def levels_of(self, role: str) -> list[str] | None:
@@ -244,7 +264,9 @@ class Survival(Outcome):
         inputs: Mapping[str, np.ndarray],
         times: np.ndarray,
         notes: list[str],
+        companions: Sequence[Outcome] = (),
     ) -> dict[str, np.ndarray]:
+        """With companions, the survival is that of every cause, and the risk is the incidence."""
         baseline, count = self.baseline, len(predictors)
         assert baseline is not None
         if times.max() > baseline.last_time:
@@ -253,7 +275,11 @@ class Survival(Outcome):
                 "times is unknown, and is given as it stood then."
             )
         codes = baseline.codes(*as_strata(inputs.get("strata"), count), count)
-        return {"survival": baseline.survival(predictors[:, 0], codes, times)}
+        if not companions:
+            return {"survival": baseline.survival(predictors[:, 0], codes, times)}
+        others = [each.baseline for each in companions if isinstance(each, Survival)]
+        risk, survival = incidence([baseline, *filter(None, others)], predictors, codes, times)
+        return {"incidence": risk, "survival": survival}
 
     def read_truth(self, read: Reader, place: Place) -> np.ndarray:
         if self.event is None:
@@ -261,7 +287,11 @@ class Survival(Outcome):
         needed: Levels = {self.targets[0]: None, self.event: list(self.statuses)}
         if self.start is not None:
             needed[self.start] = None
+        if self.origin is not None:
+            needed |= {self.targets[0]: [], self.origin: []}
         values = read(needed)
+        if self.origin is not None:
+            values[self.targets[0]] = days_between(values, self.origin, self.targets[0], place)
         status = values[self.event]
         check_known(self.event, status, list(self.statuses), "statuses")
         y = self._times(values[self.targets[0]], status, values.get(self.start or ""), place)
@@ -288,7 +318,7 @@ def _family(loss: LossLike) -> CoxFamily:
 
 
 def hazard_warnings(fit: Fit, notes: list[str]) -> list[Caution]:
-    if not len(fit.used):
+    if not (len(fit.used) and np.ptp(fit.data.y[:, -2])):
         return []
     if EVENTS_PER_VARIABLE * len(fit.used) > np.count_nonzero(fit.data.y[:, -1] * fit.data.weights):
         notes.append("There are too few events to test whether the hazards are proportional.")

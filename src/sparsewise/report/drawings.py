@@ -123,7 +123,8 @@ def _survival(findings: Findings) -> Iterator[Drawing]:
             draw_survival, curves, findings.model.outcome.targets[0], "without the event"
         )
         name = "arms" if by == "arm" else "survival"
-        yield Drawing(name, draw, survival_size(curves, SIZE[0]), {"split": by == "risk"})
+        facts = {"split": by == "risk", "competing": bool(findings.model.companions)}
+        yield Drawing(name, draw, survival_size(curves, SIZE[0]), facts)
 
 
 HELD_OUT: dict[str, Callable[[Findings], Iterator[Drawing]]] = {

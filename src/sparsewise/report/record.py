@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sparsewise.models.table_model import TableModel
 from sparsewise.report.findings import Effect, Findings, Intervals
 from sparsewise.report.published import with_ratios
 from sparsewise.report.shapes import curves_of, pairs_of
 from sparsewise.terms.base import Variable
-from sparsewise.terms.shapes import Shape
+from sparsewise.terms.shapes import Shape, curve_records, pair_records
 
 LEAST_REPORTED_FREQUENCY = 0.1
 
@@ -50,6 +51,8 @@ def of_model(findings: Findings) -> dict[str, Any]:
             {key: np.asarray(value).tolist() for key, value in curve._asdict().items()}
             for curve in findings.risk_curves
         ]
+    if model.companions:
+        found["competing"] = {name: _of_companion(each) for name, each in model.companions.items()}
     if findings.stability is not None:
         found["stability"] = _of_stability(findings)
     return found
@@ -77,6 +80,18 @@ def of_panel(findings: Findings) -> dict[str, Any]:
         "beats_null": findings.held_out.beats_guessing,
         "curve": panel.curve_.replace({np.nan: None}).to_dict("records"),
         "confused": panel.confused_.to_dict("records"),
+    }
+
+
+def _of_companion(model: TableModel) -> dict[str, Any]:
+    encoding, (coef,) = model.encoding, model.coef
+    used = np.flatnonzero(coef).tolist()
+    straight = [j for j in used if not isinstance(encoding.term_of(j), Shape)]
+    return {
+        "selected": model.own_columns,
+        "coefficients": {encoding.labels[j]: float(coef[j]) for j in straight},
+        "curves": curve_records(encoding, coef),
+        "pairs": pair_records(encoding, coef),
     }
 
 

@@ -27,8 +27,10 @@ def risk_curves(table: Table, findings: Findings) -> list[RiskCurve]:
     if not any(splits.values()):
         splits = {"all": {"all rows": np.arange(len(y))}}
     times = _round_times(y[weights > 0])
+    others = [each.outcome.truth(table)[:, -1] for each in findings.model.companions.values()]
+    competing = np.sum([np.zeros(len(y)), *others], axis=0)
     return [
-        RiskCurve(by, label, times, *kaplan_meier(y[own], weights[own], times))
+        RiskCurve(by, label, times, *kaplan_meier(y[own], weights[own], times, competing[own]))
         for by, groups in splits.items()
         for label, rows in groups.items()
         if len(own := rows[weights[rows] > 0]) >= FEWEST_AT_RISK
@@ -70,10 +72,13 @@ def _round_times(y: np.ndarray) -> np.ndarray:
     return step * np.arange(10 * np.floor(first / step / 10), np.ceil(last / step) + 1)
 
 
-def kaplan_meier(y: np.ndarray, weights: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
+def kaplan_meier(
+    y: np.ndarray, weights: np.ndarray, times: np.ndarray, competing: np.ndarray | float = 0.0
+) -> list[np.ndarray]:
     """At each time: the share without the event, its 95% interval, and the rows at risk.
 
     The interval is Greenwood's, on the scale of log(-log). The shares are NaN once few are left.
+    Rows with a `competing` event never have this one, as in Aalen and Johansen's estimate.
     """
     starts, stops = y[:, 0] if y.shape[1] == 3 else np.full(len(y), -np.inf), y[:, -2]
     moments, places = np.unique(stops, return_inverse=True)
@@ -88,8 +93,17 @@ def kaplan_meier(y: np.ndarray, weights: np.ndarray, times: np.ndarray) -> list[
     hazards = np.minimum(np.bincount(places, weights * y[:, -1]) / totals, 1 - 1e-15)
     effective = totals**2 / among_those_at_risk(weights**2)
     passed = np.searchsorted(moments, times, "right")
-    logs = np.append(0.0, np.cumsum(np.log1p(-hazards)))[passed]
-    errors = np.sqrt(np.append(0.0, np.cumsum(hazards / (1 - hazards) / effective)))[passed]
+    leaving = np.minimum(hazards + np.bincount(places, weights * competing) / totals, 1 - 1e-15)
+    free = np.append(1.0, np.cumprod(1 - leaving))[:-1]  # of every event, just before each moment
+    risks = np.cumsum(free * hazards)
+    risk, variances = np.append(0.0, risks)[passed], np.empty(len(times))
+    odds, struck = leaving / (1 - leaving), free * hazards
+    for k, count in enumerate(passed):  # by the delta method
+        later = risk[k] - risks
+        terms = later**2 * odds + struck * (free - struck - 2 * later)
+        variances[k] = np.sum(terms[:count] / effective[:count])
+    shares = np.maximum(1 - risk, 1e-15)
+    logs, errors = np.log(shares), np.sqrt(np.maximum(variances, 0.0)) / shares
     spread = np.exp(np.minimum(Z * errors / np.maximum(-logs, 1e-300), 50))
     ended = np.searchsorted(np.sort(stops), times)
     at_risk = np.searchsorted(np.sort(starts), times, "right") - ended

@@ -74,7 +74,7 @@ def key_score(findings: Findings) -> KeyScore:
     if metric == "median_error_explained" and outer and outer.predicted.values.size:
         return _median_error(outer.predicted)
     # A quantile is no mean, so its R-squared says nothing.
-    for name in ("auc", "r2" if metric == "deviance_explained" else metric):
+    for name in ("auc", "concordance", "r2" if metric == "deviance_explained" else metric):
         if name in scores:
             return held_out_score(name, scores[name])
     return tuning_score(findings)

@@ -95,6 +95,7 @@ def caveats(findings: Findings) -> list[str]:
         _intervals(findings),
         _stability(findings),
         *findings.words.caveats,
+        *_companions(findings),
         _overlap(findings),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -255,6 +256,14 @@ def _stability(findings: Findings) -> str:
     if findings.choice.has_shapes:
         verdict += " A curve or pair keeps the shape that all rows gave it, which flatters it."
     return f"{opening} Stable, at {selector.threshold:.0%} or more: {'; '.join(named)}. {verdict}"
+
+
+def _companions(findings: Findings) -> list[str]:
+    lists = {name: model.own_columns for name, model in findings.model.companions.items()}
+    return [
+        f"The model of the competing event {name!r} has {some_of(columns or ['no variable'])}."
+        for name, columns in lists.items()
+    ]
 
 
 def _overlap(findings: Findings) -> str:

@@ -27,7 +27,13 @@ from sparsewise.tables.reading.files import read_source
 from sparsewise.tables.reading.frames import cells_of
 from sparsewise.tables.reading.svmlight import SparseRows
 from sparsewise.tables.reading.values import is_missing
-from sparsewise.tables.rows import arranged, checked_inputs, date_codes
+from sparsewise.tables.rows import (
+    arranged,
+    checked_inputs,
+    date_codes,
+    dated_follow_up,
+    days_between,
+)
 from sparsewise.tables.structural_gaps import structural_gaps
 from sparsewise.tables.table import Roles, Table
 from sparsewise.tables.triage import (
@@ -100,10 +106,16 @@ def _dense_table(
     } - {roles.time or ""}
     if from_file or len(roles.targets) > 1 or roles.parts:
         categories -= set(roles.targets)
-    values, matrix = _parse(cells, roles, categories, reading, notes)
+    dated = dated_follow_up(cells, roles)
+    values, matrix = _parse(cells, roles, categories, dated, reading, notes)
     summary_rows.refuse_bare_sums(cells, values.values())
     inputs = checked_inputs(roles.inputs, values, cells.place)
     parts = {role: values[name].copy() for role, name in roles.parts.items()}
+    if dated:
+        (target,), origin = roles.targets, roles.parts["start"]
+        values[target] = days_between(values, origin, target, cells.place)
+        notes.append(f"Took the time as the days from {origin!r} to {target!r}.")
+        del parts["start"]
     targets = {target: values[target] for target in roles.targets}
     y, answers = coded_labels(targets) if has_labels else (_response(targets), [])
     weights = None if roles.weights is None else _weights(values.pop(roles.weights), cells, roles)
@@ -134,6 +146,7 @@ def _dense_table(
         rows=rows,
         notes=notes,
         answers=answers,
+        order=source.orders.get(roles.targets[0], ()),
         kept=roles.keep,
         weights=weights,
         groups=groups,
@@ -249,7 +262,12 @@ def _rows_with_targets(
 
 
 def _parse(
-    cells: Cells, roles: Roles, categories: set[str], reading: Reading, notes: list[str]
+    cells: Cells,
+    roles: Roles,
+    categories: set[str],
+    dated: set[str],
+    reading: Reading,
+    notes: list[str],
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each column's values, and the matrix whose rows the numeric ones are."""
     cells = cells.with_columns([j for j, name in enumerate(cells.names) if name not in roles.drop])
@@ -259,7 +277,8 @@ def _parse(
     numbers -= set(roles.label_columns)
     if roles.parts:
         numbers |= set(roles.targets)
-    labels = {*roles.categorical, *roles.text, *categories, *roles.label_columns} - numbers
+    numbers -= dated
+    labels = {*roles.categorical, *roles.text, *categories, *dated, *roles.label_columns} - numbers
     columns, matrix = parse_columns(
         cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""]
     )

@@ -58,6 +58,7 @@ class Table:
     rows: np.ndarray  # each row's position in the source, which may have rows without a target
     notes: list[str] = field(default_factory=list)
     answers: list[list[str]] = field(default_factory=list)  # the 0 and 1 of several yes/no targets
+    order: Sequence[str] = ()  # the target's levels from the lowest, if its source knows them
     kept: Sequence[str] = ()
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
@@ -98,6 +99,13 @@ class Table:
         parts = {role: values[rows] for role, values in self.parts.items()}
         X = self.X[rows] if sparse.issparse(self.X) else self.X.iloc[rows]
         return replace(self, X=X, inputs=inputs, parts=parts, **taken)
+
+    def without(self, columns: Sequence[str]) -> "Table":
+        if set(columns).isdisjoint(self.names):
+            return self
+        left = np.flatnonzero(~pd.Index(self.names).isin(columns))
+        X = self.X[:, left] if sparse.issparse(self.X) else self.X.iloc[:, left]
+        return replace(self, X=X, names=[self.names[j] for j in left])
 
     def place(self, row: int) -> str:
         """Where a row of y stands in the source."""

@@ -205,12 +205,12 @@ class PartitionedTable:
         names = self._encoding.names_of_columns(tuple(map(str, self.variables)))
         return MomentFolds(self._rows.summarize(names), self._encoding.fill)
 
-    def find_classes(self) -> Classes:
-        """A pass, after which the target is read as two classes."""
+    def find_classes(self, swapped: bool = False) -> Classes:
+        """A pass, after which the target is read as two classes, in sorted order or `swapped`."""
 
         def codes(found: np.ndarray) -> np.ndarray:
             spelt = found if self._classes is None else [self._classes[text] for text in found]
-            return np.searchsorted(self.target_values, spelt)
+            return np.searchsorted(self.target_values, spelt) ^ swapped
 
         return find_classes(self._rows, label_of=codes)
 

@@ -1,7 +1,7 @@
 """A table as it was stored, whatever file it came from, and the flags that say how to read it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +57,7 @@ class Cells:
     typed: bool = False  # whether the file stored numbers as numbers
     numbers: Numbers = NO_NUMBERS
     categories: frozenset[str] = frozenset()  # the names of the columns of category dtype
+    orders: Mapping[str, list[str]] = field(default_factory=dict)  # the levels of ordered ones
     no_fractions: frozenset[str] = frozenset()  # typed columns in which any mark is in text
     separator: str | None = None
     shown_decimal: str | None = None  # the mark in columns that have since been left out

@@ -117,7 +117,9 @@ def _upright(names: list[str], columns: list[Column], length: int) -> Cells:
         unit="row",
     )
     categories = frozenset(names[j] for j, column in others.items() if is_category(column.dtype))
-    return replace(cells, typed=True, categories=categories)
+    ordered = {j: c.cat.categories for j, c in others.items() if getattr(c.dtype, "ordered", False)}
+    orders = {names[j]: levels.astype(str).tolist() for j, levels in ordered.items()}
+    return replace(cells, typed=True, categories=categories, orders=orders)
 
 
 def _transposed(headings: list[str], columns: list[pd.Series]) -> Cells:
