@@ -421,7 +421,7 @@ class Options:
         None,
         Form.COUNT,
         MORE,
-        "Run so many folds at once; -1 for one on each core",
+        "Run so many folds at once; -1 for one on each core, as the command does by default",
         low=-inf,
         spelling="jobs",
         recorded=False,
@@ -497,8 +497,8 @@ class Options:
             raise ValueError(f"{refused} takes one target; fit them one at a time.")
 
     @property
-    def jobs(self) -> int:
-        return self.n_jobs or (1 if self.scheduler is None else -1)
+    def jobs(self) -> int | None:
+        return self.n_jobs or (None if self.scheduler is None else -1)
 
 
 DECLARED: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}

@@ -122,7 +122,8 @@ def test_no_single_move_improves_where_the_sweeps_end(seed):
     sizes, inside = np.diff(starts), rng.random(9) < 0.5
     prices = 2.0 + 2 * sizes
     positive = np.zeros(12, bool)
-    make_moves(X.T @ np.c_[X, y], starts, inside, np.ones(9, bool), prices, positive, 12, 100)
+    table = X.T @ np.c_[X, y]
+    make_moves(table, 0 * table, starts, inside, np.ones(9, bool), prices, positive, 12, 100)
 
     def cost(*flipped):
         units = inside ^ np.isin(np.arange(9), flipped)

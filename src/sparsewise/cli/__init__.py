@@ -6,6 +6,7 @@ from functools import cache
 
 import click
 
+from sparsewise._process import owning_process
 from sparsewise._version import __version__
 from sparsewise.cli.compile import compile_solvers
 from sparsewise.cli.demo import demo
@@ -29,7 +30,14 @@ def command() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit status."""
+    """Run the command and return its exit status. Without `arguments` it is the whole process."""
+    if arguments is not None:
+        return _run(arguments)
+    with owning_process():
+        return _run(None)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         with warnings.catch_warnings(), in_command():
             tell_once = cache(tell)  # folds and subsamples repeat themselves

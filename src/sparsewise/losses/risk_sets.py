@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsewise._jit import kernel, part
+from sparsewise._jit import in_place_kernel, kernel
 
 SAFE_RANGE = 200.0  # of predictors whose exponentials one shift keeps far from underflow
 
@@ -121,78 +121,66 @@ def _running_maxima(
     return peaks, shifts
 
 
-@kernel
 def gather(layout: Layout, risks: Risks, values: np.ndarray) -> np.ndarray:
     """From (k, rows) to (k, events): the sum of risk times value over each event's risk set."""
     sums = np.empty((len(values), len(layout.dead)))
-    by_link, by_set = np.empty(len(layout.sets)), np.empty((2, len(risks.shifts)))
-    for k in range(len(values)):
-        gather_one(layout, risks, values[k], by_link, by_set[0], by_set[1], sums[k])
+    gather_into(layout, risks, values, sums, np.empty((3, len(layout.sets))))
     return sums
 
 
-@part
-def gather_one(
-    layout: Layout,
-    risks: Risks,
-    values: np.ndarray,
-    by_link: np.ndarray,
-    at_risk: np.ndarray,
-    tied: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    rows, links, continues, sets, dead, dead_sets, fractions = layout
-    pieces, steps, to_set, dead_risks, _ = risks
-    for link in range(len(by_link)):
-        by_link[link] = 0.0
-    for each in range(len(tied)):
-        at_risk[each] = tied[each] = 0.0
-    for piece in range(len(rows)):
-        by_link[np.uint64(links[piece])] += pieces[piece] * values[np.uint64(rows[piece])]
-    running = 0.0
-    for link in range(len(continues)):
-        running = running * steps[link] + by_link[link]
-        at_risk[np.uint64(sets[link])] += running * to_set[link]
-    for event in range(len(dead)):
-        tied[np.uint64(dead_sets[event])] += dead_risks[event] * values[np.uint64(dead[event])]
-    for event in range(len(dead)):
-        own = np.uint64(dead_sets[event])
-        out[event] = at_risk[own] - fractions[event] * tied[own]
-
-
-@kernel
 def scatter(layout: Layout, risks: Risks, amounts: np.ndarray, n_rows: int) -> np.ndarray:
     """The transpose of `gather`: from (k, events) to (k, rows)."""
     shares = np.zeros((len(amounts), n_rows))
-    by_link, by_set = np.empty(len(layout.sets)), np.empty((2, len(risks.shifts)))
-    for k in range(len(amounts)):
-        scatter_one(layout, risks, amounts[k], by_link, by_set[0], by_set[1], shares[k])
+    scatter_onto(layout, risks, amounts, shares, np.empty((3, len(layout.sets))))
     return shares
 
 
-@part
-def scatter_one(
-    layout: Layout,
-    risks: Risks,
-    amounts: np.ndarray,
-    by_link: np.ndarray,
-    at_risk: np.ndarray,
-    tied: np.ndarray,
-    out: np.ndarray,
+@in_place_kernel
+def gather_into(
+    layout: Layout, risks: Risks, values: np.ndarray, out: np.ndarray, spare: np.ndarray
+) -> None:
+    """`spare` has three rows with room for the links, of which every set has at least one."""
+    rows, links, continues, sets, dead, dead_sets, fractions = layout
+    pieces, steps, to_set, dead_risks, _ = risks
+    by_link, at_risk, tied = spare[0], spare[1], spare[2]
+    for k in range(len(values)):
+        own_values = values[k]
+        for link in range(len(by_link)):
+            by_link[link] = at_risk[link] = tied[link] = 0.0
+        for piece in range(len(rows)):
+            by_link[np.uint64(links[piece])] += pieces[piece] * own_values[np.uint64(rows[piece])]
+        running = 0.0
+        for link in range(len(continues)):
+            running = running * steps[link] + by_link[link]
+            at_risk[np.uint64(sets[link])] += running * to_set[link]
+        for event in range(len(dead)):
+            value = own_values[np.uint64(dead[event])]
+            tied[np.uint64(dead_sets[event])] += dead_risks[event] * value
+        for event in range(len(dead)):
+            own = np.uint64(dead_sets[event])
+            out[k, event] = at_risk[own] - fractions[event] * tied[own]
+
+
+@in_place_kernel
+def scatter_onto(
+    layout: Layout, risks: Risks, amounts: np.ndarray, out: np.ndarray, spare: np.ndarray
 ) -> None:
     rows, links, continues, sets, dead, dead_sets, fractions = layout
     pieces, steps, to_set, dead_risks, _ = risks
-    for each in range(len(tied)):
-        at_risk[each] = tied[each] = 0.0
-    for event in range(len(dead)):
-        own = np.uint64(dead_sets[event])
-        at_risk[own] += amounts[event]
-        tied[own] += fractions[event] * amounts[event]
-    carried = 0.0
-    for link in range(len(continues) - 1, -1, -1):
-        total = carried + at_risk[np.uint64(sets[link])] * to_set[link]
-        by_link[link], carried = total, total * steps[link]
-    for piece in range(len(rows)):
-        out[np.uint64(rows[piece])] += pieces[piece] * by_link[np.uint64(links[piece])]
-    for event in range(len(dead)):
-        out[np.uint64(dead[event])] -= dead_risks[event] * tied[np.uint64(dead_sets[event])]
+    by_link, at_risk, tied = spare[0], spare[1], spare[2]
+    for k in range(len(amounts)):
+        shares = out[k]
+        for link in range(len(by_link)):
+            at_risk[link] = tied[link] = 0.0
+        for event in range(len(dead)):
+            own = np.uint64(dead_sets[event])
+            at_risk[own] += amounts[k, event]
+            tied[own] += fractions[event] * amounts[k, event]
+        carried = 0.0
+        for link in range(len(continues) - 1, -1, -1):
+            total = carried + at_risk[np.uint64(sets[link])] * to_set[link]
+            by_link[link], carried = total, total * steps[link]
+        for piece in range(len(rows)):
+            shares[np.uint64(rows[piece])] += pieces[piece] * by_link[np.uint64(links[piece])]
+        for event in range(len(dead)):
+            shares[np.uint64(dead[event])] -= dead_risks[event] * tied[np.uint64(dead_sets[event])]

@@ -24,7 +24,6 @@ from sparsewise.selection.pruning import POOL, Pruning, shortest_good
 from sparsewise.selection.runner import Runner, run_folds
 from sparsewise.selection.scores import READABLE, SCORE, MomentScoring, extended_bic, most_for_bic
 from sparsewise.selection.search import Results, Search, choose
-from sparsewise.solvers.certificate import TOLERANCE
 
 DEFAULT_RATIOS = (1e-3, 1e-6, 1e-9)
 WIDE_RANKING_RATIO = 0.05  # below it a loss that compares rows is nearly saturated, and slow
@@ -95,9 +94,10 @@ class PathSearch:
         ratio = 0.0 if isinstance(alphas, np.ndarray) else ratio
         depths = self._depths() if ratio is None else [ratio]
         hurries = ratio is None and alphas is None and self._is_large()
-        folds_task = self._with(tolerance=FOLD_TOLERANCE) if hurries else self.task
+        folds_task = for_folds(self.task, self.data) if hurries else self.task
+        hasty = replace(self.task, options=replace(self.task.options, fills_up=False))
         for size in self._trial_sizes() if hurries else []:
-            fits, paths = self._with(fills_up=False).sweep(self.data, depths[0], size)
+            fits, paths = hasty.sweep(self.data, depths[0], size)
             trial = self._try(fits, _as_ended_early(paths), folds_task)
             if _has_turned(trial.results, self._margin(size)):
                 return trial
@@ -112,10 +112,6 @@ class PathSearch:
             if not _goes_deeper(trial.results, depth):
                 break
         return trial
-
-    def _with(self, *, tolerance: float = TOLERANCE, fills_up: bool = True) -> Task:
-        options = replace(self.task.options, tolerance=tolerance, fills_up=fills_up)
-        return replace(self.task, options=options)
 
     def _is_large(self) -> bool:
         return isinstance(self.search.folds, RowFolds) and self.data.X.size >= LARGE
@@ -235,6 +231,13 @@ class PathSearch:
         values = np.full(len(fits.alphas), np.inf)
         values[eligible] = extended_bic(scoring.loss, loss, judged.sizes, shape, n_responses)
         return values
+
+
+def for_folds(task: Task, data: Dataset) -> Task:
+    """On a large table, models that are only to be scored are solved less finely."""
+    if data.X.size < LARGE:
+        return task
+    return replace(task, options=replace(task.options, tolerance=FOLD_TOLERANCE))
 
 
 def best_of(choices: list[PathChoice], l1_ratios: list[float]) -> tuple[PathChoice, int]:

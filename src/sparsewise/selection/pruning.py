@@ -268,7 +268,15 @@ class Pruner:
         positive = self.problem.options.one_sided
         most_moves = most_moves or 4 * len(inside)  # which only rounding or signs could reach
         make_moves(
-            table.copy(), self.starts, planned, movable, prices, positive, self.room, most_moves
+            table.copy(),
+            np.empty(table.shape),
+            self.starts,
+            planned,
+            movable,
+            prices,
+            positive,
+            self.room,
+            most_moves,
         )
         return planned
 

@@ -1,6 +1,7 @@
-"""The one loop over folds. It runs here, in threads, or wherever joblib's backend says."""
+"""The one loop over folds. It runs here, in threads or forks, or wherever joblib's backend says."""
 
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -13,6 +14,7 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
+from sparsewise._process import WORTH_FORKING, forked, may_fork, own_cores
 from sparsewise._progress import progress_bar
 from sparsewise.selection.folds import Folds
 
@@ -29,7 +31,18 @@ def run_folds(
     work: Callable[..., Any], folds: Folds, n_jobs: int | None, label: str = "folds"
 ) -> list[Any]:
     """`work(train, test)` for each fold. A bar shows on a terminal once the work proves long."""
-    return list(progress_bar(Runner(work, folds, n_jobs).run(), label, total=len(folds)))
+    results = Runner(work, folds, n_jobs).run_once()
+    if _is_worker():
+        return list(results)
+    return list(progress_bar(results, label, total=len(folds)))
+
+
+def _is_worker() -> bool:
+    return getattr(_this_thread, "is_worker", False)
+
+
+def _count(n_jobs: int | None) -> int:
+    return max(effective_n_jobs(n_jobs), own_cores() if n_jobs is None else 1)
 
 
 def check_jobs(n_jobs: object) -> None:
@@ -40,7 +53,7 @@ def check_jobs(n_jobs: object) -> None:
 def sharing_cores(n_jobs: int | None) -> AbstractContextManager[object]:
     """For the work between folds that run in threads: BLAS's own would spin on into their time."""
     in_threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    if not in_threads or getattr(_this_thread, "is_worker", False) or effective_n_jobs(n_jobs) == 1:
+    if not in_threads or _is_worker() or _count(n_jobs) == 1:
         return nullcontext()
     return threadpool_limits(1, user_api="blas")
 
@@ -56,13 +69,32 @@ class Runner:
         self.work, self.count, self.n_jobs = partial(_on_fold, work, folds), len(folds), n_jobs
         self.backend = get_active_backend(prefer="threads")[0]
 
+    def run_once(self) -> Iterator[Any]:
+        """As `run`, for work that keeps nothing between runs, and so may go to forked processes."""
+        in_threads = getattr(self.backend, "uses_threads", False)
+        if not (may_fork() and in_threads) or _is_worker() or self._workers == 1:
+            return self.run()
+        return replaying(self._forking())
+
+    def _forking(self) -> Iterator[tuple[Any, Notes]]:
+        """The first fold loads the kernels for all, and shows whether the rest are worth it."""
+        work = partial(recording, _on_one_core, None, self.work)
+        with threadpool_limits(1):
+            start = time.perf_counter()
+            yield work(0)
+            rest = range(1, self.count)
+            if len(rest) > 1 and len(rest) * (time.perf_counter() - start) > WORTH_FORKING:
+                yield from forked(work, rest, self._workers)
+            else:
+                yield from map(work, rest)
+
     def run(self, *arguments: Sequence[Any]) -> Iterator[Any]:
         """Yield `work(train, test, ...)` for each fold in order, with its item of each argument."""
         tasks = list(zip(range(self.count), *arguments, strict=True))
         on_dask = type(self.backend).__name__ == "DaskDistributedBackend"
         if on_dask and not _inside_a_worker():
             yield from replaying(self._on_cluster(tasks))
-        elif on_dask or getattr(_this_thread, "is_worker", False) or self._workers == 1:
+        elif on_dask or _is_worker() or self._workers == 1:
             yield from (self.work(*task) for task in tasks)
         elif getattr(self.backend, "uses_threads", False):
             # The kernels release the GIL, so threads need no copy of X.
@@ -75,7 +107,7 @@ class Runner:
 
     @property
     def _workers(self) -> int:
-        asked = effective_n_jobs(self.n_jobs)
+        asked = _count(self.n_jobs)
         return min(asked, cpu_count()) if getattr(self.backend, "uses_threads", False) else asked
 
     def _in_joblib(self, work: Callable[..., Any], tasks: Sequence[tuple]) -> Iterator[Any]:

@@ -289,9 +289,9 @@ class _Candidates:
         for shape in shapes:
             weights = shape.weights(values) * root[:, None]
             squares.append(np.sum(shape.basis @ (weights.T @ weights) * shape.basis, axis=1))
-            parts.append(sparse.csr_array(weights.T))
+            parts.append(weights)
         self.squares = np.concatenate(squares)
-        self._weights = sparse.vstack(parts, format="csr")
+        self._weights = _sparse_transpose(parts)
         self._basis = linalg.block_diag(*(shape.basis for shape in shapes))
 
     def products(self, vectors: np.ndarray) -> np.ndarray:
@@ -300,6 +300,21 @@ class _Candidates:
 
     def variable(self, index: int) -> np.ndarray:
         return self._weights.T @ self._basis[index]
+
+
+def _sparse_transpose(parts: list[np.ndarray]) -> sparse.csr_array:
+    """Of the parts side by side. SciPy's own conversion of each takes several times as long."""
+    counts, indices, values = [np.zeros(1, int)], [], []
+    for part in parts:
+        transposed = np.ascontiguousarray(part.T)
+        stored = transposed != 0
+        places = np.flatnonzero(stored)
+        counts.append(np.count_nonzero(stored, axis=1))
+        indices.append(places % len(part))
+        values.append(transposed.ravel()[places])
+    starts = np.concatenate(counts).cumsum()
+    shape = len(starts) - 1, len(parts[0])
+    return sparse.csr_array((np.concatenate(values), np.concatenate(indices), starts), shape)
 
 
 def _rough_scores(X: np.ndarray, pulls: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from sparsewise.path.options import check_options
 from sparsewise.path.pilot import fitted_to
 from sparsewise.path.tasks import Paths, Task
 from sparsewise.selection.folds import RowFolds, row_folds
-from sparsewise.selection.path_search import PathChoice, PathSearch
+from sparsewise.selection.path_search import PathChoice, PathSearch, for_folds
 from sparsewise.selection.pruning import is_prunable, shortest_good
 from sparsewise.selection.runner import run_folds, sharing_cores
 from sparsewise.selection.scores import scoring_for
@@ -306,9 +306,8 @@ class ShapeSearch:
     ) -> tuple[Results, int]:
         tables = {"linear": linear.results}
         grids = {kind: stage.alphas for kind, stage in stages.items()}
-        work = partial(
-            self._learner.on_fold, self.search.scoring, _best_alpha(linear.results), grids
-        )
+        learner = replace(self._learner, linear=for_folds(self.task, self.data))
+        work = partial(learner.on_fold, self.search.scoring, _best_alpha(linear.results), grids)
         by_fold = run_folds(work, self._folds, self.search.n_jobs)
         for (kind, stage), measures in zip(stages.items(), zip(*by_fold, strict=True), strict=True):
             tables[kind] = {

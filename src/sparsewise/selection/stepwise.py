@@ -9,14 +9,15 @@ the quadratic that is due to it is b_u' |H_uu|^-1 b_u.
 
 import numpy as np
 
-from sparsewise._jit import kernel, part
+from sparsewise._jit import in_place_kernel, inlined, part
 
 TIE = 1e-6  # of a price; a swap that gains less is between copies of one column
 
 
-@kernel
+@in_place_kernel
 def make_moves(
     table: np.ndarray,
+    spare: np.ndarray,
     starts: np.ndarray,
     inside: np.ndarray,
     movable: np.ndarray,
@@ -28,15 +29,15 @@ def make_moves(
     """Change `inside` until each unit in it is worth its price, and none outside is.
 
     Unit u is the variables from `starts[u]` up to `starts[u + 1]`. At most `room` variables stay
-    inside. `table` is overwritten.
+    inside. `table` is overwritten, and so is `spare`, which has its shape.
     """
     for unit in range(len(inside)):
         if inside[unit]:
-            _sweep(table, starts[unit], starts[unit + 1], 1.0)
+            _sweep(table, spare[0], starts[unit], starts[unit + 1], 1.0)
             room -= starts[unit + 1] - starts[unit]
     for _ in range(most_moves):
         leaving, entering = _weakest_and_strongest(
-            table, starts, inside, movable, prices, positive, room
+            table, spare, starts, inside, movable, prices, positive, room
         )
         if leaving >= 0:
             entering = -1
@@ -45,18 +46,19 @@ def make_moves(
             if leaving < 0:
                 return
         if leaving >= 0:
-            _sweep(table, starts[leaving], starts[leaving + 1], -1.0)
+            _sweep(table, spare[0], starts[leaving], starts[leaving + 1], -1.0)
             room += starts[leaving + 1] - starts[leaving]
             inside[leaving] = False
         if entering >= 0:
-            _sweep(table, starts[entering], starts[entering + 1], 1.0)
+            _sweep(table, spare[0], starts[entering], starts[entering + 1], 1.0)
             room -= starts[entering + 1] - starts[entering]
             inside[entering] = True
 
 
-@part
+@inlined
 def _weakest_and_strongest(
     table: np.ndarray,
+    spare: np.ndarray,
     starts: np.ndarray,
     inside: np.ndarray,
     movable: np.ndarray,
@@ -71,7 +73,7 @@ def _weakest_and_strongest(
     for unit in range(len(inside)):
         if not movable[unit]:
             continue
-        ratio = _worth(table, starts[unit], starts[unit + 1], positive) / prices[unit]
+        ratio = _worth(table, spare, starts[unit], starts[unit + 1], positive) / prices[unit]
         if inside[unit] and ratio < least:
             weakest = unit
             least = ratio
@@ -81,14 +83,12 @@ def _weakest_and_strongest(
     return weakest, strongest
 
 
-@part
-def _worth(table: np.ndarray, start: int, stop: int, positive: np.ndarray) -> float:
+@inlined
+def _worth(
+    table: np.ndarray, block: np.ndarray, start: int, stop: int, positive: np.ndarray
+) -> float:
     """By elimination within the unit. A `positive` part that pulls down counts nothing."""
-    if stop - start == 1:
-        pull = table[start, -1]
-        return 0.0 if positive[start] and pull < 0 else pull * pull / abs(table[start, start])
     size = stop - start
-    block = np.empty((size, size + 1))
     for i in range(size):
         for j in range(size):
             block[i, j] = table[start + i, start + j]
@@ -104,7 +104,7 @@ def _worth(table: np.ndarray, start: int, stop: int, positive: np.ndarray) -> fl
     return worth
 
 
-@part
+@inlined
 def _best_swap(
     table: np.ndarray,
     starts: np.ndarray,
@@ -136,11 +136,12 @@ def _best_swap(
 
 
 @part
-def _sweep(table: np.ndarray, start: int, stop: int, sign: float) -> None:
+def _sweep(table: np.ndarray, row: np.ndarray, start: int, stop: int, sign: float) -> None:
     """Bring these variables in, or with a sign of -1 take them out."""
     for k in range(start, stop):
         pivot = table[k, k]
-        row = table[k].copy()
+        for j in range(len(row)):
+            row[j] = table[k, j]
         for i in range(len(table)):
             factor = row[i] / pivot
             for j in range(len(row)):

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsewise._jit import inlined, part, vector_part
+from sparsewise._jit import part, vector_part
 from sparsewise.losses.binary import LogisticFamily
+from sparsewise.losses.binomial import BinomialFamily
 from sparsewise.losses.cox import PartialLikelihood
 from sparsewise.losses.gaussian import GaussianFamily
-from sparsewise.losses.risk_sets import SAFE_RANGE, Layout, Risks, gather_one, scatter_one
+from sparsewise.losses.risk_sets import SAFE_RANGE, Layout, Risks, gather_into, scatter_onto
 from sparsewise.losses.smooth import ConvexLoss
 from sparsewise.losses.tweedie import LARGEST_EXPONENT, TweedieFamily
 
@@ -21,11 +22,12 @@ GAUSSIAN, LOGISTIC, TWEEDIE, COX = range(4)
 CODES: dict[type, int] = {
     GaussianFamily: GAUSSIAN,
     LogisticFamily: LOGISTIC,
+    BinomialFamily: LOGISTIC,
     TweedieFamily: TWEEDIE,
     PartialLikelihood: COX,
 }
 
-# The rows of `Rows.table`. What is given comes first, and then what a kernel works out.
+# The rows of a kernel's table. What is given comes first, and then what a kernel works out.
 Y, WEIGHT, OFFSET, PREDICTOR, CHANGE, GRADIENT, CURVATURE, RISK, SPARE = range(9)
 
 # Adding this rounds a number to an integer, which then stands in the last bits of the sum.
@@ -34,10 +36,9 @@ LOG_2_HIGH, LOG_2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 TAYLOR = np.array([1 / factorial(power) for power in range(13, -1, -1)])
 
 
-class Rows(NamedTuple):
+class Rowwise(NamedTuple):
     code: int
     power: float  # Tweedie's
-    table: np.ndarray
 
 
 class Sets(NamedTuple):
@@ -46,60 +47,48 @@ class Sets(NamedTuple):
     layout: Layout
     units: Risks
     by_event: np.ndarray  # the weights, the risk sets' totals, and scratch space
-    by_link: np.ndarray
-    by_set: np.ndarray
+    spare: np.ndarray
 
 
 def code_of(loss: ConvexLoss) -> int | None:
     return CODES.get(type(getattr(loss, "family", loss)))
 
 
-def for_kernels(loss: ConvexLoss, n_rows: int) -> tuple[Rows, Sets | None]:
-    """Of a loss that has a code. Without sets, a kernel is compiled without Cox's part."""
+def for_kernels(loss: ConvexLoss, n_rows: int) -> tuple[np.ndarray, Rowwise | None, Sets | None]:
+    """Of a loss that has a code. Numba compiles nothing for the kind that is None."""
     table = np.zeros((9, n_rows))
     fields = vars(loss)
     if fields["offset"] is not None:
         table[OFFSET] = fields["offset"]
     if not isinstance(loss, PartialLikelihood):
-        table[Y], table[WEIGHT] = fields["y"], fields["weights"]
         family = fields["family"]
-        return Rows(CODES[type(family)], float(getattr(family, "power", 0.0)), table), None
+        table[Y] = fields["y"] > 0 if family.for_classes else fields["y"]
+        table[WEIGHT] = fields["weights"]
+        return table, Rowwise(CODES[type(family)], float(getattr(family, "power", 0.0))), None
     sets = loss.sets
     table[Y], table[WEIGHT] = loss.observed, sets.weights
     table[OFFSET] -= sets.weights @ table[OFFSET]
     by_event = np.tile(sets.event_weights, (3, 1))
-    spaces = np.empty(len(sets.layout.sets)), np.empty((2, len(sets.times)))
-    return Rows(COX, 0.0, table), Sets(sets.layout, sets.unit_risks, by_event, *spaces)
+    spare = np.empty((3, len(sets.layout.sets)))
+    return table, None, Sets(sets.layout, sets.unit_risks, by_event, spare)
 
 
 @part
-def differentiate(rows: Rows, sets: Sets | None, step: float) -> bool:
-    """Set the gradient and curvature at predictor + step * change; False if that is too extreme."""
-    table = rows.table
-    y, weights, predictor, change = table[Y], table[WEIGHT], table[PREDICTOR], table[CHANGE]
-    gradient, curvature, first, second = (
-        table[GRADIENT],
-        table[CURVATURE],
-        table[RISK],
-        table[SPARE],
-    )
-    for i in range(len(y)):
-        first[i] = predictor[i] + step * change[i]
-    if sets is not None:
-        if count_beyond(first, SAFE_RANGE / 2):
-            return False
-        _exponentiate(first, 1.0, first)
-        _expect_events(rows, sets)
-    elif rows.code == LOGISTIC:
-        for i in range(len(y)):
-            first[i] *= y[i]
+def differentiate_rows(table: np.ndarray, family: Rowwise | None) -> None:
+    """Set the gradient and the curvature at the predictor in `table[RISK]`."""
+    if family is None:
+        return
+    y, weights, first, second = table[Y], table[WEIGHT], table[RISK], table[SPARE]
+    gradient, curvature = table[GRADIENT], table[CURVATURE]
+    if family.code == LOGISTIC:
         _exponentiate(first, 1.0, first)
         for i in range(len(y)):
-            error = 1 / (1 + first[i])
-            gradient[i] = -weights[i] * y[i] * error
-            curvature[i] = weights[i] * error * (1 - error)
-    elif rows.code == TWEEDIE:
-        rising, falling = 2 - rows.power, 1 - rows.power
+            rest = 1 / (1 + first[i])
+            mean = first[i] * rest
+            gradient[i] = weights[i] * (mean * (1 - y[i]) - rest * y[i])
+            curvature[i] = weights[i] * mean * rest
+    elif family.code == TWEEDIE:
+        rising, falling = 2 - family.power, 1 - family.power
         if falling:
             _exponentiate(first, falling, second)
         _exponentiate(first, rising, first)
@@ -111,45 +100,46 @@ def differentiate(rows: Rows, sets: Sets | None, step: float) -> bool:
         for i in range(len(y)):
             gradient[i] = weights[i] * (first[i] - y[i])
             curvature[i] = weights[i]
+
+
+@part
+def differentiate_sets(table: np.ndarray, sets: Sets | None) -> bool:
+    """Likewise, unless the predictor is too extreme."""
+    if sets is None:
+        return True
+    layout, units, by_event, spare = sets
+    risks, gradient, expected = table[RISK], table[GRADIENT], table[CURVATURE]
+    if count_beyond(risks, SAFE_RANGE / 2):
+        return False
+    _exponentiate(risks, 1.0, risks)
+    for i in range(len(risks)):
+        risks[i] *= table[WEIGHT, i]
+        expected[i] = 0.0
+    gather_into(layout, units, table[RISK : RISK + 1], by_event[1:2], spare)
+    for event in range(by_event.shape[1]):
+        by_event[2, event] = by_event[0, event] / by_event[1, event]
+    scatter_onto(layout, units, by_event[2:], table[CURVATURE : CURVATURE + 1], spare)
+    for i in range(len(risks)):
+        expected[i] *= risks[i]
+        gradient[i] = expected[i] - table[Y, i]
     return True
 
 
-@inlined
-def _expect_events(rows: Rows, sets: Sets) -> None:
-    table = rows.table
-    risks, gradient, expected = table[RISK], table[GRADIENT], table[CURVATURE]
-    observed, weights = table[Y], table[WEIGHT]
-    event_weights, totals, hazards = sets.by_event[0], sets.by_event[1], sets.by_event[2]
-    for i in range(len(risks)):
-        risks[i] *= weights[i]
-        expected[i] = 0.0
-    by_link, at_risk, tied = sets.by_link, sets.by_set[0], sets.by_set[1]
-    gather_one(sets.layout, sets.units, risks, by_link, at_risk, tied, totals)
-    for event in range(len(totals)):
-        hazards[event] = event_weights[event] / totals[event]
-    scatter_one(sets.layout, sets.units, hazards, by_link, at_risk, tied, expected)
-    for i in range(len(risks)):
-        expected[i] *= risks[i]
-        gradient[i] = expected[i] - observed[i]
-
-
 @vector_part
-def bend(rows: Rows, sets: Sets | None) -> float:
+def bend(table: np.ndarray, sets: Sets | None) -> float:
     """The second derivative along the change, where the loss was last differentiated."""
-    curvature, change = rows.table[CURVATURE], rows.table[CHANGE]
     total = 0.0
-    for i in range(len(change)):
-        total += curvature[i] * change[i] * change[i]
+    for i in range(table.shape[1]):
+        total += table[CURVATURE, i] * table[CHANGE, i] * table[CHANGE, i]
     if sets is not None:
-        risks, values, sums = rows.table[RISK], rows.table[SPARE], sets.by_event[2]
-        for i in range(len(change)):
-            values[i] = risks[i] * change[i]
-        at_risk, tied = sets.by_set[0], sets.by_set[1]
-        gather_one(sets.layout, sets.units, values, sets.by_link, at_risk, tied, sums)
-        event_weights, totals = sets.by_event[0], sets.by_event[1]
-        for event in range(len(sums)):
-            mean = sums[event] / totals[event]
-            total -= event_weights[event] * mean * mean
+        layout, units, by_event, spare = sets
+        values = table[SPARE]
+        for i in range(len(values)):
+            values[i] = table[RISK, i] * table[CHANGE, i]
+        gather_into(layout, units, table[SPARE:], by_event[2:], spare)
+        for event in range(by_event.shape[1]):
+            mean = by_event[2, event] / by_event[1, event]
+            total -= by_event[0, event] * mean * mean
     return total
 
 
@@ -165,7 +155,7 @@ def count_beyond(values: np.ndarray, limit: float) -> int:
 @part
 def _exponentiate(values: np.ndarray, rate: float, out: np.ndarray) -> None:
     """exp(rate * values) to the last digit but one, several times faster than the C library's."""
-    for i in range(len(values)):
+    for i in range(len(values)):  # on its own, since `values` may be `out`
         out[i] = min(max(rate * values[i], -700.0), LARGEST_EXPONENT)
     for i in range(len(values)):
         rounded = out[i] * np.log2(np.e) + ROUNDER

@@ -24,7 +24,7 @@ from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Verti
 
 LENGTH = 8  # grid points in a block
 FEW_COLUMNS = 128  # are all in the working set, which costs less than screening them
-LARGEST_COPY = 2**20  # numbers; a larger X is read in place, and Python's share is then slight
+LARGEST_COPY = 2**22  # numbers; a larger X is read in place, and Python's share is then slight
 
 
 class Tracer:
