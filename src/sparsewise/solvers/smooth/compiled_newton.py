@@ -222,7 +222,7 @@ def _minimize(
             moved[count], moves[count] = j, direction[j]
             count += direction[j] != 0
             stiffness += ridge[j] * direction[j] * direction[j]
-        combine_rows(columns, moved, moves, count, change, np.intp(0))
+        combine_rows(columns, moved, moves, count, change, 0)
         start = predictor if steps else table[OFFSET]
         step = 1.0
         if steps:
@@ -247,7 +247,7 @@ def _minimize(
             new = coef[j] + step * direction[j]
             coef[j] = new if abs(new) > 1e-14 * abs(coef[j]) else 0.0
             correlations[j] = ridge[j] * coef[j]
-        multiply_rows(columns, places[0], len(coef), gradient, correlations, np.intp(0))
+        multiply_rows(columns, places[0], len(coef), gradient, correlations, 0)
         for j in range(len(coef)):
             correlations[j] = -correlations[j]
             if not abs(correlations[j]) < np.inf:
