@@ -167,7 +167,7 @@ def test_only_a_lone_slip_is_left_out():
     assert "5000 on row 8" in record["warnings"][0]["message"]
     assert "It was left out" in record["warnings"][0]["message"]
     assert sw.analyze(slip, "y", loss="squared").to_dict()["n_rows"] == 300
-    large = frame.assign(y=frame.y.mask(frame.index < 6, 5000))
+    large = frame.assign(y=frame.y.mask(frame.index < 5, 2000 + 1000 * frame.index))
     study = sw.analyze(large, "y")
     assert study.predict(large).prediction.mean() == pytest.approx(large.y.mean())
 

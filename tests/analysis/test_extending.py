@@ -64,7 +64,7 @@ def test_a_new_kind_of_outcome(through_the_command):
 
     study = sw.analyze(frame.assign(copy=100 * frame.turnout), "turnout", task="share", folds=3)
     assert "odds ratio" in str(study)
-    assert "Warning: 'copy' alone gives the target" in str(study)
+    assert "Warning: 'copy' is the target, written again" in str(study)
     with pytest.raises(ValueError, match="disjoint=True is for several targets"):
         sw.analyze(frame, "turnout", task="share", disjoint=True)
 

@@ -213,7 +213,7 @@ def test_a_wild_held_out_prediction_is_named_and_leaves_the_scores_finite(kind, 
     frame = cohort(kind, 300, 0, 0.7)
     frame.loc[6, "a"] = value
     options = {"log_target": True} if kind == "logged" else {"loss": kind}
-    study = sw.analyze(frame, "y", holdout=True, terms="linear", **options, **QUICK)
+    study = sw.analyze(frame, "y", holdout=True, terms="linear", use="a", **options, **QUICK)
     record = json.loads(json.dumps(study.to_dict(), allow_nan=False))
     assert {"r2", "mae", "rmse"} <= set(record["holdout"])
     for figures in record["holdout"].values():

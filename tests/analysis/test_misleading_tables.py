@@ -224,11 +224,3 @@ def test_a_kept_arm_has_its_interval_whatever_the_gaps():
     without, expected = X.assign(arm=X.arm.mask(X.index < 40)), sw.infer(X[40:], frame.y[40:]).table
     found = sw.infer(without, frame.y, keep="arm").table.dropna()
     np.testing.assert_allclose(found.p_value, expected.p_value)
-
-
-def test_a_follow_up_time_given_as_the_order_of_the_rows_is_questioned():
-    rng, frame = table()
-    frame = frame[["dose"]].assign(days=rng.permutation(len(frame)), status=frame.y > 0)
-    assert kinds(sw.analyze(frame, "status", time="days"))["censoring"] == ["days", "status"]
-    other = sw.analyze(frame.rename(columns={"status": "rain"}), "rain", time="days")
-    assert "censoring" not in kinds(other)

@@ -53,16 +53,19 @@ def test_a_panels_own_cluster_number_is_a_leak(clusters):
     assert leaks(frame.assign(leiden=cluster), "kind", panel=3) == [["leiden"]]
 
 
-def test_a_folder_is_told_of_codes_and_slips(tmp_path, monkeypatch):
+def test_a_folder_takes_a_group_and_stops_at_codes_and_slips(tmp_path):
     pytest.importorskip("distributed")
     rng, frame = noise(30_000)
     frame["y"] = frame.x0 + rng.normal(size=len(frame))
     frame.loc[::7, "x1"] = 999
     frame.loc[12_345, "y"] = 5000
-    frame.to_parquet(tmp_path / "part.parquet")
-    found = {w["kind"]: w["message"] for w in sw.analyze(tmp_path, "y").to_dict()["warnings"]}
-    assert "In 'x1', 999 stands apart" in found["missing_code"]
-    assert "5000 on row 12346" in found["outlier"]
+    frame.assign(donor=np.arange(len(frame)) // 3000).to_parquet(tmp_path / "part.parquet")
+    with pytest.raises(ValueError, match=r"'x1' is 999 on row 8.* give one file"):
+        sw.analyze(tmp_path, "y")
+    with pytest.raises(ValueError, match="5000 on row 12346"):
+        sw.analyze(tmp_path, "y", drop="x1")
+    record = sw.analyze(tmp_path, "y", use=["x1", "y"], intervals=False).to_dict()
+    assert "cross-validation grouped by donor" in record["methods"]
 
 
 def test_a_source_refuses_an_option_that_it_has_never_heard_of(monkeypatch):

@@ -155,7 +155,7 @@ def test_a_wild_value_costs_neither_its_column_nor_the_held_out_score():
     rng, frame = noise(600, 3)
     frame["y"] = frame.x0 + frame.x1 + rng.normal(size=600)
     frame.loc[5, "x0"] = 123_456
-    study = quick(frame, holdout=True)
+    study = quick(frame, holdout=True, use="x0")
     record = study.to_dict()
     assert sorted(record["confirmed"]) == ["x0", "x1"]
     assert study.table.estimate["x0"] == pytest.approx(1, abs=0.12)

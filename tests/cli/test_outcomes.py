@@ -140,11 +140,6 @@ def test_matched_pairs_stay_together_and_risks_compare_within_strata():
     assert high.survival[high.times <= 6][-1] < low.survival[low.times <= 6][-1] - 0.15
 
 
-def test_a_forgotten_start_gets_a_warning():
-    found = sw.analyze(TRIAL.assign(tstart=TRIAL.months / 2), "months", event="status")
-    assert kinds(found)["late_entry"] == ["tstart"]
-
-
 def test_rates_with_weights_have_the_dispersion_of_their_counts():
     rates = POLICIES.assign(claims=POLICIES.claims / YEARS)
     found = sw.analyze(rates, "claims", loss="poisson", weights="years").to_dict()
@@ -227,24 +222,6 @@ def test_counts_under_another_loss_get_a_warning(y, warned):
     frame = BASE[["a", "b"]].assign(y=y)
     assert kinds(sw.analyze(frame, "y")).get("counts") == (["y"] if warned else None)
     assert not warned or not kinds(sw.analyze(frame, "y", loss="poisson"))
-
-
-@pytest.mark.parametrize(
-    ("time", "status", "values", "warned"),
-    [
-        ("months", "status", 1 + DIED, True),
-        ("OS.time", "OS", DIED, True),
-        ("tstop", "Overall Survival Status", DIED, True),
-        ("followUpDays", "result", np.where(DIED, "dead", "alive"), True),
-        ("months", "smoking_status", DIED, False),
-        ("months", "events", np.arange(200) % 7, False),
-        ("weight", "died", DIED, False),
-    ],
-)
-def test_a_time_beside_a_status_gets_a_warning(time, status, values, warned):
-    found = sw.analyze(BASE.assign(**{time: TRIAL.months, status: values}), time)
-    assert kinds(found).get("censoring") == ([time, status] if warned else None)
-    assert ("as event=" in " ".join(str(found).split())) == warned
 
 
 def test_whole_columns_and_groups_from_a_file(run, saved, tmp_path):

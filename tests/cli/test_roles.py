@@ -49,7 +49,8 @@ def test_groups_keep_repeated_subjects_from_passing_for_signal(fit):
         who=list("abcdefghijklmnopqrst")
     )
     frame = pd.concat([frame] * 5)
-    assert fit(frame, "--target", "y", "--drop", "who")["cv_score"] > 0.9
+    assert fit(frame, "--target", "y", "--drop", "who", "--use", "y")["cv_score"] > 0.9
+    assert fit(frame, "--target", "y", "--drop", "who")["cv_score"] < 0.1
     assert fit(frame, "--target", "y", "--group", "who")["cv_score"] < 0.1
 
 

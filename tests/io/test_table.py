@@ -194,9 +194,8 @@ def test_labels_that_start_with_a_number_are_not_amounts(read):
     assert len(table.columns["stage"]) == 6
 
 
-def test_repeated_subjects_are_pointed_out(read):
+def test_a_group_is_the_identifier(read):
     content = with_column("patient", [f"P{i // 2}" for i in range(14)])
-    assert "give it as --group" in read(content).notes[0]
     assert (read(content, group="patient").notes, read(content, group="patient").identifier) == (
         [],
         "patient",
@@ -223,7 +222,7 @@ def test_repeated_names_stay_apart(read):
         (text() + "Total,,9,9\n", "Line 16 is labelled 'Total'"),
         (with_column("share", ["0.5", *(f"{i}%" for i in range(13))]), "'share' holds numbers"),
         (text() + "Mean,,9,9\nSD,,1,1\n", "Line 16 is labelled 'Mean'"),
-        (text() + "8.75,,15967,102.4\n", "Line 16 is the sum of the other lines"),
+        (text() + "8.75,,15967,102.4\n", "Line 16 is the sum of other lines"),
         (with_column("iron", [f"{i} mg/l" for i in range(14)]), "'0 mg/l' .* Move the unit"),
         ("a;y\n1,234;1\n2,345;2\n", "decimals or thousands"),
     ],

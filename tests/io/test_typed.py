@@ -26,7 +26,8 @@ def outcome(source, roles=Y, reading=PLAIN):
         return str(error)
     columns = {name: (column.dtype.name, repr(column.tolist())) for name, column in table.X.items()}
     rest = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(table).items()}
-    return rest | {"X": columns, "places": None, "dates": repr(table.dates)}
+    codes = {name: repr(getattr(table, name)) for name in ("dates", "unused")}
+    return rest | codes | {"X": columns, "places": None}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 import dask
 import numpy as np
 
+from sparsewise.analysis.checks import repaired, slips_in
 from sparsewise.analysis.folder_fit import fit_by_moments, fit_by_passes
 from sparsewise.analysis.folds import shuffled_folds
 from sparsewise.analysis.intervals import intervals_from_moments
@@ -22,6 +23,7 @@ from sparsewise.options import Options
 from sparsewise.outcomes import Amounts, Classes, Counts, outcome_of
 from sparsewise.outcomes.base import Fit, Target
 from sparsewise.outcomes.classes import class_labels
+from sparsewise.outcomes.outliers import left_out
 from sparsewise.report.findings import Intervals, Tuning
 from sparsewise.tables.preparation import resolve
 from sparsewise.tables.table import Roles, Table
@@ -49,6 +51,28 @@ class ParquetFolder(Source):
         self.check_options(options)
         self.options, files = options, Folder(folder)
         roles = resolve(roles_of(options), list(files.kinds))
+        self._open(files, roles)
+        table, _, self.cautions = repaired(self.table, options, self.outcome)
+        self._refuse_repairs(table)
+        leaks = [name for name in self.table.names if name not in (*table.names, table.roles.group)]
+        if len(table.names) < len(self.table.names):
+            self._open(files, replace(table.roles, drop=[*roles.drop, *leaks]))
+
+    def _refuse_repairs(self, table: Table) -> None:
+        """The passes can leave out a column, or take one as the group. They can mend no rows."""
+        slips = left_out(table, slips_in(table, self.outcome, self.options))
+        for caution in [*self.cautions, *slips]:
+            can_be_done = caution.kind == "leakage" or caution.columns == [table.roles.group]
+            if caution.done and not can_be_done:
+                seen = caution.message.split(". ")[0]
+                names = listed(caution.columns[:1] or table.targets)
+                raise ValueError(
+                    f"{seen}. Repairing that needs the data in memory: give one file, or correct "
+                    f"the folder. If it is right as it is, give {names} as --use."
+                )
+
+    def _open(self, files: Folder, roles: Roles) -> None:
+        options = self.options
         with self._threads():
             self._rows = rows = PartitionedTable(
                 files,

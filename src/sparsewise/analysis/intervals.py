@@ -57,7 +57,7 @@ def why_untested(fit: Fit) -> str:
     """Why single variables get no test, if they do not."""
     if fit.options.intervals is False:
         return "Single variables were not tested, as you asked"
-    if fit.options.time is not None:
+    if fit.table.times is not None:
         return "There is no test of single variables for a series in time"
     if not has_test(fit.loss):
         return "There is no test of single variables under this loss"

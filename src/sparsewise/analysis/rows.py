@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sparsewise.analysis.checks import repaired, slips_in
 from sparsewise.analysis.fitting import RowsFit, fit_rows, plain_for, tuning_score, with_companions
 from sparsewise.analysis.held_out import count_repeats, outer_folds, values_for
 from sparsewise.analysis.intervals import yes_or_no_sizes
@@ -15,9 +16,7 @@ from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.counts import Normalization
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import DECLARED, Options
-from sparsewise.outcomes import outcome_of
-from sparsewise.outcomes.base import Target
-from sparsewise.outcomes.outliers import outlier_warning
+from sparsewise.outcomes.outliers import left_out
 from sparsewise.report.findings import HeldOut, Tuning
 from sparsewise.tables.column_groups import column_groups
 from sparsewise.tables.preparation import read_table
@@ -33,26 +32,21 @@ class RowsInMemory(Source):
     def __init__(self, data: object, options: Options) -> None:
         self.check_options(options)
         self.options = options
-        table = read_table(data, roles_of(options), reading_of(options))
-        table = self._prepared(table, are_genes=is_annotated_source(data))
-        table = with_requests(table, options)
-        self.notes = list(table.notes)
+        table = with_requests(read_table(data, roles_of(options), reading_of(options)), options)
         if options.feature_groups is not None:
-            groups = column_groups(options.feature_groups, table.names, self.notes)
+            groups = column_groups(options.feature_groups, table.names, table.notes)
             table = replace(table, column_groups=groups)
-        target = Target(table, np.unique(table.y), len(table.y))
-        self.outcome = outcome_of(target, options, self.notes)
-        table = self.outcome.prepared(table, options, self.notes)
-        self._all_rows = table
-        self._leave_out(self.outcome.slips(table, options))
+        are_genes = is_annotated_source(data)
+        table, self.outcome, self._repairs = repaired(table, options, are_genes=are_genes)
+        self._all_rows = table = self._prepared(table, are_genes)
+        self.notes = list(table.notes)
+        self._leave_out(slips_in(table, self.outcome, options))
 
     def _leave_out(self, slips: np.ndarray) -> None:
         table = self._all_rows
         self._slips = slips
-        self.cautions = []
+        self.cautions = [*self._repairs, *left_out(table, slips)]
         if len(slips):
-            effect = "It was left out; --loss squared keeps it."
-            self.cautions = outlier_warning(table, table.targets[0], table.y, slips, effect)
             table = table.take(np.delete(np.arange(len(table.y)), slips))
         self.table, self.n_rows = table, len(table.y)
 

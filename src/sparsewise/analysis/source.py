@@ -47,7 +47,7 @@ class Source(ABC):
     outcome: Outcome
     n_rows: int
     notes: list[str]
-    cautions: Sequence[Caution] = ()  # of rows that were left out
+    cautions: Sequence[Caution] = ()  # the repairs, and what else was seen before the fit
 
     @classmethod
     def check_options(cls, options: Options) -> None:

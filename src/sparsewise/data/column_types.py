@@ -14,11 +14,13 @@ import pandas as pd
 from pandas.api.extensions import ExtensionDtype
 
 from sparsewise.data.checks import as_floats, is_category
+from sparsewise.data.notations import are_in_parts
 from sparsewise.data.spellings import EITHER_NUMBER, are_codes, are_ticks, having_units
 
 NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 TEXT = {"mixed", "mixed-integer", "string"}
 FEW_LEVELS = 10  # up to this many different values, as on a scale, numbers among words are labels
+RARE = 0.03  # of the rows
 FEWEST_IDENTIFIERS = 20  # in fewer rows, true levels may well occur only once
 FEWEST_DIGITS_IN_A_CODE = 4  # shorter amounts, such as ages and heights, often have one width
 
@@ -31,8 +33,9 @@ class Kind(Enum):
     CODES = auto()  # digits that name something, as 02139
     TICKS = auto()  # lists of ticked boxes, as 1,3
     LABELS = auto()
-    FEW_NUMBERS = auto()  # mostly amounts, and some strays; few enough to serve as labels
-    SPOILT_NUMBERS = auto()  # the same, but too many
+    FEW_NUMBERS = auto()  # a few amounts, and words that are common enough to be answers too
+    SPOILT_NUMBERS = auto()  # too many amounts to serve as labels, or a scale with a rare stray
+    IN_PARTS = auto()  # amounts such as 4:45 or 128/84
 
 
 class Verdict(NamedTuple):
@@ -79,11 +82,25 @@ def judge_text(
         kind = Kind.TICKS
     elif not strays:
         kind = Kind.NUMBERS
+    elif are_in_parts(counts):
+        kind = Kind.IN_PARTS
+    elif _are_slips(strays, counts):
+        kind = Kind.SPOILT_NUMBERS
     elif 2 * words >= len(counts):
         kind = Kind.LABELS
     else:
         kind = Kind.SPOILT_NUMBERS if len(counts) > FEW_LEVELS else Kind.FEW_NUMBERS
     return Verdict(kind, strays, with_units)
+
+
+def _are_slips(strays: list[str], counts: Mapping[str, int]) -> bool:
+    """Whether so few rows hold no number that they must not decide what the column is."""
+    total = sum(counts.values())
+    return (
+        total >= FEWEST_IDENTIFIERS
+        and sum(map(counts.__getitem__, strays)) <= max(RARE * total, 1)
+        and len(counts) - len(strays) > 1
+    )
 
 
 def _kind_of_digits(values: Collection[str], n_rows: int) -> Kind:
@@ -129,7 +146,7 @@ def _text_is_categories(column: pd.Series, name: str) -> bool:
         warnings.warn(f"Took the text in column {name!r} as amounts. {cure}", stacklevel=2)
     if verdict.kind in (Kind.NUMBERS, Kind.NUMBERS_OR_CODES):
         return False
-    if verdict.kind is Kind.SPOILT_NUMBERS:
+    if verdict.kind in (Kind.SPOILT_NUMBERS, Kind.IN_PARTS):
         raise ValueError(
             f"Column {name!r} holds numbers, but has {verdict.strays[0]!r}. Make that a plain "
             f"number, or missing. {cure}"

@@ -31,6 +31,7 @@ SIGN = rf"[A-Z]{{0,2}}\$|{SYMBOL}|[%‰]|{CURRENCIES}"
 MAY_BE_SHOWN = rf"^(?:[-+−(]?\s*(?:{SIGN}).*|[-+−(]?[0-9.,].*(?:{SIGN})\)?|\([0-9.,].*\))$"
 TICKS = r"[0-9]{1,3}(?:, ?[1-9][0-9]{0,2})"
 MAY_BE_LABEL = rf"^(?:0[0-9]|{TICKS}+$)"
+WIDE_DIGITS = "[０-９]"
 NO_LABEL = r"^[-+−][0-9]|^[0-9]+,0"
 
 SHOWN = re.compile(

@@ -217,6 +217,10 @@ class SeveralAmounts(Amounts):
             return None
         return cls(targets=list(map(str, model.selected_))), np.atleast_1d(model.intercept_)
 
+    def slips(self, table: Table, options: Options) -> np.ndarray:
+        found = [lone_slips(y, table.weights) for y in table.y.T if options.loss is None]
+        return np.unique(np.concatenate([np.empty(0, int), *found]))
+
     def usual_folds(self, table: Table) -> int:
         return FEW_FOLDS
 

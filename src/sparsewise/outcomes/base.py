@@ -21,7 +21,7 @@ from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import LossLike, NamedLoss, implementation
 from sparsewise.options import Options
 from sparsewise.outcomes.calibration import linear_calibration, observed_less_predicted
-from sparsewise.outcomes.leaks import copies
+from sparsewise.outcomes.leaks import copies, follows_events
 from sparsewise.outcomes.scores import WILD, Metric, Predicted, error_metrics, suffixes
 from sparsewise.selection.pruning import is_prunable
 from sparsewise.tables.csv_output import Columns
@@ -287,8 +287,8 @@ class Outcome(ABC):
     def leak(self, column: pd.Series, table: Table) -> str | None:
         """How a column of these rows gives the outcome away, if it does."""
         if any(copies(column, part) for part in self.parts(table)):
-            return "alone gives the target almost exactly"
-        return None
+            return "is the target, written again"
+        return follows_events(column, table.y)
 
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
         """Of what this kind's model assumes, and these rows do not bear out."""

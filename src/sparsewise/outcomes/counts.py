@@ -41,16 +41,16 @@ from sparsewise.outcomes.base import (
 from sparsewise.outcomes.calibration import calibration, logarithm, observed_to_predicted
 from sparsewise.outcomes.classes import Classes, is_open_to_rivals
 from sparsewise.outcomes.leaks import copies
-from sparsewise.outcomes.outliers import gross_outliers, outlier_warning
+from sparsewise.outcomes.outliers import gross_outliers, lone_slips, outlier_warning
 from sparsewise.outcomes.scores import CEILING, WILD, Metric, Predicted, error_metrics, mean_error
 from sparsewise.outcomes.separation import separated_by_kept
-from sparsewise.outcomes.status import TIME_NAME
 from sparsewise.tables.table import Place, Table
 
 COUNT_NAME = re.compile(
     r"\b(counts?|visits|admissions|stays|accidents|cases|deaths|seizures|number of)\b|claim"
     r"|^(n|num|nb) |^num[a-z]+s$| nb$"
 )
+TIME_NAME = re.compile(r"time|surv|durat|follow|tenure|(day|week|month|year|hour|yr)s?\b|\blos\b")
 LARGEST_COUNT = 200  # as a median; beyond it whole numbers are seldom counts, or hardly differ
 LONG_TAIL = 2.0  # the skewness of an exponential; below it, least squares does as well
 OVERDISPERSED, LEVEL = 1.25, 0.01  # it must both matter and be no luck
@@ -141,12 +141,17 @@ class Counts(Outcome):
         constant, intercept = np.log(data.weights @ data.y) - totals
         return replace(self, null=np.exp([constant])), np.array([intercept])
 
+    def slips(self, table: Table, options: Options) -> np.ndarray:
+        rows = lone_slips(table.y, table.weights)
+        return rows[np.isin(rows, lone_slips(self._rates(table), None))]
+
     def leak(self, column: pd.Series, table: Table) -> str | None:
         if table.offset is not None and copies(column, self._rates(table)):
             return "alone gives the target's rate almost exactly"
         return super().leak(column, table)
 
     def _rates(self, table: Table) -> np.ndarray:
+        check_log_offset(table)
         offset = table.offset
         return table.y if offset is None else table.y / np.exp(offset - offset.mean())
 
@@ -327,7 +332,7 @@ def _look_like_counts(name: str, y: np.ndarray, as_classes: bool) -> bool:
     large = np.median(y) > LARGEST_COUNT
     if COUNT_NAME.search(words_in(name)):
         return not (large and y.var() > 1000 * y.mean())
-    timed = TIME_NAME.search(words_in(name)) and len(name) > 1 and y.min() > 0
+    timed = TIME_NAME.search(words_in(name)) and y.min() > 0
     return not (large or timed) and _is_shaped_like_counts(y, as_classes)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from sparsewise._numbers import brief
 from sparsewise.data.checks import as_weights
+from sparsewise.data.names import counted
 from sparsewise.outcomes.base import Caution
 from sparsewise.path.pilot import median, robust_scale
 from sparsewise.tables.table import Table
@@ -67,6 +68,23 @@ def outlier_warning(
         f"Check it for a slip. {effect}"
     )
     return [Caution("outlier", [target], message)]
+
+
+def left_out(table: Table, slips: np.ndarray) -> list[Caution]:
+    """The repair of leaving out these rows."""
+    if not len(slips):
+        return []
+    found = []
+    effect = "It was left out; if it is true, give the target as --use."
+    for target, y in zip(table.targets, table.y.reshape(len(table.y), -1).T, strict=True):
+        own = slips if table.y.ndim == 1 else slips[np.isin(slips, lone_slips(y, table.weights))]
+        done = (
+            f"We left out {counted(len(own), 'observation')} with an implausible value of {target}."
+        )
+        found += [
+            each._replace(done=done) for each in outlier_warning(table, target, y, own, effect)
+        ]
+    return found
 
 
 def _deviations(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

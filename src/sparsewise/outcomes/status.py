@@ -1,15 +1,12 @@
-"""Columns that say whether an event happened: which values mean so, and noticing such a column."""
+"""Columns that say whether an event happened, and which of their values mean so."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from sparsewise.data.names import listed, words_in
-from sparsewise.outcomes.base import Caution
+from sparsewise.data.names import listed
 from sparsewise.tables.matching import level_key
-from sparsewise.tables.table import Table
 
 EVENT_WORD = re.compile(
     r"dead|death|died|deceased|expired|event|relapsed?|recurred|recurrence|progressed|progression"
@@ -33,19 +30,6 @@ CONTROL_WORD = re.compile(
     r"|censored|un(affected|infected)|(no|not|non)[ _-].*|\w+[ _-]free"
 )
 YES_AND_NO = [("1", "0"), ("2", "1"), ("yes", "no"), ("y", "n"), ("t", "f")]
-
-
-ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|dmfs|dfi|pfi"
-TIME_NAME = re.compile(
-    rf"time|surv|durat|follow|tenure|lenfol|permth|(day|week|month|year|hour|yr)s\b|stop\b"
-    rf"|\b({ENDPOINT}|day|week|month|year|tte|fu|los)\b|^(t|y|aval)$"
-)
-STATUS_NAME = re.compile(
-    r"cens(or|\b)|cnsr|event(flag|ind)?\b|stat(us)?\b|mortality|\b(dead|death|died|deceased|alive"
-    rf"|relapsed?|recur\w*|churn\w*|fail\w*|progress\w*|arrest)\b|^({ENDPOINT}|delta|observed|outcome|e)$"
-)
-OTHER_STATUS = re.compile(r"smok|marit|employ|econom|\b(er|pr|her|hiv|node|meno\w*|perf\w*)\b")
-MOST_STATUS_VALUES = 3
 
 
 def word_of(level: str) -> str:
@@ -127,48 +111,3 @@ def _understood(name: str, words: set[str]) -> set[str]:
     rest = {w for w in words if EVENT_WORD.fullmatch(w) or not CENSORED_WORD.fullmatch(w)}
     clear = len(rest) == 1 and (EVENT_WORD.fullmatch(min(rest)) or "censored" in words)
     return rest if clear else set()
-
-
-def censoring_warnings(table: Table) -> list[Caution]:
-    """For a table that was not fitted as survival times, and seems to hold them."""
-    if table.y.dtype == object or len(np.unique(table.y)) < 3:
-        return _status_as_target(table)
-    if table.y.ndim > 1 or table.y.min() < 0:
-        return []
-    (target,) = table.targets
-    if not TIME_NAME.search(words_in(target)) or "age" in words_in(target).split():
-        return []
-    found = [] if sparse.issparse(table.X) else [n for n in table.names if _is_status(table, n)]
-    found += filter(_is_named_like_a_status, table.roles.drop)
-    if not found:
-        return []
-    message = (
-        f"{target!r} looks like a time, and {listed(found)} like a status. If some times are "
-        "censored, this analysis is wrong, since it takes them all as complete. Then give "
-        "its status as --event."
-    )
-    return [Caution("censoring", [target, *found], message)]
-
-
-def _status_as_target(table: Table) -> list[Caution]:
-    """To someone with survival data, --time looks like the place for the follow-up time."""
-    target, time = table.targets[0], table.roles.time
-    if not (time and TIME_NAME.search(words_in(time)) and _is_named_like_a_status(target)):
-        return []
-    message = (
-        f"--time only puts the rows in order. If {time!r} is the time until {target!r} or "
-        "censoring, this analysis is wrong: give the time as --target and the status as --event."
-    )
-    return [Caution("censoring", [time, target], message)]
-
-
-def _is_named_like_a_status(name: str) -> bool:
-    return bool(STATUS_NAME.search(words := words_in(name)) and not OTHER_STATUS.search(words))
-
-
-def _is_status(table: Table, name: str) -> bool:
-    if _is_named_like_a_status(name):
-        return bool(table.X[name].mask(table.X[name] == "").nunique() <= MOST_STATUS_VALUES)
-    words = set(map(word_of, getattr(table.X[name].dtype, "categories", ())))
-    has_both = all(any(map(kind.fullmatch, words)) for kind in (EVENT_WORD, CENSORED_WORD))
-    return len(words - {""}) <= MOST_STATUS_VALUES and (has_both or "censored" in words)

@@ -1,6 +1,5 @@
 """Times to an event, some of them censored, under Cox's model."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,7 +9,7 @@ import pandas as pd
 
 from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.names import counted, listed, words_in
+from sparsewise.data.names import counted, listed
 from sparsewise.data.survival import as_strata
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.survival import L1SurvivalCV
@@ -36,9 +35,9 @@ from sparsewise.outcomes.base import (
     estimator_loss,
 )
 from sparsewise.outcomes.calibration import calibration, logarithm
-from sparsewise.outcomes.leaks import copies, gaps_tell, tells_classes
+from sparsewise.outcomes.leaks import copies, gaps_tell, often_equals, tells_classes
 from sparsewise.outcomes.scores import Metric, Predicted, ranking
-from sparsewise.outcomes.status import censored_levels, censoring_warnings, event_levels
+from sparsewise.outcomes.status import censored_levels, event_levels
 from sparsewise.tables.matching import check_known
 from sparsewise.tables.rows import days_between
 from sparsewise.tables.table import Place, Table
@@ -47,7 +46,6 @@ from sparsewise.terms.base import Levels
 FEWEST_EVENTS, MANY_EVENTS = 3, 50
 LEVEL = 0.01  # of the test of proportional hazards, for all the selected variables together
 EVENTS_PER_VARIABLE = 5  # with fewer, the refit is too unsteady to judge
-START_NAME = re.compile(r"start|entry|enter|^t ?$")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -198,30 +196,15 @@ class Survival(Outcome):
             return how
         spans = [times] if self.start is None else [times, times - table.parts["start"]]
         if any(copies(column, span) for span in spans):
-            return "alone gives the time almost exactly"
+            return "is the time, written again"
+        if any(often_equals(column, span) for span in spans):
+            return "often equals the time, as that of a second endpoint does"
         if tells_classes(column, happened):
             return "alone tells who had the event, or nearly"
         return None
 
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
-        return self._late_entry(fit.table) + hazard_warnings(fit, notes)
-
-    def _late_entry(self, table: Table) -> list[Caution]:
-        for name in table.names if self.start is None else ():
-            if not START_NAME.search(words_in(name)):
-                continue
-            column = table.column(name)
-            if column.dtype != "category" and (column < table.y).all():
-                message = (
-                    f"{name!r} always lies before the time. If it is when a row came to be at "
-                    "risk, this analysis is wrong: give it as --start."
-                )
-                return [Caution("late_entry", [name], message)]
-        return []
-
-    @classmethod
-    def overlooked(cls, outcome: Outcome, fit: Fit) -> list[Caution]:
-        return censoring_warnings(fit.table)
+        return hazard_warnings(fit, notes)
 
     def words(self, fit: Fit) -> Words:
         n_events, strata = sum(fit.sizes[1:]), fit.table.roles.inputs.get("strata")

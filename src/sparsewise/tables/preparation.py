@@ -1,5 +1,6 @@
 """Prepare a table for fitting: give each column its role, and find those that may explain."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparsewise.data.names import counted, distinct, find_column, key, listed
+from sparsewise.data.names import counted, distinct, find_column, key, listed, words_in
+from sparsewise.data.notations import MAY_BE_NOTATION
 from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.tables import summary_rows
 from sparsewise.tables.genes import with_genes
@@ -34,19 +36,20 @@ from sparsewise.tables.rows import (
     dated_follow_up,
     days_between,
 )
-from sparsewise.tables.structural_gaps import structural_gaps
+from sparsewise.tables.structural_gaps import lost_rows, structural_gaps
 from sparsewise.tables.table import Roles, Table
 from sparsewise.tables.triage import (
     IDENTIFIER_NAME,
     IDENTIFIERS,
+    SUBJECT_NAME,
     TEXT,
     is_prose,
-    names_subjects,
     respell,
     unusable_because,
 )
 
 MOST_NOTES_OF_A_KIND = 5
+MOST_IDENTIFIERS = 10  # that are looked at for repeats
 SVMLIGHT_ROLES = ("targets", "drop", "keep", "use", "group", "amounts")
 
 
@@ -74,9 +77,12 @@ def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
         raise ValueError(f"--target {target!r} is a gene. Copy it to obs, and --drop the gene.")
     if roles.text:
         raise ValueError("An AnnData's variables are its genes, so it takes no --text.")
-    own = resolve(replace(roles, drop=(), keep=(), interact=()), names)
+    use = [name for name in roles.use if key(name) in map(key, names)]
+    own = resolve(replace(roles, drop=(), keep=(), use=use, interact=()), names)
     used = {*own.targets, own.weights, own.group, own.counts, own.time, *own.inputs.values()}
-    obs = cells_of(cells.obs[[name for name in names if name in used]])
+    subjects = [n for n in names[1:] if n not in used and _names_subjects(n)]
+    obs = cells_of(cells.obs[[name for name in names if name in used or name in subjects]])
+    own = replace(own, drop=subjects, use=[name for name in own.use if name in obs.names])
     table = _dense_table(obs, own, reading, from_file=False, only_roles=True)
     return with_genes(replace(table, identifier=IDENTIFIER), cells, roles)
 
@@ -108,7 +114,8 @@ def _dense_table(
         categories -= set(roles.targets)
     dated = dated_follow_up(cells, roles)
     values, matrix = _parse(cells, roles, categories, dated, reading, notes)
-    summary_rows.refuse_bare_sums(cells, values.values())
+    if not set(roles.targets) & set(roles.use):
+        summary_rows.refuse_sums(cells, values, roles.use)
     inputs = checked_inputs(roles.inputs, values, cells.place)
     parts = {role: values[name].copy() for role, name in roles.parts.items()}
     if dated:
@@ -128,17 +135,15 @@ def _dense_table(
     identifier = (
         identifier or roles.group or next(filter(IDENTIFIER_NAME.fullmatch, roles.drop), None)
     )
-    if groups is None and (subjects := [n for n in values if names_subjects(n, values[n])]):
-        notes.append(
-            f"Values of {subjects[0]!r} repeat. If such rows belong together, as one patient's "
-            "visits do, give it as --group; otherwise the score is too high."
-        )
     if repeated := [name for name, count in Counter(source.names).items() if count > 1 and name]:
         notes.append(f"Numbered the repeats (.1, .2, ...) of the names {listed(repeated)}.")
     misplaced = structural_gaps(all_rows, values, groups, reading)
     dates = {name: values[name] for name, why in set_aside.items() if why == "dates"}
     table = Table(
         dates=date_codes(dates, rows),
+        unused=_unused(all_rows, values, set_aside, roles, reading),
+        lost=lost_rows(all_rows, rows, roles, reading) if not has_labels else (),
+        notations=_notations(cells, [*names, *roles.targets], values | targets),
         X=_frame({name: values[name] for name in names}, matrix),
         names=names,
         y=y,
@@ -160,6 +165,44 @@ def _dense_table(
         structural_gaps=misplaced,
     )
     return arranged(table, counts, times)
+
+
+def _unused(
+    cells: Cells,
+    values: dict[str, np.ndarray],
+    set_aside: dict[str, str],
+    roles: Roles,
+    reading: Reading,
+) -> dict[str, np.ndarray]:
+    """Codes, with -1 for a gap, of the columns that are no variables but may name subjects."""
+    names = [name for name, why in set_aside.items() if why in (IDENTIFIERS, TEXT)]
+    names = [n for n in names if values[n].dtype != object or not is_prose(values[n])]
+    names += [n for n in roles.drop if IDENTIFIER_NAME.fullmatch(n) or _names_subjects(n)]
+    found = {}
+    for j in map(cells.names.index, names[:MOST_IDENTIFIERS] if roles.group is None else []):
+        codes = np.asarray(cells.block([j]).dictionary_encode().indices, int)
+        if codes.max() < len(codes) - 1:
+            found[cells.names[j]] = np.where(gaps_in(cells, j, reading), -1, codes)
+    return found
+
+
+def _names_subjects(name: str) -> bool:
+    return bool(SUBJECT_NAME.fullmatch(words_in(name)))
+
+
+def _notations(
+    cells: Cells, names: list[str], values: dict[str, np.ndarray]
+) -> dict[str, tuple[str, str]]:
+    """An example from each of these columns that was read from a notation such as 4:45."""
+    found = {}
+    places = {name: j for j, name in enumerate(cells.names)}
+    for name in names:
+        if cells.columns[places[name]] >= 0 and (column := values[name]).dtype != object:
+            row = np.isnan(column).argmin()
+            text = cells.text[cells.rows[row] + cells.columns[places[name]]].as_py()
+            if re.match(MAY_BE_NOTATION, text) and not EITHER_NUMBER.match(text):
+                found[name] = text, f"{column[row]:g}"
+    return found
 
 
 def resolve(roles: Roles, names: list[str]) -> Roles:
@@ -212,7 +255,8 @@ def _sparse_table(source: SparseRows, roles: Roles) -> Table:
     names, rows = [source.names[j] for j in used], np.arange(len(source.y))
     groups = source.queries if roles.group else None
     targets = list(roles.targets) or ["label"]
-    return Table(source.X[:, used], names, source.y, targets, rows, kept=named.keep, groups=groups)
+    table = Table(source.X[:, used], names, source.y, targets, rows, kept=named.keep, groups=groups)
+    return replace(table, roles=Roles(use=roles.use))
 
 
 def _check_orientation(cells: Cells, target: str, transposed: bool) -> None:
@@ -280,7 +324,7 @@ def _parse(
     numbers -= dated
     labels = {*roles.categorical, *roles.text, *categories, *dated, *roles.label_columns} - numbers
     columns, matrix = parse_columns(
-        cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""]
+        cells, reading, mixed, labels, numbers, [*roles.targets, roles.time or ""], roles.use
     )
     values = {
         name: column if name in roles.text else respell(name, column, respelt)

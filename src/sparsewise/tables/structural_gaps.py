@@ -4,14 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
+from sparsewise.data.column_types import FEW_LEVELS
+from sparsewise.data.spellings import MISSING_NUMBER
 from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.reading.columns import gaps_in
 from sparsewise.tables.reading.values import is_missing
+from sparsewise.tables.table import LostRows, Roles
 from sparsewise.tables.triage import FEWEST_SUBJECTS, names_subjects
 
 LEADING_COLUMNS = 5  # where a label that is written once for several rows stands
-MOST_COLUMNS = 500
+MOST_COLUMNS, MOST_ROWS = 500, 20_000  # that are looked at
+FEWEST_LOST = 5
 MOSTLY = 0.8
 
 
@@ -35,6 +40,33 @@ def structural_gaps(
             name in names[:LEADING_COLUMNS] and _heads_runs(values[name], gap)
         ):
             found.append(name)
+    return found
+
+
+def lost_rows(source: Cells, rows: np.ndarray, roles: Roles, reading: Reading) -> list[LostRows]:
+    """The levels of other columns at which the target is missing. `rows` are the used ones."""
+    if len(rows) == len(source.rows):
+        return []
+    source = source.with_rows(np.arange(0, len(source.rows), -(-len(source.rows) // MOST_ROWS)))
+    lacking = gaps_in(source, source.names.index(roles.targets[0]), reading)
+    if not FEWEST_LOST <= lacking.sum() < len(lacking):
+        return []
+    names = [*roles.parts.values(), *source.names[:MOST_COLUMNS]]
+    found, elsewhere = [], []
+    for name in [name for name in dict.fromkeys(names) if name not in roles.targets]:
+        j = source.names.index(name)
+        encoded = source.block([j]).dictionary_encode()
+        codes, levels = np.asarray(encoded.indices), encoded.dictionary.to_pylist()
+        if len(levels) > FEW_LEVELS:
+            filled = ~gaps_in(source, j, reading)
+            elsewhere += [name] * bool(filled[lacking].mean() > MOSTLY > filled[~lacking].mean())
+            continue
+        sizes, lost = np.bincount(codes), np.bincount(codes, lacking).astype(int)
+        for level, size, count in zip(levels, sizes.tolist(), lost.tolist(), strict=True):
+            others = (lacking.sum() - count) / max(len(codes) - size, 1)
+            is_lost = count / size > others + 0.2 and level.lower() not in MISSING_NUMBER
+            if is_lost and stats.hypergeom.sf(count - 1, len(codes), lacking.sum(), size) < 1e-4:
+                found.append(LostRows(name, level, count, size, elsewhere))
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,16 @@ class Roles:
         return names if self.group is None else [self.group, *names]
 
 
+class LostRows(NamedTuple):
+    """The rows at one level of a column, if they lack the target far more often than others."""
+
+    column: str
+    level: str
+    n_lost: int
+    size: int
+    elsewhere: list[str]  # the columns that are filled just where the target is not
+
+
 @dataclass(frozen=True)
 class Table:
     """The columns that may explain the targets, typed but not yet encoded."""
@@ -70,6 +80,9 @@ class Table:
     places: tuple[str, Any] | None = None  # what the source calls its rows, and their numbers
     times: np.ndarray | None = None  # codes that rise with the rows, if a column gave their order
     dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # codes, for each source row
+    unused: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same, of identifiers
+    lost: Sequence[LostRows] = ()
+    notations: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # a text, its number
     set_aside: Mapping[str, str] = field(default_factory=dict)  # each such column, and why
     normalization: Normalization | None = None  # which X has had already
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of true values

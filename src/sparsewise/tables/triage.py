@@ -14,6 +14,16 @@ IDENTIFIER_NAME = re.compile(
     r"|(.*[\W_])?id|(sample|patient|subject|participant|donor|animal|mouse)[\W_]?(number|no\.?|nr\.?|#|id)?)"
     r"|.*[a-z]I[Dd]"
 )
+# As `words_in` spells names: of those who are sampled, and may then have several rows each.
+_SUBJECT = (
+    r"patient|pat|pt|subject|subj|participant|person|individual|indiv|respondent|donor|animal"
+    r"|mouse|rat|child|student|customer|user|household|family|case|sample|specimen|record|study"
+)
+_NUMBER = r"id|number|num|no|nr|code|key|name|barcode|identifier"
+SUBJECT_NAME = re.compile(
+    rf"(\w+ )?({_SUBJECT})( \w+ | )?({_NUMBER})|id|pid|sid|uid|mrn|u?subjid|seqn|orig ident"
+    r"|patient|subject|subj|participant|person|individual|respondent|donor|mouse|rat"
+)
 # These also name measurements, such as nitric oxide, so the values must bear them out.
 DOUBTFUL_NAME = re.compile(r"(?i)no\.?|index|obs|row|#")
 ROWS_TO_TRUST_COUNTING = 20  # fewer could run 1, 2, 3, ... by design, as doses do

@@ -22,11 +22,13 @@ def parse_columns(
     as_labels: Collection[str] = (),
     as_numbers: Collection[str] = (),
     never_codes: Collection[str] = (),
+    as_they_are: Collection[str] = (),
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each column as floats with NaN or labels with "", and the matrix whose rows the floats are.
 
     Columns that are not named here are numbers if all their values are, unless they are written as
-    codes. Leading zeros make no labels of those in `never_codes`.
+    codes. Leading zeros make no labels of those in `never_codes`, and those `as_they_are` are
+    labels unless they are plainly numbers.
     """
     cells = cells.recoded(as_labels, as_numbers)
     matrix = np.empty((len(cells.names), len(cells.rows)))  # a row that is not used takes no memory
@@ -46,6 +48,7 @@ def parse_columns(
             as_labels=as_labels,
             as_numbers=as_numbers,
             never_codes=never_codes,
+            as_they_are=as_they_are,
         )
 
     with ThreadPoolExecutor(count_threads()) as pool:
@@ -121,4 +124,5 @@ def _mark_in_doubt(parser: Parser, shown: bool) -> bool:
     if shown:
         return bool((other & ~same).any())
     filled = ~parser.survey.gaps.all(axis=1)
-    return cells.likely_decimal != cells.numbers.decimal or bool((other & filled).any())
+    is_open = cells.likely_decimal != cells.numbers.decimal or cells.separator == "\t"
+    return is_open or bool((other & filled).any())

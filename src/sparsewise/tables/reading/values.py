@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from sparsewise.data.column_types import FEW_LEVELS, Kind, judge_text
 from sparsewise.data.names import listed
+from sparsewise.data.notations import MAY_BE_NOTATION, PAIR, plain_numbers
 from sparsewise.data.spellings import (
     EITHER_NUMBER,
     GROUPING,
@@ -27,11 +28,13 @@ from sparsewise.data.spellings import (
     MISSING_NUMBER,
     NO_LABEL,
     NUMBER,
+    WIDE_DIGITS,
     WITH_UNIT,
     WITH_WORD,
     plain_amounts,
 )
 from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading, may_occur
+from sparsewise.tables.triage import IDENTIFIER_NAME
 
 # What was decided for some columns: their names, and one of their values, go in the braces.
 SHOWN = "Took {} as plain numbers, without the sign in {}; brackets mean below zero."
@@ -40,6 +43,8 @@ PADDED = "Took {} as amounts, despite the zero in {}. If they are labels, give -
 TICKED = "Took {} as labels, since {} seems to list several answers. If not, give --decimal comma."
 THOUSANDS = "In {}, took the comma in {} to mark thousands. If not, give --decimal comma."
 ZEROS = "In {}, took {} as missing, but it may mean zero, as no value is 0. If so, write 0."
+
+FEWEST_POINTS = 5  # fewer may all have three decimals by chance
 
 
 def is_missing(column: np.ndarray) -> np.ndarray:
@@ -66,6 +71,7 @@ class Parser:
     as_labels: Collection[str] = ()
     as_numbers: Collection[str] = ()
     never_codes: Collection[str] = ()
+    as_they_are: Collection[str] = ()  # labels, unless they are plainly numbers
     _plain: dict[int, pa.Array] = field(default_factory=dict)  # amounts without their signs
     _dollars: set[int] = field(default_factory=set)  # currencies that go with a decimal point
     _decided: dict[str, dict[int, str]] = field(default_factory=dict)  # by note: column, example
@@ -81,7 +87,8 @@ class Parser:
                 yield from zip(part, self._numbers(part, gaps[part], mark), strict=True)
         for part in self._parts(np.flatnonzero(marks == "")):
             for j, labels in zip(part, self._labels(part), strict=True):
-                if names[j] not in self.as_labels and j not in settled:
+                is_left = names[j] in self.as_they_are and names[j] not in self.as_numbers
+                if names[j] not in self.as_labels and j not in settled and not is_left:
                     self._look_for_strays(j, labels, must_be_numbers=names[j] in self.as_numbers)
                 yield j, with_gaps(labels)
         self.notes[:0] = [
@@ -118,8 +125,11 @@ class Parser:
         fits = np.zeros((len(NUMBER), shape[0]), bool)
         unknown = np.flatnonzero([name not in self.as_labels for name in self.cells.names])
         self._fit(unknown, gaps, fits)
-        for j, counts in self._having(MAY_BE_SHOWN, unknown[~fits[:, unknown].any(axis=0)]):
+        unread = unknown[~fits[:, unknown].any(axis=0)]
+        for j, counts in self._having(MAY_BE_SHOWN, unread):
             self._undress(j, counts)
+        for j, counts in self._having(f"{MAY_BE_NOTATION}|{WIDE_DIGITS}", unread):
+            self._convert(j, counts)
         self._fit(np.array(list(self._plain), int), gaps, fits)
         free = [j for j in unknown.tolist() if self.cells.names[j] not in self.as_numbers]
         held = self.cells.numbers.unambiguous and self.cells.numbers.decimal == "."
@@ -170,6 +180,19 @@ class Parser:
                 if not expected:
                     self._decide(SHOWN, column, next(t for t in plain if plain[t] != t))
 
+    def _convert(self, column: int, counts: dict[str, int]) -> None:
+        """Write full-width digits, and amounts in parts, as plain numbers."""
+        name = self.cells.names[column]
+        plain = {text: unicodedata.normalize("NFKC", text) for text in counts}
+        expected = name in self.as_numbers
+        if expected or (len(counts) > 2 and name not in self.as_they_are):
+            numbers = plain_numbers(counts) or {}
+            mark = self.reading.decimal or "."
+            plain |= {text: number.replace(".", mark) for text, number in numbers.items()}
+        if 2 * sum(bool(EITHER_NUMBER.match(text)) for text in plain.values()) > len(plain):
+            cells = self._text([column]).to_pylist()
+            self._plain[column] = pa.array(map(plain.get, cells, cells), pa.large_string())
+
     def _takes_as_labels(self, column: int, kind: Kind, counts: dict[str, int]) -> bool:
         if kind is Kind.CODES:
             note = PADDED if self.cells.names[column] in self.never_codes else CODES
@@ -199,7 +222,10 @@ class Parser:
         for part in self._parts(np.flatnonzero(point & comma)):
             text = self._text(part)
             marked = np.asarray(pc.match_substring_regex(text, "," if trusted else "[0-9][,.]"))
-            for j, rows in zip(part, marked.reshape(len(part), -1), strict=True):
+            marked = marked.reshape(len(part), -1)
+            if trusted and not self.cells.typed and self.reading.decimal is None:
+                self._refuse_points_for_thousands(part, text)
+            for j, rows in zip(part, marked, strict=True):
                 if not rows.any():
                     continue
                 if self.reading.decimal is None and (
@@ -211,6 +237,17 @@ class Parser:
                 else:
                     marks[j] = self.reading.decimal or self._refuse_ambiguous(j, int(rows.argmax()))
         return marks
+
+    def _refuse_points_for_thousands(self, columns: list[int], text: pa.Array) -> None:
+        """No column shows the mark. Tabs suggest none, and no program writes 950 beside 77.690."""
+        points, wholes = (
+            np.reshape(pc.match_substring_regex(text, pattern), (len(columns), -1))
+            for pattern in (r"[0-9]\.[0-9]", r"^-?[1-9][0-9]{1,2}$")
+        )
+        for j, has_point, is_whole in zip(columns, points, wholes, strict=True):
+            is_doubtful = self.cells.separator == "\t" or is_whole.any()
+            if is_doubtful and has_point.sum() >= FEWEST_POINTS and j not in self._plain:
+                self._refuse_ambiguous(j, int(has_point.argmax()))
 
     def _refuse_ambiguous(self, column: int, row: int) -> NoReturn:
         raise ValueError(
@@ -258,6 +295,10 @@ class Parser:
         ):
             return
         if must_be_numbers or verdict.kind is not Kind.FEW_NUMBERS:
+            if verdict.kind is Kind.IN_PARTS and IDENTIFIER_NAME.fullmatch(
+                self.cells.names[column]
+            ):
+                return
             raise self._stray(column, labels.tolist().index(verdict.strays[0]), must_be_numbers)
         if verdict.with_units:
             cure = "For amounts, remove the unit."
@@ -274,6 +315,12 @@ class Parser:
         cure = "Make that a plain number, or give it as --missing"
         if WITH_UNIT.fullmatch(text) or WITH_WORD.fullmatch(text):
             cure = "Move the unit into the column's name, and use one unit throughout"
+        elif PAIR.fullmatch(text):
+            return ValueError(
+                f"Column {self.cells.names[column]!r} has {text!r} on {self.cells.place(row)}, "
+                "which has no one reading as a number. Split it into a column for each part, or "
+                "write it as one number. Or else --drop it, or take it as labels with --use."
+            )
         elif self.reading.transpose:
             others = ". If that column of the file is no sample, give its heading to --drop"
         return ValueError(
