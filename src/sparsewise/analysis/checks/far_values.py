@@ -228,7 +228,7 @@ def _is_borne_out(
     distance = abs(np.median(column[far]) - column[near].mean()) / column[near].std()
     is_lone = _are_lone(column[far], len(far)) and column[far].any()
     if name in table.targets:  # whose lone values are the outcome's to judge
-        is_mode = np.ptp(column[far]) > 0 and column[near].min() <= 0
+        is_mode = np.ptp(column[far]) > 0 and column[near].min() < 0
         return bool(is_lone or (distance < IMPOSSIBLE and (is_mode or _is_a_subgroup(far, table))))
     if distance < IMPOSSIBLE and is_lone and _is_extreme_elsewhere(far, name, table):
         return True
