@@ -61,14 +61,13 @@ def measure(loss: str, twist: str, n: int, p: int, seed: int) -> list[float]:
         options = {name: values[known] for name, values in options.items()}
         complete = sw.infer(X[known], y[known], loss, keep="x0", **options).table
     holds, held = ((each.low <= EFFECT) & (each.high >= EFFECT) for each in (table, complete))
-    return [table.estimate.x0, table.estimate.x1, holds.x0, holds.x1, complete.estimate.x0, held.x0]
+    return [table.estimate.x0, holds.x0, holds.x1, complete.estimate.x0, held.x0]
 
 
 def run(options: Namespace) -> dict:
     settings, draws = (SETTINGS[:1], 2) if options.quick else (SETTINGS, 150)
     headings = [
         "treatment",
-        "confounder",
         "coverage",
         "of the confounder",
         "complete rows",

@@ -59,7 +59,7 @@ FINDINGS = {
     "inference_errors": tuple(
         f"{noise}, 100 rows/sandwich" for noise in ("even noise", "noise that grows with a column")
     ),
-    "gaps": (0.2, "squared, 300 x 4/confounder"),
+    "gaps": (0.2, "squared, 300 x 4/treatment"),
     "shapes": ("rates/number/noise selects", "rates/number/product found"),
     "verdict": ("noise/normal/rate", "holdout/simulated, r2/coverage"),
 }

@@ -30,6 +30,7 @@ DONORS = 16  # rows with a like prediction, of which one lends its residual
 # draws, which weakens the column's effect.
 ROWS_PER_PREDICTOR, FIRST_PREDICTORS = 12, 5
 FEWEST_KNOWN = DONORS  # values of a column that is to be imputed
+LEAST_LEFT = 0.25  # of the noise, in the residuals of a fit to few rows or uneven weights
 RIDGE = 1e-4  # on standardized predictors, only against copies
 UNDRAWN = 1e12  # a gap's value until its first draw, beyond any standardized one
 
@@ -198,7 +199,7 @@ class _LocalResiduals(BaseEstimator):
         weights = self.known_[:, -1] / self.known_[:, -1].sum()
         drawn = np.maximum(known.max(axis=0), X[:, :-1].max(axis=0)) < UNDRAWN
         used = np.flatnonzero(drawn)[: FIRST_PREDICTORS + len(y) // ROWS_PER_PREDICTOR]
-        means = weights @ known[:, used]
+        means, mean = weights @ known[:, used], weights @ y
         known = known[:, used] - means
         gram = (known.T * weights) @ known + RIDGE * np.eye(len(used))
         slopes = np.linalg.solve(gram, (weights * y) @ known)
@@ -213,4 +214,6 @@ class _LocalResiduals(BaseEstimator):
         totals = np.append(0.0, np.cumsum(weights[order]))
         places = np.searchsorted(totals, self.rng.uniform(totals[low], totals[high]))
         donors = order[np.maximum(places - 1, 0)]
-        return predicted + y[donors] - fitted[donors]
+        # The fit has taken part of the residuals, and without it the effect would be too large.
+        left = max(1 - (len(used) + 1) * (weights @ weights), LEAST_LEFT)
+        return mean + predicted + (y[donors] - mean - fitted[donors]) / np.sqrt(left)
