@@ -84,3 +84,26 @@ def as_survival(y: np.ndarray) -> np.ndarray:
     times, ends = np.random.default_rng(1).exponential(size=(2, len(y))) * [[1], [2.3]]
     times /= np.exp(y / y.std())
     return np.column_stack([np.minimum(times, ends), times <= ends])
+
+
+def genotypes(X: np.ndarray, n_covariates: int = 0, n_true: int = 50) -> np.ndarray:
+    """Fill an int8 matrix, which may be a file, and return a response of heritability 0.5.
+
+    Allele frequencies run from 0.05 to 0.5, and each haplotype copies the variant before it half of
+    the time. The first columns are normal covariates, in steps of a 25th of their deviation.
+    """
+    rng = np.random.default_rng(0)
+    n, p = X.shape
+    for start in range(0, p, 200):
+        count = min(200, p - start)
+        draws = rng.bit_generator.random_raw(count * n // 2).view(np.uint8).reshape(2, count, 2, n)
+        levels, copies = draws[0], draws[1] < 128
+        for j in range(1, count):
+            levels[j] += copies[j] * (levels[j - 1] - levels[j])
+        alleles = (levels < rng.integers(13, 128, (count, 1, 1), np.uint8)).view(np.int8)
+        X[:, start : start + count] = (alleles[:, 0] + alleles[:, 1]).T
+    X[:, :n_covariates] = np.rint(25 * rng.standard_normal((n, n_covariates)).clip(-5, 5))
+    signal = X[:, rng.choice(np.arange(n_covariates, p), n_true, replace=False)]
+    signal = signal @ rng.standard_normal(n_true)
+    known = X[:, :n_covariates] @ rng.normal(0, 0.1 / 25, n_covariates)
+    return (signal - signal.mean()) / signal.std() + known + rng.standard_normal(n)

@@ -34,7 +34,7 @@ Sparse: TypeAlias = sparse.sparray | sparse.spmatrix
 
 # Not `np.ndarray | Sparse`: SciPy ships no types, so `issparse` could not narrow that.
 Matrix: TypeAlias = Any
-"""A two-dimensional float32 or float64 array, or a SciPy sparse matrix."""
+"""A two-dimensional array of floats or, if large, of bytes; or a SciPy sparse matrix."""
 
 Names: TypeAlias = Sequence[Any] | np.ndarray | None
 """The labels of columns, if they have any."""
@@ -55,8 +55,15 @@ def describe_column(index: int, names: Names) -> str:
     return f"column {index}" if names is None else f"column {str(names[index])!r}"
 
 
-def check_finite(X: Matrix, names: Names, name: str = "X") -> None:
-    """Raise, naming the first bad entry, if the matrix holds NaN or infinity."""
+def check_finite(
+    X: Matrix, names: Names, name: str = "X", place: tuple[int, np.ndarray] | None = None
+) -> None:
+    """Raise, naming the first bad entry, if the matrix holds NaN or infinity.
+
+    If it is a block of a larger one, `place` gives its first row and its columns there.
+    """
+    if X.dtype.kind in "biu":
+        return
     if sparse.issparse(X):
         entries = X.tocoo()
         bad = ~np.isfinite(entries.data)
@@ -65,6 +72,8 @@ def check_finite(X: Matrix, names: Names, name: str = "X") -> None:
         rows, columns = np.nonzero(~np.isfinite(X))
         values = X[rows, columns]
     if len(values):
+        if place is not None:
+            rows, columns = rows + place[0], place[1][columns]
         raise ValueError(
             f"{name} contains {spell_non_finite(values[0])} in "
             f"{describe_column(columns[0], names)}, row {rows[0]}. "

@@ -20,6 +20,7 @@ from sparsewise._checks import (
 from sparsewise.data.annotated import genes_of, is_annotated
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.names import distinct, names_or_positions, suggest
+from sparsewise.design.storage import refuse_in_converted, stays_in_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,13 +48,18 @@ def column_names(X: object) -> Names:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
-def as_matrix(given: TableLike, name: str = "X", *, new_rows: bool = False) -> tuple[Matrix, Names]:
+def as_matrix(
+    given: TableLike, name: str = "X", *, new_rows: bool = False, keeps_bytes: bool = False
+) -> tuple[Matrix, Names]:
     """Return a table as a real matrix, uncopied where possible, and its column names if it has any.
 
     Values are not scanned here: `Design` finds NaN and infinity in its own pass over them.
     In `new_rows` a category of numbers is those numbers, since the model has one slope for it.
     """
     check_in_memory(given, name)
+    if keeps_bytes and stays_in_bytes(given):
+        return np.asarray(given), None
+    refuse_in_converted(given)
     X: Matrix = as_pandas(given, name) if is_frame(given) else given
     if is_annotated(X):
         X, genes = genes_of(X)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsewise.design.base import Design
+from sparsewise.design.base import Columns, Design
 from sparsewise.design.dense import DenseColumns
 
 NUMBERS_AT_ONCE = 2**17
@@ -22,19 +22,12 @@ class AffineColumns:
         intercept: bool = True,
         copy: bool = True,
     ) -> None:
-        self.indices, self.columns = indices, (design.take if copy else design.view)(indices)
-        self.scales, self.constant = 1 / norms, float(design.centred and intercept)
+        self.indices, self.scales = indices, 1 / norms
+        self.constant = float(design.centred and intercept)
+        self.columns = self._read(design, copy)
 
-    @cached_property
-    def packed(self) -> np.ndarray:
-        """The transpose as one array, for kernels. It takes the place of the columns' own copy."""
-        columns = self.columns
-        assert isinstance(columns, DenseColumns)
-        packed = np.empty((len(self.indices) + 1, columns.transposed.shape[1]))
-        np.multiply(columns.transposed, self.scales[:, None], out=packed[:-1])
-        packed[-1] = self.constant
-        self.columns, self.scales = DenseColumns(packed[:-1]), np.ones(len(self.indices))
-        return packed
+    def _read(self, design: Design, copy: bool) -> Columns:
+        return (design.take if copy else design.view)(self.indices)
 
     def combine(self, coefs: np.ndarray) -> np.ndarray:
         fits = self.columns.combine(coefs[:, :-1] * self.scales)
@@ -73,3 +66,18 @@ class AffineColumns:
     @cached_property
     def row_norms(self) -> np.ndarray:
         return np.sqrt(np.abs(self.columns.combine_squares(self.scales**2)) + self.constant)
+
+
+class PackedColumns(AffineColumns):
+    """The same, of a dense design. `packed` is its transpose as one array, for kernels."""
+
+    def _read(self, design: Design, copy: bool) -> Columns:
+        self.packed = np.empty((len(self.indices) + 1, design.n_rows))
+        own, step = self.packed[:-1], design.columns_at_once
+        for start in range(0, len(own), step):
+            part = slice(start, start + step)
+            some = design.take(self.indices[part]).transpose(slice(None))
+            np.multiply(some, self.scales[part, None], out=own[part])
+        self.packed[-1] = self.constant
+        self.scales = np.ones(len(own))
+        return DenseColumns(own)

@@ -55,7 +55,7 @@ class Design(ABC):
     ) -> None:
         self.X: Any = self._arrange(X)
         self.n_rows, self.n_columns = X.shape
-        self.weights, self.centred = weights, centre
+        self.weights, self.centred, self.names = weights, centre, names
         mean, deviation, size = self._moments()
         _check_sizes(self.X, mean, size, names)
         # Variation in the last bits is rounding; standardizing must not blow it up.

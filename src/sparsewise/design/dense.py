@@ -8,7 +8,8 @@ from scipy.linalg.blas import dsyrk
 from sparsewise._jit import read_only, vector_kernel
 from sparsewise.design.base import Columns, Design
 from sparsewise.design.polyline import simplify
-from sparsewise.design.thin_products import thin_product
+from sparsewise.design.storage import MISSING_CALL, refuse_missing_calls
+from sparsewise.design.thin_products import rounding, thin_product
 
 # Numbers in a temporary block: enough for BLAS to run at full speed, few enough to stay in cache.
 BLOCK = 2**15
@@ -112,13 +113,17 @@ class DenseDesign(Design):
             _moments_by_row(self.X, self.weights, origin, first, second, size)
         else:
             _moments_by_column(self.X.T, self.weights, origin, first, second, size)
+        if self.X.dtype == np.int8:
+            marked = np.flatnonzero(size == -MISSING_CALL)[: self.columns_at_once]
+            refuse_missing_calls(self.X[:, marked], marked, self.names)
         with np.errstate(all="ignore"):  # the caller reports what is not finite
             return origin + first, np.sqrt(np.maximum(second - first**2, 0.0)), size
 
     def take(self, columns: np.ndarray) -> DenseColumns:
         by_row = self.X.flags.c_contiguous
-        transposed = self.X.take(columns, axis=1).T if by_row else self.X.T[columns]
-        transposed = transposed.astype(np.float64, copy=False)
+        stored = self.X.take(columns, axis=1).T if by_row else self.X.T[columns]
+        # Bytes are turned at little cost, and products with whole rows are the faster.
+        transposed = stored.astype(np.float64, "C" if stored.itemsize == 1 else "K", copy=False)
         if self.centred:
             transposed -= self.mean[columns, None]
         transposed *= self._multiplier[columns, None]
@@ -155,20 +160,19 @@ class DenseDesign(Design):
         roots = np.sqrt(np.where(self.weights > 0, self.weights, 1.0))
         corners, distance = simplify(values / roots, tolerance)
         rows = np.vstack([values[corners], probe])
-        rounded, sums = rows.astype(self.X.dtype, copy=False), rows.sum(axis=1)
+        sums = rows.sum(axis=1)
         low, high, estimate = np.empty((3, self.n_columns))
         step = max(BLOCK // len(rows), 1024)
         for start in range(0, self.n_columns, step):
             part = slice(start, start + step)
-            products = thin_product(rounded, self.X, part)
+            products = thin_product(rows, self.X, part)
             if self.centred:
                 products = products - np.outer(sums, self.mean[part])
             low[part], high[part] = products[:-1].min(axis=0), products[:-1].max(axis=0)
             estimate[part] = products[-1]
-        precision = np.finfo(self.X.dtype)
+        share, underflow = rounding(self.X)
         size = self.norms * self.scale + np.abs(self.mean)
-        rounding = (self.n_rows + 8) * (float(precision.eps) * size + float(precision.tiny))
-        slack = distance * self.norms + rounding * self._multiplier
+        slack = distance * self.norms + (share * size + underflow) * self._multiplier
         multiplier = self._multiplier
         return low * multiplier - slack, high * multiplier + slack, estimate * multiplier
 
@@ -186,13 +190,19 @@ def _moments_by_row(
     second: np.ndarray,
     size: np.ndarray,
 ) -> None:
-    for i in range(X.shape[0]):
-        weight = weights[i]
+    """Four rows at a time, to save reading and writing the sums."""
+    last = len(X) - 1
+    for i in range(0, len(X), 4):
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        w0, w1 = weights[i], weights[i1] * (i1 > i)
+        w2, w3 = weights[i2] * (i2 > i1), weights[i3] * (i3 > i2)
         for j in range(X.shape[1]):
-            offset = X[i, j] - origin[j]
-            first[j] += weight * offset
-            second[j] += weight * offset * offset
-            size[j] = max(size[j], abs(X[i, j]))
+            x0, x1 = np.float64(X[i, j]), np.float64(X[i1, j])
+            x2, x3 = np.float64(X[i2, j]), np.float64(X[i3, j])
+            size[j] = max(max(max(abs(x0), abs(x1)), max(abs(x2), abs(x3))), size[j])
+            x0, x1, x2, x3 = x0 - origin[j], x1 - origin[j], x2 - origin[j], x3 - origin[j]
+            first[j] += w0 * x0 + w1 * x1 + w2 * x2 + w3 * x3
+            second[j] += w0 * x0 * x0 + w1 * x1 * x1 + w2 * x2 * x2 + w3 * x3 * x3
 
 
 @vector_kernel
@@ -205,10 +215,12 @@ def _moments_by_column(
     size: np.ndarray,
 ) -> None:
     for j in range(transposed.shape[0]):
-        total, squares, largest = 0.0, 0.0, 0.0
+        total = squares = 0.0
         for i in range(transposed.shape[1]):
             offset = transposed[j, i] - origin[j]
             total += weights[i] * offset
             squares += weights[i] * offset * offset
-            largest = max(largest, abs(transposed[j, i]))
-        first[j], second[j], size[j] = total, squares, largest
+        low = high = transposed[j, 0]  # in X's own type, where bytes are quick
+        for i in range(transposed.shape[1]):
+            low, high = min(low, transposed[j, i]), max(high, transposed[j, i])
+        first[j], second[j], size[j] = total, squares, max(-np.float64(low), np.float64(high))

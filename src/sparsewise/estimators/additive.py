@@ -42,6 +42,8 @@ INTERCEPT = "(intercept)"
 class AdditiveModel(L1Model):
     """`encoder_` makes the linear variables of a frame, and `encoding_` adds the shapes to them."""
 
+    _keeps_bytes = False
+
     terms: str
     interact: PairsLike
     cv: CVLike

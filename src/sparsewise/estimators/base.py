@@ -39,6 +39,12 @@ from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.header import check_header, copy_header, refuse_reordered
 from sparsewise.data.names import distinct
 from sparsewise.data.responses import as_classes, encode_labels
+from sparsewise.design.storage import (
+    is_large,
+    refuse_in_converted,
+    selected_product,
+    stays_in_bytes,
+)
 from sparsewise.losses import ordinal
 from sparsewise.losses.one_vs_rest import class_scores
 from sparsewise.terms.encoder import TableEncoder, encode_new_rows
@@ -60,6 +66,7 @@ class SparseLinearModel(BaseEstimator):
     coef_: np.ndarray
     intercept_: Any
     encoder_: TableEncoder | None = None
+    _keeps_bytes = False  # whether a large int8 or uint8 matrix is used as it is
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -201,12 +208,15 @@ class SparseLinearModel(BaseEstimator):
             frame = as_pandas(X)
             check_header(self, frame, reset=reset)
             return as_matrix(frame, new_rows=not reset)[0]
+        keeps_bytes = self._keeps_bytes and stays_in_bytes(X)
+        if not keeps_bytes:
+            refuse_in_converted(X)
         return validate_data(
             self,
             X,
             reset=reset,
             accept_sparse=["csc", "csr"],
-            dtype=[np.float64, np.float32],
+            dtype=None if keeps_bytes else [np.float64, np.float32],
             ensure_all_finite=False,
         )
 
@@ -248,7 +258,13 @@ class SparseLinearModel(BaseEstimator):
         return values
 
     def _linear_predictor(self, X: TableLike) -> np.ndarray:
-        return self._new_rows(X) @ self.coef_.T + self.intercept_
+        return self._products(X) + self.intercept_
+
+    def _products(self, X: TableLike) -> np.ndarray:
+        if not (self._keeps_bytes and is_large(X)) or self._has_indicators:
+            return self._new_rows(X) @ self.coef_.T
+        check_is_fitted(self)
+        return selected_product(self._check_numbers(X, reset=False), self.coef_, self._column_names)
 
     # What stability selection asks of a model.
 

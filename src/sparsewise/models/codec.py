@@ -88,6 +88,8 @@ class Writer:
             warnings.warn(
                 "keep_rows has no rows to keep: the path was loaded without them.", stacklevel=2
             )
+        if self.keep_rows and isinstance(value, Refiner):
+            value.check_rows()
         if type(value) in KEYS:
             return None if isinstance(value, Refiner) and not self.keep_rows else self._model(value)
         return self._numeric(value)

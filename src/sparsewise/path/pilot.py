@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 from sparsewise import losses
 from sparsewise._checks import check_finite
 from sparsewise.data.dataset import Dataset
+from sparsewise.design.storage import selected_product
 from sparsewise.losses.catalogue import LossLike, implementation
 from sparsewise.path.options import Options
 from sparsewise.path.tracing import trace
@@ -73,7 +74,7 @@ def huber_from_residuals(data: Dataset, options: Options) -> losses.Huber:
     for _ in range(ROUNDS):
         pilot = replace(pilot, loss=losses.Huber(DEVIATIONS * scale))
         path = trace(data, pilot, ratio=RATIO, max_features=VARIABLES, whole=len(y) < PILOT_ROWS)
-        residuals = y - X @ path.at(path.alphas[-1])[0]
+        residuals = y - selected_product(X, path.at(path.alphas[-1])[0])
         scale = float(np.clip(robust_scale(residuals, weights), RATIO * first, first))
     return losses.Huber(DEVIATIONS * scale)
 

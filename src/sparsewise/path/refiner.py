@@ -8,6 +8,7 @@ import numpy as np
 from sparsewise._checks import warn_not_optimal
 from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
+from sparsewise.design.storage import checksum_of
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.losses.gaussian import GaussianFamily
 from sparsewise.losses.piecewise import KnotTable
@@ -22,6 +23,14 @@ class Refiner:
 
     data: Dataset
     options: Options
+    checksum: int | None = None  # of an X that is the user's own, and could be edited
+
+    def check_rows(self) -> None:
+        if self.checksum is not None and checksum_of(self.data.X) != self.checksum:
+            raise ValueError(
+                "X has changed since the fit, and was too large for the path to copy. Fit again, "
+                "or ask only for the path's own alphas."
+            )
 
     @cached_property
     def problem(self) -> SmoothProblem:
@@ -56,6 +65,7 @@ class Refiner:
         self, alpha: float, coef: np.ndarray, intercept: float
     ) -> tuple[np.ndarray, float, float]:
         """From a guess in the units of X, the optimal coefficients, intercept and norm."""
+        self.check_rows()
         smooth = self.options.family is not None or self.options.loss == Squared()
         design = self.problem.design if smooth else self._pieces.design
         has_intercept = implementation(self.options.loss).has_intercept

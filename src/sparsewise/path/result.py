@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsewise._checks import Names, TableLike, as_number, check_finite
+from sparsewise._checks import Names, TableLike, as_number
 from sparsewise._interpolation import interpolation
 from sparsewise.data.annotated import aligned, genes_of, is_annotated
 from sparsewise.data.checks import as_matrix, is_dask
 from sparsewise.data.frames import as_pandas, is_frame
 from sparsewise.data.lazy import Block, DaskData, header_of, map_rows
 from sparsewise.data.names import names_or_positions
+from sparsewise.design.storage import selected_product
 from sparsewise.losses.base import Loss
 from sparsewise.losses.catalogue import NamedLoss
 from sparsewise.path.refiner import Refiner
@@ -355,10 +356,9 @@ class Path:
 
 
 def _linear_predictor(coef: np.ndarray, intercept: float, X: TableLike) -> np.ndarray:
-    matrix, names = as_matrix(X, new_rows=True)
+    matrix, names = as_matrix(X, new_rows=True, keeps_bytes=True)
     _check_width(matrix, coef)
-    check_finite(matrix, names)
-    return matrix @ coef + intercept
+    return selected_product(matrix, coef, names) + intercept
 
 
 def _check_width(X: Block, coef: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 from sparsewise.design import Design
 from sparsewise.design.sparse import SparseDesign
+from sparsewise.design.storage import checksum_of, is_mapped, must_not_be_copied
 from sparsewise.losses.catalogue import implementation
 from sparsewise.losses.piecewise import KnotTable
 from sparsewise.path.builder import PathBuilder
@@ -106,17 +107,24 @@ def trace(
 
 
 def with_own_rows(path: Path) -> Path:
-    """The path with a copy of any rows that it solves on, so that later edits cannot reach it."""
+    """The path with a copy of any rows that it solves on, so that later edits cannot reach it.
+
+    An X that must not be copied is checked for such edits instead, unless it is a read-only file.
+    """
     if path._whole is not None:
         return replace(path, _whole=with_own_rows(path._whole))
     if path._refine is None:
         return path
     data = path._refine.data
-    X = data.X.copy() if issparse(data.X) else data.X.copy(order="K")
+    X, checksum = data.X, None
+    if not (must_not_be_copied(X) and X.flags.forc):
+        X = X.copy() if issparse(X) else X.copy(order="K")
+    elif X.flags.writeable or not is_mapped(X):
+        checksum = checksum_of(X)
     rows = Dataset(
         X, data.y.astype(float), data.weights, data.names, offset=data.offset, strata=data.strata
     )
-    return replace(path, _refine=Refiner(rows, path._refine.options))
+    return replace(path, _refine=Refiner(rows, path._refine.options, checksum))
 
 
 def collect(

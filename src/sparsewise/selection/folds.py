@@ -63,6 +63,20 @@ class RowFolds:
 
 
 @dataclass(frozen=True)
+class MaskedFolds(RowFolds):
+    """Both parts of a fold have all of X, uncopied, and a weight of 0 for the rows not theirs."""
+
+    def pair(self, index: int) -> tuple[Dataset, Dataset]:
+        train, test = self.splits[index]
+        return self._part(train), self._part(test)
+
+    def _part(self, rows: np.ndarray) -> Dataset:
+        weights = self.data.weights * np.bincount(rows, minlength=len(self.data.y))
+        total = float(weights.sum())
+        return replace(self.data, weights=weights / total, share=self.data.share * total)
+
+
+@dataclass(frozen=True)
 class MomentFolds:
     by_fold: list[Moments]
     fill: Fill = lambda moments, training: moments

@@ -11,6 +11,7 @@ from scipy import sparse
 from sparsewise._checks import as_count
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments, pool
+from sparsewise.design.storage import is_large, must_not_be_copied
 from sparsewise.losses.catalogue import Squared
 from sparsewise.path.chosen_alphas import Alphas
 from sparsewise.path.fits import Fits
@@ -19,7 +20,7 @@ from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths, Task, thinned
 from sparsewise.selection.alphas import unit_ratio
-from sparsewise.selection.folds import IndexFolds, MomentFolds, RowFolds, Split
+from sparsewise.selection.folds import IndexFolds, MaskedFolds, MomentFolds, RowFolds, Split
 from sparsewise.selection.pruning import POOL, Pruning, shortest_good
 from sparsewise.selection.runner import Runner, run_folds
 from sparsewise.selection.scores import READABLE, SCORE, MomentScoring, extended_bic, most_for_bic
@@ -36,8 +37,8 @@ FOLD_TOLERANCE = 1e-3  # of alpha, which steps by 7% along the grid
 FIRST_SIZE = 250
 GROWTH = 3
 SMALLEST_SIZE = 60  # below which the rest of a path is cheap
-# The end must lie this factor of alpha beyond the best, and be worse by so many standard errors.
-MARGIN = 1.5
+# The last model must be this many times as large as the best, and worse by so many standard errors.
+OVERSHOOT = 2.0
 CLEARLY = 2.0
 
 # For pooling the folds' moments to beat a pass over their rows.
@@ -134,14 +135,17 @@ class PathSearch:
             room = min(room, as_count(self.max_features, "max_features", 0) - kept - 1)
         while size <= room:
             sizes.append(kept + size)
-            size *= GROWTH
+            size = min(GROWTH * size, room) if 2 * size <= room else room + 1
         return sizes
 
     def _margin(self, size: int) -> float:
-        """A column in small units enters late, unless the model is by then too full to gain."""
+        """The factor by which alpha must pass the best, since a column in small units enters late.
+
+        A model that is already a quarter full waits only for the typical column.
+        """
         if 4 * size > self.search.scoring.shape(self.data)[0]:
-            return MARGIN / unit_ratio(self._norms, self.task.options.factors)
-        return MARGIN / unit_ratio(self._norms, self.task.options.factors, waits_for_all=True)
+            return 1 / unit_ratio(self._norms, self.task.options.factors)
+        return 1 / unit_ratio(self._norms, self.task.options.factors, waits_for_all=True)
 
     def _try(self, fits: Fits, paths: list[Path], folds_task: Task) -> Trial:
         if self.relax:
@@ -207,7 +211,18 @@ class PathSearch:
             measures = self._score_folds(MomentPaths(self.task.options), quick, fits)
             if _is_resolved(measures, quick):
                 return measures
-        return self._score_folds(task, self.search, fits)
+        return self._score_folds(task, self._on_rows(), fits)
+
+    def _on_rows(self) -> Search:
+        """A copy of a fold's rows costs memory, and on a wide table more time than it saves."""
+        folds = self.search.folds
+        if not (isinstance(folds, RowFolds) and type(self.task) is Paths):
+            return self.search
+        X = folds.data.X
+        wants_mask = must_not_be_copied(X) or (is_large(X) and X.shape[1] > 10 * len(X))
+        if not wants_mask or folds.data.gaps is not None or self.search.scoring.scorer:
+            return self.search
+        return replace(self.search, folds=MaskedFolds(folds.data, folds.splits, folds.scored_share))
 
     @cached_property
     def _on_moments(self) -> Search | None:
@@ -300,7 +315,9 @@ def _has_turned(results: Results, margin: float) -> bool:
     falls = [row[best] - row[-1] for name, row in results.items() if name.startswith("split")]
     with np.errstate(all="ignore"):  # a score may be infinite
         clear = np.mean(falls) > CLEARLY * np.std(falls) / np.sqrt(len(falls) - 1)
-    return bool(clear and alphas[best] > margin * alphas[-1])
+    sizes = results["n_selected"] - results["n_selected"][0]
+    is_past = sizes[-1] >= OVERSHOOT * sizes[best] and alphas[best] > margin * alphas[-1]
+    return bool(clear and is_past)
 
 
 def _as_ended_early(paths: list[Path]) -> list[Path]:

@@ -39,7 +39,7 @@ class Screen:
     def candidates(self, width: int, taken: np.ndarray) -> np.ndarray:
         """The unpenalized variables, and the `width` others not `taken` that should enter first."""
         scores = self.scores.copy()
-        scores[self.violators] = np.inf
+        scores[self.violators] += np.ptp(scores) + 1
         eligible = np.flatnonzero(self.penalized & ~taken)
         if len(eligible) > width:
             eligible = eligible[np.argpartition(scores[eligible], -width)[-width:]]

@@ -64,6 +64,7 @@ class L1Model(SparseLinearModel):
     feature_groups: FeatureGroupsLike
     group_ratio: float
 
+    _keeps_bytes = True
     _purpose: str  # a key of ESTIMATORS
     _row_inputs: tuple[str, ...] = ()  # which of "offset" and "exposure" `fit` was given
 

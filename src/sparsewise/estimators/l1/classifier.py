@@ -22,6 +22,7 @@ from sparsewise.data.annotated import from_obs
 from sparsewise.data.checks import check_in_memory, is_dask
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.responses import as_classes, as_grades
+from sparsewise.design.storage import selected_product
 from sparsewise.estimators.base import LinearClassifier
 from sparsewise.estimators.l1.base import LossLike
 from sparsewise.estimators.l1.lazy import LazyModel, TunedLazyModel
@@ -143,7 +144,7 @@ class _Classifier(LinearClassifier, LazyModel):
             self.thresholds_ = ProportionalOdds(data).at(self._fitted_predictor(data)).thresholds
 
     def _fitted_predictor(self, data: Dataset) -> np.ndarray:
-        return data.X @ self.coef_[0]
+        return selected_product(data.X, self.coef_[0])
 
 
 class L1Classifier(MultilabelClassifier, _Classifier):

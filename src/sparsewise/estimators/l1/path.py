@@ -186,7 +186,7 @@ def l1_path(
         )
         return trace_at(problem.tracer(whole=grid is None), grid, ratio, max_features)
 
-    matrix, names = as_matrix(X)
+    matrix, names = as_matrix(X, keeps_bytes=True)
     n_rows, width = matrix.shape
     weights = as_weights(sample_weight, n_rows)
     data = Dataset(

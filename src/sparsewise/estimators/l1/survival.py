@@ -23,6 +23,7 @@ from sparsewise._checks import (
 from sparsewise.data.checks import as_weights
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.survival import as_strata, as_survival
+from sparsewise.design.storage import selected_product
 from sparsewise.estimators.l1.base import L1Model, TunedL1Model
 from sparsewise.losses.base import Loss
 from sparsewise.losses.baseline_hazard import BaselineHazard, as_times
@@ -160,7 +161,7 @@ class _Survival(L1Model):
         return self
 
     def _fitted_predictor(self, data: Dataset) -> np.ndarray:
-        return data.X @ self.coef_
+        return selected_product(data.X, self.coef_)
 
     def _solve(self, data: Dataset, sample_weight: ArrayLike | None) -> None:
         self._fit_at_alpha(self._task(data), data)

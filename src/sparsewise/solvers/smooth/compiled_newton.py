@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsewise._jit import in_place_kernel, inlined, vector_part
+from sparsewise.design.affine import PackedColumns
 from sparsewise.solvers.products import combine_rows, multiply_rows
 from sparsewise.solvers.smooth.direction import Model, find_direction
 from sparsewise.solvers.smooth.formulas import (
@@ -59,7 +60,8 @@ class Run(NamedTuple):
 
 
 class CompiledNewton(LassoNewton):
-    copies_columns = True
+    columns_kind = PackedColumns
+    columns: PackedColumns
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, Rowwise | None, Sets | None]:

@@ -75,7 +75,7 @@ class Solved(NamedTuple):
 class Newton(ABC):
     """Holds a point, with columns scaled to norm 1 or less and the intercept last."""
 
-    copies_columns = False
+    columns_kind = AffineColumns
 
     def __init__(self, problem: SmoothProblem, members: np.ndarray, point: np.ndarray) -> None:
         self.problem = problem
@@ -86,12 +86,8 @@ class Newton(ABC):
         self._n_hessians = 0
         self.has_all_columns = len(members) == np.count_nonzero(problem.design.norms)
         self.scales = np.append(self._scales(), 1.0)
-        self.columns = AffineColumns(
-            problem.design,
-            members,
-            self.scales[:-1],
-            problem.loss.has_intercept,
-            copy=self.copies_columns,
+        self.columns = self.columns_kind(
+            problem.design, members, self.scales[:-1], problem.loss.has_intercept, copy=False
         )
         self.norm = problem.norm.restricted(members, self.scales[:-1])
         self.bounds = np.append(self.norm.bounds, 0.0)

@@ -22,7 +22,10 @@ from sparsewise.solvers.smooth.newton import ROUNDING, Newton, SmoothProblem, So
 from sparsewise.solvers.smooth.sparse_newton import SparseNewton
 from sparsewise.solvers.vertices import ARRIVED, FULL, RUNNING, SEPARABLE, Vertices
 
-LENGTH = 8  # grid points in a block
+LENGTH = 8  # grid points in a block, at the most
+# A block is shorter if more variables than this, and than this share of the model, would enter.
+FEW_ENTRIES = 100
+GROWTH = 0.7
 FEW_COLUMNS = 128  # are all in the working set, which costs less than screening them
 LARGEST_COPY = 2**22  # numbers; a larger X is read in place, and Python's share is then slight
 
@@ -57,6 +60,7 @@ class Tracer:
         self.status = RUNNING
         self.null_objective = 1.0
         self.n_candidates = 48
+        self.length = LENGTH
         self._kept: Newton | None = None  # the last, if it is worth moving
 
     def start(self) -> Vertices:
@@ -221,13 +225,19 @@ class Tracer:
             taken[newton.members] = True
             where = np.append(newton.members, -1)
             if not (isinstance(newton, CompiledNewton) and newton.has_all_columns):
-                alphas = alphas[:LENGTH]
-            guesses = None if known is None else known[:, where] * newton.scales
+                alphas = alphas[: self.length]
+            guesses = None if known is None else known[: len(alphas), where] * newton.scales
             block = newton.follow(alphas, self.velocity[where] * newton.scales, guesses, most)
             alphas = alphas[: len(block.coef)]
             if self._suffices(newton, block, alphas):
                 break
-            self.n_candidates = max(2 * self.n_candidates, min(len(self.screen.violators), used))
+            n_violators = len(self.screen.violators)
+            if n_violators > 2 * max(FEW_ENTRIES, used):
+                self.length = max(len(alphas) // 2, 1)
+            if 4 * n_violators < self.n_candidates:  # the set was nearly right
+                self.n_candidates = max(self.n_candidates // 4, 24, 2 * n_violators)
+            else:
+                self.n_candidates = max(2 * self.n_candidates, min(n_violators, used))
             known = np.zeros((len(alphas), len(self.point)))
             known[:, where] = block.coef
             del newton, block  # before the next copy of the columns is made
@@ -238,8 +248,20 @@ class Tracer:
         if len(alphas) > 1 and alphas[-1] > 0:
             change = block.coef[-1] - block.coef[-2]
             self.velocity[where] = change / (np.log(alphas[-1] / alphas[-2]) or np.inf)
-        self.n_candidates = 24 + 2 * max(int(np.count_nonzero(self.point)) - used, used // 12)
+        self._plan([used, *np.count_nonzero(block.coef, axis=1).tolist()], most)
         return self._vertices(newton, alphas, block), alphas[-1] == 0 and newton.is_separable()
+
+    def _plan(self, sizes: list[int], most: int) -> None:
+        """Size the next block. On a very wide table the model grows by a factor at every point."""
+        recent = sizes[-3:]
+        size = sizes[-1]
+        # The constant keeps a small model's first few variables from passing for such growth.
+        rate = ((size + 30) / (recent[0] + 30)) ** (1 / (len(recent) - 1))
+        entries = (size + 30) * (max(rate, 1.0) ** np.arange(1, LENGTH + 1) - 1)
+        affordable = np.count_nonzero(entries <= max(FEW_ENTRIES, GROWTH * size))
+        needed = np.count_nonzero(size + entries <= most) + 1
+        self.length = max(min(affordable, needed), 1)
+        self.n_candidates = 24 + 2 * max(int(entries[self.length - 1]), size // 12)
 
     def _suffices(self, newton: Newton, block: Solved, alphas: np.ndarray) -> bool:
         """Whether no variable outside the working set would have entered."""
