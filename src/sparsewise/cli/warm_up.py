@@ -1,7 +1,6 @@
 """Small fits that between them call every kernel, and so compile it."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,9 +26,10 @@ def _samples() -> Iterator[tuple[Any, Any]]:
 def _lasso() -> None:
     for X, y in _samples():
         sw.l1_path(X, y)
-    for dtype, order in product((np.int8, np.uint8), ("C", "F")):
-        calls = np.random.default_rng(0).integers(0, 3, (256, LARGE // 256)).astype(dtype, order)
-        sw.l1_path(calls, calls[:, 0], max_features=1)
+    calls = np.random.default_rng(0).integers(0, 3, (256, LARGE // 256))
+    for dtype in (np.int8, np.uint8):
+        for order in ("C", "F"):
+            sw.l1_path(calls.astype(dtype, order), calls[:, 0], max_features=1)
     sw.L1RegressorCV(prune=True, cv=2, random_state=0).fit(*next(_samples()))
 
 

@@ -260,7 +260,7 @@ class Tracer:
         entries = (size + 30) * (max(rate, 1.0) ** np.arange(1, LENGTH + 1) - 1)
         affordable = np.count_nonzero(entries <= max(FEW_ENTRIES, GROWTH * size))
         needed = np.count_nonzero(size + entries <= most) + 1
-        self.length = max(min(affordable, needed), 1)
+        self.length = max(min(int(affordable), int(needed)), 1)
         self.n_candidates = 24 + 2 * max(int(entries[self.length - 1]), size // 12)
 
     def _suffices(self, newton: Newton, block: Solved, alphas: np.ndarray) -> bool:
