@@ -386,6 +386,14 @@ class Options:
         MORE,
         "Force [the held-out scores](command.md#held-out-scores) on or off",
     )
+    times: tuple[str, ...] = option(
+        (),
+        Form.TEXTS,
+        MORE,
+        "Also [score the held-out risks](command.md#held-out-scores) at these times",
+        metavar="T,T",
+        needs=("event",),
+    )
     report: Path | None = option(
         None,
         Form.OUTPUT,

@@ -81,6 +81,7 @@ def analyze(
     reference: Mapping[str, Name] | Names = (),
     stability: bool = False,
     holdout: bool | None = None,
+    times: float | Iterable[float] = (),
     report: File | None = None,
     out: File | None = None,
     allow_personal: bool = False,

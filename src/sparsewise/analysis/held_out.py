@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsewise.analysis.fitting import fit_rows
+from sparsewise.analysis.fitting import fit_rows, with_companions
 from sparsewise.analysis.folds import forward_folds
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.survival import as_strata
 from sparsewise.losses.catalogue import Squared, implementation
 from sparsewise.losses.smooth import Family
+from sparsewise.models.predictions import Extras
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import Options
 from sparsewise.outcomes.base import Caution, Fit, Outcome
 from sparsewise.outcomes.calibration import SLOPE
+from sparsewise.outcomes.follow_up import events_score, risk_scores, risks_of
 from sparsewise.outcomes.scores import Predicted, scores_of, wild_note
 from sparsewise.report.findings import HeldOut
 from sparsewise.selection.folds import IndexFolds, Split
@@ -70,15 +72,18 @@ def outer_folds(
     rows = replace(rows, groups=units_of(rows))
     seeds = [(options.random_state + k) % 2**32 for k in range(repeats)]
     rounds = [_splits(table, rows, balance is not None, seed) for seed in seeds]
-    work = partial(_predict, table, outcome, replace(options, n_jobs=1, scheduler=None))
+    times = Extras.of(options.times).times
+    work = partial(_predict, table, outcome, replace(options, n_jobs=1, scheduler=None), times)
     folds = IndexFolds([split for splits in rounds for split in splits])
     with warnings.catch_warnings(action="ignore"):  # the fit to all rows has given them
         parts = iter(run_folds(work, folds, options.jobs, "outer folds"))
     values, null = np.zeros((2, repeats, count, len(outcome.value_names)))
+    events = np.zeros((repeats, count, 2))
+    risks = np.zeros((repeats, count, 0 if times is None else len(times)))
     blocks = np.full((repeats, count), -1)
     for k, splits in enumerate(rounds):
         for fold, (_, test) in enumerate(splits):
-            values[k, test], null[k, test] = next(parts)
+            values[k, test], null[k, test], events[k, test], risks[k, test] = next(parts)
             blocks[k, test] = fold
     tested = np.flatnonzero(blocks[0] >= 0)
     if strata is not None:
@@ -92,6 +97,11 @@ def outer_folds(
         units=resampled_units(table, rows.groups, tested),
     )
     scores = scores_of(outcome.metrics, predicted, fitted=values_for(final, table)[tested])
+    scores |= events_score(predicted, events[:, tested])
+    if times is not None:
+        causes = [each.truth(table)[tested] for each in outcome.companions().values()]
+        fitted = _risks(final, table, times)[tested]
+        scores |= risk_scores(predicted, causes, risks[:, tested], times, fitted)
     if not final.coef.any():  # it has no slope, even if some fold's model has
         scores = {name: score for name, score in scores.items() if not name.startswith(SLOPE)}
     return HeldOut(tested, predicted, scores, len(rounds[0]))
@@ -135,25 +145,47 @@ def resampled_units(table: Table, groups: np.ndarray | None, tested: np.ndarray)
 
 
 def _predict(
-    table: Table, whole: Outcome, options: Options, train: np.ndarray, test: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The test rows' values from the analysis of the others, and from its null model."""
+    table: Table,
+    whole: Outcome,
+    options: Options,
+    times: np.ndarray | None,
+    train: np.ndarray,
+    test: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """The test rows' values from the analysis of the others, its null model's, events and risks."""
     known, new = table.take(train), table.take(test)
     try:
-        model = fit_rows(known, whole.for_rows(known), options, []).model
+        found = fit_rows(known, whole.for_rows(known), options, [])
+        model = found.model if times is None else with_companions(found)
     except ValueError as error:
         raise ValueError(f"An outer fold has too little to analyze. {error}") from error
     offset = np.zeros(len(test)) if new.offset is None else new.offset
     # A class that these training rows lack has probability 0.
     places = np.equal.outer(model.outcome.value_names, whole.value_names)
-    return values_for(model, new) @ places, model.outcome.null_values(offset) @ places
+    predictors = _predictors(model, new)
+    return (
+        model.outcome.values(predictors + model.intercept) @ places,
+        model.outcome.null_values(offset) @ places,
+        model.outcome.events_in(whole.truth(new), predictors, new.inputs),
+        np.empty((len(test), 0)) if times is None else _risks(model, new, times),
+    )
+
+
+def _risks(model: TableModel, table: Table, times: np.ndarray) -> np.ndarray:
+    others = list(model.companions.values())
+    predictors = np.hstack([_predictors(each, table) for each in (model, *others)])
+    outcomes = [each.outcome for each in others]
+    return risks_of(model.outcome.at_times(predictors, table.inputs, times, [], outcomes))
 
 
 def values_for(model: TableModel, table: Table) -> np.ndarray:
+    return model.outcome.values(_predictors(model, table) + model.intercept)
+
+
+def _predictors(model: TableModel, table: Table) -> np.ndarray:
+    """With any offset, but without the intercept."""
     if sparse.issparse(table.X):
         predictors = model.encoding.encode(table.X).X @ model.coef.T
     else:
         predictors = model.products(table.X, [])
-    if table.offset is not None:
-        predictors = predictors + table.offset[:, None]
-    return model.outcome.values(predictors + model.intercept)
+    return predictors if table.offset is None else predictors + table.offset[:, None]

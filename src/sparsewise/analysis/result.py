@@ -179,16 +179,26 @@ class Analysis:
         return frame if index is None else frame.set_axis(index)
 
     @spelling_errors()
-    def score(self, data: object, *, drop: str | Iterable[str] = (), **reading: Any) -> Scores:
+    def score(
+        self,
+        data: object,
+        *,
+        drop: str | Iterable[str] = (),
+        times: float | Iterable[float] = (),
+        **reading: Any,
+    ) -> Scores:
         """Scores on a data frame or file that has the target, and any column of weights.
 
         They are those of `holdout` in the JSON, each with its `value`, the `low` and `high` ends of
-        a 95% interval, and the `null` model's value.
+        a 95% interval, and the `null` model's value. With `times`, a survival model's risks are
+        scored at those too.
         """
         data, options, notes = as_data(data), as_reading(**reading), list[str]()
         if isinstance(data, Path) and data.is_dir():
             raise ValueError("A score needs the data in memory. Give one file, not a folder.")
-        scores = score_file(self.model, data, options, as_texts(drop), notes)
+        scores = score_file(
+            self.model, data, options, as_texts(drop), notes, times=Extras.of(times).times
+        )
         _warn(notes)
         return scores
 

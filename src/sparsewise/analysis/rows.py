@@ -14,8 +14,10 @@ from sparsewise.analysis.request import reading_of, roles_of
 from sparsewise.analysis.shapes import codes, percentiles, wild_value_notes, with_requests
 from sparsewise.analysis.source import Selection, Source
 from sparsewise.data.counts import Normalization
+from sparsewise.models.predictions import Extras
 from sparsewise.models.table_model import TableModel
 from sparsewise.options import DECLARED, Options
+from sparsewise.outcomes.follow_up import check_times
 from sparsewise.outcomes.outliers import left_out
 from sparsewise.report.findings import HeldOut, Tuning
 from sparsewise.tables.column_groups import column_groups
@@ -72,6 +74,8 @@ class RowsInMemory(Source):
         return table
 
     def select(self) -> Selection:
+        if (times := Extras.of(self.options.times).times) is not None:
+            check_times(self.outcome.truth(self.table), times)
         found = self._fit()
         table, options = self.table, self.options
         fit, plan, model = found.fit, found.plan, with_companions(found)
@@ -111,7 +115,8 @@ class RowsInMemory(Source):
             return self.held_out(selection.model, repeats)
         except ValueError as error:
             if self.options.holdout:
-                raise ValueError(f"{error} Leave out --holdout.") from error
+                asked = "--times" if self.options.times else "--holdout"
+                raise ValueError(f"{error} Leave out {asked}.") from error
             self.notes.append(f"There is no held-out score. {error}")
             return None
 

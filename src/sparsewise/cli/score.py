@@ -14,6 +14,7 @@ from sparsewise.cli.terminal import show, tell
 @click.argument("model", type=FILE)
 @click.argument("file", type=FILE)
 @click.option("--target", metavar="COLUMN", help=RENAMED)
+@click.option("--times", multiple=True, metavar="T,T", help="Score the risks at these times too.")
 @renaming_options
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="With --transpose: not a sample.")
@@ -33,9 +34,9 @@ def score(
     from sparsewise.tables.reading.options import as_reading
 
     notes: list[str] = []
-    extras = Extras.of(**{role: flags.pop(role) for role in RENAMED_ROLES})
+    extras = Extras.of(**{key: flags.pop(key) for key in ("times", *RENAMED_ROLES)})
     saved = extras.applied_to(as_table_model(load(model)))
-    scores = score_file(saved, file, as_reading(**flags), drop, notes, target)
+    scores = score_file(saved, file, as_reading(**flags), drop, notes, target, extras.times)
     if as_json:
         click.echo(json.dumps(scores, indent=2))
     else:

@@ -9,6 +9,8 @@ import pandas as pd
 from sparsewise.data.names import counted, listed
 from sparsewise.models.predictions import read_for
 from sparsewise.models.table_model import NewRows, TableModel
+from sparsewise.outcomes.base import Outcome
+from sparsewise.outcomes.follow_up import events_score, risk_scores, risks_of
 from sparsewise.outcomes.scores import Predicted, Scores, scores_of, wild_note
 from sparsewise.tables.matching import count_rows, positions
 from sparsewise.tables.reading.cells import Cells, Reading
@@ -23,6 +25,7 @@ def score_file(
     drop: Sequence[str],
     notes: list[str],
     target: str | None = None,
+    times: np.ndarray | None = None,
 ) -> Scores:
     """`target` is the name of the model's first, if the table has another for it."""
     outcome = model.outcome
@@ -30,7 +33,7 @@ def score_file(
         outcome = replace(outcome, targets=[target, *outcome.targets[1:]])
         model = replace(model, outcome=outcome)
     new = NewRows(model, read_for(model, data, reading, drop), reading, notes)
-    values, truth = new.values(), _truth(new)
+    values, truth = new.values(), _truth(new, outcome)
     weights, groups, repeats = _row_roles(new)
     if (unexposed := np.isinf(new.offset())).any():
         notes.append(f"Left out {counted(unexposed.sum(), 'row')} without exposure.")
@@ -59,6 +62,13 @@ def score_file(
     scores = scores_of(outcome.metrics, predicted)
     if not scores:
         raise ValueError("A score needs an event and a row that outlasts it; add other rows.")
+    inputs = {role: own[rows] for role, own in new.inputs("strata").items()}
+    events = outcome.events_in(predicted.truth, new.predictors()[rows], inputs)
+    scores |= events_score(predicted, events[None])
+    if times is not None:
+        risks = risks_of(new.at_times(times))[None, rows]
+        causes = [_truth(new, each)[rows] for each in outcome.companions().values()]
+        scores |= risk_scores(predicted, causes, risks, times)
     if (wild := outcome.is_wild(predicted)).any():
         first = f"row {rows[wild.argmax()] + 1}"
         notes.append(f"{wild_note(wild, first)} Check the values there, and their units.")
@@ -67,8 +77,8 @@ def score_file(
     return scores
 
 
-def _truth(new: NewRows) -> np.ndarray:
-    source, outcome = new.source, new.model.outcome
+def _truth(new: NewRows, outcome: Outcome) -> np.ndarray:
+    source = new.source
     if isinstance(source, Cells):
         return outcome.read_truth(new.read, source.place)
 

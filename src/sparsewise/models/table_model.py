@@ -125,7 +125,7 @@ class TableModel:
 
     def for_sharing(self) -> "TableModel":
         """The same predictions, without the levels, words and fills that they do not need."""
-        encoding = self.encoding.for_sharing(self.coef.any(axis=0))
+        encoding = self.encoding.for_sharing(np.flatnonzero(self.coef.any(axis=0)))
         places = {variable: j for j, variable in enumerate(self.encoding.variables)}
         kept = np.array([places[variable] for variable in encoding.variables], int)
         limits = None if self.limits is None else self.limits[kept]

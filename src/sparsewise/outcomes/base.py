@@ -356,6 +356,12 @@ class Outcome(ABC):
         """
         raise ValueError("Only a survival model gives survival at --times; leave that out.")
 
+    def events_in(
+        self, truth: np.ndarray, predictors: np.ndarray, inputs: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        """(rows, 2): the events seen and expected in each row's follow-up; NaN if there is none."""
+        return np.full((len(truth), 2), np.nan)
+
     def read_truth(self, read: Reader, place: Place) -> np.ndarray:
         """The `truth` of a new table, with NaN where it is missing."""
         return np.column_stack(list(read(dict.fromkeys(self.targets)).values()))

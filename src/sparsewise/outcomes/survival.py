@@ -74,6 +74,10 @@ class Survival(Outcome):
             raise ValueError(
                 "--event fits a Cox model; leave out --task, --loss, --log-target and --exposure."
             )
+        if options.times:
+            if options.holdout is False:
+                raise ValueError("--times is for the held-out scores; leave out --no-holdout.")
+            options = replace(options, holdout=True)
         return replace(options, task=cls.task)
 
     @classmethod
@@ -263,6 +267,23 @@ class Survival(Outcome):
         others = [each.baseline for each in companions if isinstance(each, Survival)]
         risk, survival = incidence([baseline, *filter(None, others)], predictors, codes, times)
         return {"incidence": risk, "survival": survival}
+
+    def events_in(
+        self, truth: np.ndarray, predictors: np.ndarray, inputs: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        """Up to the end of the training rows' follow-up, and only if each stratum has a hazard."""
+        baseline, count = self.baseline, len(truth)
+        assert baseline is not None
+        codes, labels = as_strata(inputs.get("strata"), count)
+        if not set(labels) <= set(baseline.labels):
+            return super().events_in(truth, predictors, inputs)
+        codes, expected = baseline.codes(codes, labels, count), np.zeros(count)
+        starts = truth[:, 0] if truth.shape[1] > 2 else np.full(count, -np.inf)
+        for code, rows in pd.Series(codes).groupby(codes).indices.items():
+            logs = baseline.log_cumulative_at(code, np.array([starts[rows], truth[rows, -2]]))
+            before, after = self.values(logs + predictors[rows, 0])
+            expected[rows] = after - before
+        return np.column_stack([truth[:, -1] * (truth[:, -2] <= baseline.last_time), expected])
 
     def read_truth(self, read: Reader, place: Place) -> np.ndarray:
         if self.event is None:

@@ -197,7 +197,7 @@ class FittedPanel(SelectorMixin, LinearClassifier):
 
 def known_mean(values: ArrayLike, weights: np.ndarray) -> np.ndarray:
     """Over the classes that are described, or NaN if none is."""
-    return np.ma.average(np.ma.masked_invalid(np.asarray(values)), 0, weights).filled(np.nan)
+    return np.ma.filled(np.ma.average(np.ma.masked_invalid(np.asarray(values)), 0, weights), np.nan)
 
 
 def _known_columns(frame: pd.DataFrame, fitted: list[str]) -> pd.DataFrame:

@@ -50,7 +50,9 @@ def score_listing(scores: Scores, heading: str) -> Listing:
         kind = next((kind for kind in NAMES if key.startswith(kind)), key.partition("_")[0])
         subject = key[len(kind) + 1 :]
         name = NAMES.get(kind, kind)
-        if subject:
+        if subject and "concordance" in scores:  # where it is a time
+            name = f"{name} at {subject}"
+        elif subject:
             name = f"share of class {subject} found" if kind == "recall" else f"{name} of {subject}"
         form = rounded if kind in IN_OWN_UNITS else _decimal
         null = "" if figures["null"] is None else form(figures["null"])

@@ -156,8 +156,8 @@ class Encoding:
         return Encoding([name for name in self.names if name in needed], terms)
 
     def for_sharing(self, used: np.ndarray) -> "Encoding":
-        """For a model that uses a mask of the variables. Others may be left out."""
-        variables = {self.variables[j] for j in np.flatnonzero(used).tolist()}
+        """For a model that uses the variables at these positions. Others may be left out."""
+        variables = {self.variables[j] for j in used.tolist()}
         needed = set(self.select(self.groups_of(used)).names)
         for pair in self.terms_of(Pair):  # whose tables have a place for every level
             needed.update(pair.columns)
