@@ -22,6 +22,7 @@ from sparsewise.models.table_model import TableModel
 from sparsewise.outcomes.scores import Predicted, Scores
 from sparsewise.panels.marker_panel import MarkerPanel
 from sparsewise.report.account import account_of, as_frame, as_record
+from sparsewise.report.equation import equation_of
 from sparsewise.report.findings import Findings, HeldOut
 from sparsewise.spelling import spelled, spelling_errors
 from sparsewise.tables.reading.options import as_reading, as_texts
@@ -224,7 +225,7 @@ class Analysis:
         findings = self._findings
         table = None if self._rows is None else self._rows.table
         slider = None if findings.tuning is None else slider_for(findings, table)
-        return render(account_of(findings), list(drawings(findings)), slider)
+        return render(account_of(findings), list(drawings(findings)), slider, equation_of(findings))
 
 
 def index_of(data: object, transposed: bool) -> pd.Index | None:

@@ -105,6 +105,9 @@ class Amounts(Outcome):
         (target,) = self.targets
         return Words(subject=target, higher=f"Higher {target}", scale="the prediction")
 
+    def equation(self) -> str:
+        return "The prediction is η."
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LoggedAmounts(Amounts):
@@ -178,6 +181,9 @@ class LoggedAmounts(Amounts):
             scale="the logarithm of the prediction",
             ratio="ratio",
         )
+
+    def equation(self) -> str:
+        return "The prediction is exp(η)."
 
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(predictors, LARGEST_LOGARITHM))

@@ -327,6 +327,14 @@ class Outcome(ABC):
         """From (rows, responses) linear predictors to what is scored: means, risks or chances."""
         return predictors
 
+    def equation(self) -> str:
+        """`values` in words, from a linear predictor that is called η."""
+        return ""
+
+    def baseline_hazards(self, times: np.ndarray) -> dict[str, np.ndarray]:
+        """By stratum, the H that `equation` speaks of, if it does."""
+        return {}
+
     def null_values(self, offset: np.ndarray) -> np.ndarray:
         """The `values` of a model without variables, for rows with this offset."""
         assert self.null is not None

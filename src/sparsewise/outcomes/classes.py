@@ -274,6 +274,17 @@ class Classes(Outcome):
         """Of two classes, that is the second."""
         return self.classes[1:] if len(self.classes) == 2 else self.classes
 
+    def equation(self) -> str:
+        if len(self.classes) > 2:
+            chance = (
+                "A class's chance is its exp(η), divided by the sum of those of all the classes."
+            )
+            return chance if self.logistic else "The prediction is the class with the largest η."
+        case = f"{self.targets[0]} = {self.classes[1]}"
+        if self.logistic:
+            return f"The chance of {case} is 1 / (1 + exp(-η))."
+        return f"The prediction is {case} where η is above 0."
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return softmax(class_scores(predictors), axis=1)
 

@@ -217,6 +217,11 @@ class Counts(Outcome):
             record={"dispersion": dispersion},
         )
 
+    def equation(self) -> str:
+        if isinstance(self._formulas, TweedieFamily):
+            return "The prediction is exp(η)."
+        return "The prediction is the inverse of the family's link at η."
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return self._formulas.inverse_link(predictors)
 
@@ -292,6 +297,11 @@ class SkewedAmounts(Counts):
         details = ["that family chosen over least squares by its held-out squared error"]
         record = {**words.record, "ceiling": self.ceiling}
         return replace(words, ratio="ratio", details=details, record=record)
+
+    def equation(self) -> str:
+        if self.ceiling is None:
+            return super().equation()
+        return f"The prediction is exp(η), or {self.ceiling:.6g} if that is less."
 
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return np.minimum(super().values(predictors), self.ceiling or np.inf)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from sparsewise.data.dataset import Dataset
-from sparsewise.data.names import listed, words_in
+from sparsewise.data.names import in_a_row, listed, words_in
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.estimators.l1.classifier import L1ClassifierCV
 from sparsewise.inference.model_checks import martingale_residuals, proportional_odds_test
@@ -173,6 +173,12 @@ class Grades(Classes):
     @property
     def responses(self) -> list[str]:
         return self.targets
+
+    def equation(self) -> str:
+        assert self.thresholds is not None
+        pairs = zip(self.thresholds, self.classes, strict=False)
+        cuts = in_a_row([f"{threshold:.6g} for {label}" for threshold, label in pairs])
+        return f"The chance of a class or a lower one is 1 / (1 + exp(η - θ)), where θ is {cuts}."
 
     def values(self, predictors: np.ndarray) -> np.ndarray:
         assert self.thresholds is not None

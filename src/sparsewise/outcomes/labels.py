@@ -143,6 +143,9 @@ class Labels(Outcome):
             for target, (_, yes) in zip(self.targets, self.answers, strict=True)
         ]
 
+    def equation(self) -> str:
+        return "The chance of each label is 1 / (1 + exp(-η))."
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return expit(predictors)
 

@@ -170,6 +170,9 @@ class Matched(Classes):
     def levels_of(self, role: str) -> list[str] | None:
         return [] if role == "strata" else None  # new rows come in sets of their own
 
+    def equation(self) -> str:
+        return "A row's odds are exp(η), relative to those of the other rows in its set."
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(predictors, LARGEST_LOGARITHM))
 

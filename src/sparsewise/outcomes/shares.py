@@ -177,6 +177,9 @@ class Shares(Outcome):
             record={"dispersion": dispersion},
         )
 
+    def equation(self) -> str:
+        return "The predicted share is 1 / (1 + exp(-η))."
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         return expit(predictors)
 

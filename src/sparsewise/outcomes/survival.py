@@ -238,6 +238,22 @@ class Survival(Outcome):
         assert self.baseline is not None
         return (self.baseline.labels or None) if role == "strata" else None
 
+    def equation(self) -> str:
+        return (
+            "A row's relative hazard is exp(η). Its chance of no event by the time t is "
+            "exp(-H(t) × exp(η)), where H is the cumulative baseline hazard, which the saved model "
+            "has for every time and stratum."
+        )
+
+    def baseline_hazards(self, times: np.ndarray) -> dict[str, np.ndarray]:
+        baseline = self.baseline
+        if baseline is None or baseline.personal:
+            return {}
+        return {
+            label: np.exp(baseline.log_cumulative_at(code, times) + baseline.mean_predictor)
+            for code, label in enumerate(baseline.labels or [""])
+        }
+
     def values(self, predictors: np.ndarray) -> np.ndarray:
         """The hazard, relative to that of the average training row."""
         return np.exp(np.minimum(predictors, LARGEST_LOGARITHM))

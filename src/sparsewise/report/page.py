@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from sparsewise.plot.canvas import Size, axis_ticks
 from sparsewise.report.account import Account
+from sparsewise.report.equation import Equation
 from sparsewise.report.listing import template
 from sparsewise.report.slider import Slider
 
@@ -37,11 +38,13 @@ class Image(NamedTuple):
     facts: Mapping[str, Any]
 
 
-def render(account: Account, drawings: Sequence[Drawing], slider: Slider | None) -> str:
+def render(
+    account: Account, drawings: Sequence[Drawing], slider: Slider | None, equation: Equation
+) -> str:
     with style.context(["default", SVG_STYLE]):
         pictures = {drawing.name: _as_image(drawing) for drawing in drawings}
     page = template("report.html", axis_ticks=axis_ticks)
-    return page.render(pictures=pictures, slider=slider, **account._asdict())
+    return page.render(pictures=pictures, slider=slider, equation=equation, **account._asdict())
 
 
 def _as_image(drawing: Drawing) -> Image:
