@@ -195,7 +195,7 @@ def test_the_incidence_allows_for_a_competing_event(tmp_path):
         risk, free = aalen_johansen(frame, time)
         assert predicted[f"incidence_{time}"].mean() == pytest.approx(risk, abs=0.02)
         assert predicted[f"survival_{time}"].mean() == pytest.approx(free, abs=0.02)
-        assert 1 - curve["survival"][curve["times"].index(time)] == pytest.approx(risk)
+        assert curve["incidence"][curve["times"].index(time)] == pytest.approx(risk)
     loaded = saved(study, tmp_path).predict_survival(frame, [400])
     np.testing.assert_array_equal(loaded[:, 0], predicted["survival_400"])
     plain = sw.analyze(frame, "days", censored=["censored", "death"], **options)

@@ -65,7 +65,7 @@ def test_curves_and_pairs(reader):
     np.testing.assert_allclose(by_hand(reader, frame), study.predict(frame), atol=5e-3)
     gaps = tables(reader)["Missing and far values"].set_index("column")["if missing"]
     empty = frame.assign(**dict.fromkeys(gaps.index, np.nan))[:9]
-    with pytest.warns(UserWarning, match="[Ff]illed"):
+    with pytest.warns(UserWarning, match="is missing in 9 rows"):
         expected = study.predict(empty)
     np.testing.assert_allclose(by_hand(reader, empty.fillna(gaps)), expected, atol=5e-3)
 

@@ -19,12 +19,23 @@ from tests.report.cases import AWKWARD, HOUSES, MARKUP, REWRITE
 
 FEW = HOUSES.head(150)
 TIMES = FEW.assign(price=FEW.price.rank(), sold=np.arange(150) % 4 > 0)
+CAUSES = TIMES.assign(sold=np.array(["censored", "sold", "sold", "burnt"])[np.arange(150) % 4])
+PAIRS = FEW.assign(pair=np.arange(150) // 2)
+PAIRS["price"] = PAIRS.groupby("pair").price.rank() > 1
 KINDS = {
     "two classes": (FEW.assign(price=FEW.price > 5e5), "price", {}),
     "several targets": (FEW, ["price", "age"], {"max_overlap": 1}),
     "counts": (FEW.assign(price=FEW.price // 5e4), "price", {"loss": "poisson"}),
     "survival": (TIMES, "price", {"event": "sold", "event_value": True, "intervals": True}),
-    "panel": (FEW.assign(price=pd.qcut(FEW.price, 3, list("abc"))), "price", {"panel": 2}),
+    "competing": (CAUSES, "price", {"event": "sold", "event_value": "sold", "keep": "garden"}),
+    "grades": (FEW.assign(price=pd.qcut(FEW.price, 4, list("abcd"))), "price", {}),
+    "shares": (FEW.assign(price=FEW.price // 5e4, of=20 + FEW.age % 3), "price", {"trials": "of"}),
+    "matched": (PAIRS, "price", {"strata": "pair"}),
+    "panel": (
+        FEW.assign(price=pd.qcut(FEW.price, 3, list("abc")).astype(str)),
+        "price",
+        {"panel": 2},
+    ),
 }
 BOTTOM = "return document.querySelector(arguments[0]).getBoundingClientRect().bottom"
 HIDDEN_WIDTH = """
@@ -45,7 +56,10 @@ return [...document.querySelectorAll("#variables i")].map(
 
 @pytest.fixture(scope="module")
 def studies(prices, five_classes):
-    found = {kind: sw.analyze(*given, folds=2, **more) for kind, (*given, more) in KINDS.items()}
+    found = {
+        kind: sw.analyze(*given, folds=2, **{"terms": "linear"} if kind != "panel" else {}, **more)
+        for kind, (*given, more) in KINDS.items()
+    }
     return found | {"numbers": prices, "many classes": five_classes}
 
 

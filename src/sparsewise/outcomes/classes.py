@@ -276,9 +276,7 @@ class Classes(Outcome):
 
     def equation(self) -> str:
         if len(self.classes) > 2:
-            chance = (
-                "A class's chance is its exp(η), divided by the sum of those of all the classes."
-            )
+            chance = "A class's chance is its exp(η), divided by the sum of those of all classes."
             return chance if self.logistic else "The prediction is the class with the largest η."
         case = f"{self.targets[0]} = {self.classes[1]}"
         if self.logistic:

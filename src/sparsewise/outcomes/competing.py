@@ -83,9 +83,9 @@ class CompetingEvents(Survival):
     def equation(self) -> str:
         return (
             "Each cause has its own η and its own cumulative baseline hazard H. A row's chance of "
-            "being free of them all at the time t is exp(-Σ H(t) × exp(η)), summed over the causes. "
-            "Its risk of the event by t adds up, over each step of that event's H until t, the step "
-            "× exp(η) × that chance. The saved model has every step."
+            "being free of them all at the time t is exp(-Σ H(t) × exp(η)), summed over the "
+            "causes. Its risk of the event by t adds up, over each step of that event's H until t, "
+            "the step × exp(η) × that chance. The saved model has every step."
         )
 
     def check(self) -> None:

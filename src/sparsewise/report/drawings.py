@@ -119,11 +119,10 @@ def _survival(findings: Findings) -> Iterator[Drawing]:
             Curve(each.group, GROUP_COLOURS.get(each.group, canvas.COLOURS[k]), *each[2:])
             for k, each in enumerate(own)
         ]
-        draw = partial(
-            draw_survival, curves, findings.model.outcome.targets[0], "without the event"
-        )
+        competing = bool(findings.model.companions)
+        draw = partial(draw_survival, curves, findings.model.outcome.targets[0], competing)
         name = "arms" if by == "arm" else "survival"
-        facts = {"split": by == "risk", "competing": bool(findings.model.companions)}
+        facts = {"split": by == "risk", "competing": competing}
         yield Drawing(name, draw, survival_size(curves, SIZE[0]), facts)
 
 

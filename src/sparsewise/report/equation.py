@@ -74,10 +74,10 @@ def _table_of(shape: Shape, coef: np.ndarray, name: str) -> Listing:
     def points(values: list) -> list[str]:
         return [each or "(missing)" if isinstance(each, str) else _figure(each) for each in values]
 
-    record = shape.record(coef)
     if isinstance(shape, Curve):
-        rows = zip(points(record["x"]), map(_figure, record["effect"]), strict=True)
-        return Listing(name, [shape.name, "value"], list(map(list, rows)), names=0)
+        rows = [list(map(_figure, corner)) for corner in zip(*shape.corners(coef), strict=True)]
+        return Listing(name, [shape.name, "value"], rows, names=0)
+    record = shape.record(coef)
     first, second = shape.columns
     header = [first, *(f"{second} = {point}" for point in points(record["y"]))]
     grid = zip(points(record["x"]), record["effect"], strict=True)
@@ -86,11 +86,12 @@ def _table_of(shape: Shape, coef: np.ndarray, name: str) -> Listing:
 
 def _baselines(findings: Findings, models: dict[str, TableModel]) -> Listing:
     """At some of the round times of the survival curves."""
-    times = findings.risk_curves[0].times[10::10][:MOST_TIMES] if findings.risk_curves else []
+    curves = findings.risk_curves
+    times = curves[0].times[10::10][:MOST_TIMES] if curves else np.empty(0)
     columns = {
         " ".join(filter(None, ["H", cause and f"of {cause}", stratum and f"in {stratum}"])): values
         for cause, model in models.items()
-        for stratum, values in model.outcome.baseline_hazards(np.asarray(times)).items()
+        for stratum, values in model.outcome.baseline_hazards(times).items()
     }
     rows = [list(map(_figure, row)) for row in zip(times, *columns.values(), strict=True)]
     if not 0 < len(columns) <= MOST_BASELINES:
@@ -108,7 +109,10 @@ def _columns(models: list[TableModel]) -> Listing:
         for numbers in (side for side in sides if isinstance(side, Numbers)):
             fills |= zip(numbers.names, numbers.fills, strict=True)
         for name, fill in fills.items():
-            rows[name] = [name, *map(_figure, [fill, *limits.get(name, [np.nan] * 2)])]
+            rows[name] = [
+                name,
+                *map(_figure, [np.nan if fill is None else fill, *limits.get(name, [np.nan] * 2)]),
+            ]
     legend = "In a straight term, a value beyond the lowest or the highest counts as that limit."
     return Listing(
         heading="Missing and far values",

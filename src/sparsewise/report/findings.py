@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -148,6 +148,14 @@ class RiskCurve(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     at_risk: np.ndarray
+
+    def record(self, as_incidence: bool) -> dict[str, Any]:
+        """For the JSON. Beside competing events, those who are spared this one need not survive."""
+        found = self._asdict()
+        if as_incidence:
+            found |= {"incidence": 1 - found.pop("survival"), "low": 1 - self.high}
+            found["high"] = 1 - self.low
+        return {key: np.asarray(value).tolist() for key, value in found.items()}
 
 
 class Effect(NamedTuple):

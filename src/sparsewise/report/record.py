@@ -47,12 +47,8 @@ def of_model(findings: Findings) -> dict[str, Any]:
     if findings.tests:
         found["inference"] = _each(findings, lambda k: _of_intervals(views[k], findings.tests[k]))
     if findings.risk_curves:
-        found["survival_curves"] = [
-            {key: np.asarray(value).tolist() for key, value in curve._asdict().items()}
-            for curve in findings.risk_curves
-        ]
-    if model.companions:
-        found["competing"] = {name: _of_companion(each) for name, each in model.companions.items()}
+        competing = bool(model.companions)
+        found["survival_curves"] = [curve.record(competing) for curve in findings.risk_curves]
     if findings.stability is not None:
         found["stability"] = _of_stability(findings)
     return found

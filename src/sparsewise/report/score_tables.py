@@ -55,9 +55,15 @@ def score_listing(scores: Scores, heading: str) -> Listing:
         elif subject:
             name = f"share of class {subject} found" if kind == "recall" else f"{name} of {subject}"
         form = rounded if kind in IN_OWN_UNITS else _decimal
-        null = "" if figures["null"] is None else form(figures["null"])
+        null = "" if figures["null"] is None else form(_without_rounding(figures))
         rows.append([name, *map(form, (figures["value"], figures["low"], figures["high"])), null])
     return Listing(heading, ["score", "value", "lower 95%", "upper 95%", "without variables"], rows)
+
+
+def _without_rounding(figures: Score) -> float:
+    """The null model's score, which as a difference of means may be 0 but for rounding."""
+    null = figures["null"] or 0.0
+    return 0.0 if abs(null) < 1e-9 * abs(figures["value"]) else null
 
 
 def _decimal(value: float) -> str:
