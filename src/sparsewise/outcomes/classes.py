@@ -358,4 +358,5 @@ def repeats_whole_numbers(target: Target) -> bool:
 
 
 def _as_labels(values: np.ndarray) -> list[str]:
-    return [value if isinstance(value, str) else f"{value:.15g}" for value in values]
+    """Adding 0 turns the -0.0 that rounding leaves into 0."""
+    return [value if isinstance(value, str) else f"{value + 0:.15g}" for value in values]
