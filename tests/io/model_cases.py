@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, RepeatedKFold
 
 import sparsewise as sw
 from sparsewise.cli import main
+from sparsewise.outcomes.matched import Matched
 from sparsewise.terms.categories import Categories
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.numbers import Numbers
@@ -93,6 +94,53 @@ SINCE_VERSION_3 = {
 }
 CASES |= SINCE_VERSION_3
 
+NOTES = np.where(X.b > 0, "fever and cough", np.where(X.c > 0, "cough", "slept well"))
+WHOLE = TABLE.assign(note=NOTES, years=1 + X.c.abs(), pair=np.arange(40) // 2, trials=9)
+# For the kinds of outcome and of term that an analysis takes only on enough evidence.
+LONG = pd.concat([WHOLE.assign(b=X.b + k / 50, pair=WHOLE.pair + 20 * k) for k in range(5)])
+LONG = LONG.reset_index(drop=True)
+NOISE = np.cos(np.arange(200) ** 2)
+SIGNAL = LONG.c - 2 * LONG.b + NOISE
+
+
+def analyzed(columns, y, others=None, **options):
+    frame = LONG[["b", "c", *columns.split()]].assign(y=y, **others or {})
+    options = {"target": "y", "terms": "linear", "folds": 2, "holdout": False} | options
+    return sw.analyze(frame, intervals=False, **options).model
+
+
+# These are slower to fit, so the tests only open their files.
+SAVED_IN_VERSION_3 = SINCE_VERSION_3 | {
+    "table_amounts": lambda: analyzed(
+        "a site", SIGNAL + 4 * LONG.a.isna() + 2 * (LONG.site == "north")
+    ),
+    "table_curve": lambda: analyzed("", 4 * LONG.c.abs() + LONG.b + NOISE / 4, terms="curves"),
+    "table_text": lambda: analyzed("note", NOISE + 3 * (LONG.note == "cough"), text="note"),
+    "table_logged": lambda: analyzed("", np.exp(SIGNAL), log_target=True),
+    "table_skewed": lambda: analyzed("", np.exp(2.5 * (LONG.c - LONG.b) + NOISE / 9)),
+    "table_several": lambda: analyzed("", SIGNAL, {"z": LONG.c - NOISE}, target=["y", "z"]),
+    "table_counts": lambda: analyzed("years", np.exp(SIGNAL / 2).round(), exposure="years"),
+    "table_classes": lambda: analyzed("", np.where(SIGNAL > 0, "yes", "no")),
+    "table_labels": lambda: analyzed("", SIGNAL > 0, {"z": LONG.c > NOISE}, target=["y", "z"]),
+    "table_grades": lambda: analyzed("", SIGNAL.round().clip(-1, 2), task="ordinal"),
+    "table_shares": lambda: analyzed("trials", (SIGNAL + 4).round().clip(0, 9), trials="trials"),
+    "table_matched": lambda: analyzed("pair", SIGNAL.groupby(LONG.pair).rank() > 1, strata="pair"),
+    "table_survival": lambda: analyzed(
+        "site", np.exp(-SIGNAL).round(1) + 1, {"e": LONG.index % 4 > 0}, event="e", strata="site"
+    ),
+    "table_competing": lambda: analyzed(
+        "",
+        np.exp(-SIGNAL).round(1) + 1,
+        {"e": LONG.index % 3},
+        event="e",
+        event_value=1,
+        censored=0,
+    ),
+    "labels": lambda: sw.L1Classifier(0.02).fit(X, X[["a", "b"]] > 0),
+    "nonoverlap_labels": lambda: sw.NonoverlapClassifier().fit(X, X[["a", "b"]] > 0),
+    "ordinal": lambda: sw.L1Classifier(0.02, loss="ordinal").fit(X, Y.round().clip(-1, 1)),
+}
+
 
 def behaviour(model):
     """All that a program can learn from a model, as JSON would hold it."""
@@ -110,8 +158,9 @@ def behaviour(model):
         rows = X if model.coefs.shape[1] == X.shape[1] else np.eye(model.coefs.shape[1])
         extra = {"predict": model.predict(rows, between), "events": repr(model.events)}
     elif not hasattr(model, "fit"):
-        names, new = ["selected_", "classes_"], TABLE.replace("north", "east")
-        methods = ["predict"] if model.classes_ is None else ["predict", "predict_proba"]
+        names, new = ["selected_", "classes_"], WHOLE.replace("north", "east")
+        has_chances = model.classes_ is not None and not isinstance(model.outcome, Matched)
+        methods = ["predict", "predict_proba"] if has_chances else ["predict"]
         with warnings.catch_warnings(action="ignore"):  # of the gaps and the unseen category
             extra = {name: getattr(model, name)(new) for name in methods}
             if model.outcome.task == "survival":

@@ -10,12 +10,15 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import sparsewise as sw
-from tests.io.model_cases import CASES, SINCE_VERSION_3, THREE, X, Y, behaviour
+from sparsewise import outcomes
+from sparsewise.terms import encoding
+from tests.io.model_cases import CASES, SAVED_IN_VERSION_3, THREE, X, Y, behaviour
 
 VERSION_1 = Path(__file__).parent / "version1"
-VERSION_2 = VERSION_1.with_name("version2")
-EXPECTED, EXPECTED_2 = (
-    json.loads((folder / "expected.json").read_text("utf-8")) for folder in (VERSION_1, VERSION_2)
+VERSION_2, VERSION_3 = VERSION_1.with_name("version2"), VERSION_1.with_name("version3")
+EXPECTED, EXPECTED_2, EXPECTED_3 = (
+    json.loads((folder / "expected.json").read_text("utf-8"))
+    for folder in (VERSION_1, VERSION_2, VERSION_3)
 )
 
 
@@ -39,7 +42,7 @@ def test_a_loaded_model_is_identical(tmp_path, case):
 def test_every_public_estimator_has_a_case():
     estimators = {name for name in sw.__all__ if hasattr(getattr(sw, name), "fit")}
     models = [sw.load(VERSION_2 / f"{case}.npz") for case in EXPECTED_2]
-    models += [make() for make in SINCE_VERSION_3.values()]
+    models += [sw.load(VERSION_3 / f"{case}.npz") for case in EXPECTED_3]
     assert estimators <= {type(model).__name__ for model in models}
 
 
@@ -47,6 +50,9 @@ def assert_includes(found, expected):
     if isinstance(expected, dict):
         for name in expected:
             assert_includes(found[name], expected[name])
+    elif isinstance(expected, list) and expected and isinstance(expected[0], dict):
+        for pair in zip(found, expected, strict=True):
+            assert_includes(*pair)
     elif np.asarray(expected).dtype.kind == "f":
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
     elif isinstance(expected, str) and expected.endswith("\n"):
@@ -71,6 +77,17 @@ def test_version_1_can_be_saved_again(case, file):
 @pytest.mark.parametrize("case", EXPECTED_2)
 def test_version_2_opens_whole(case):
     assert_includes(behaviour(sw.load(VERSION_2 / f"{case}.npz")), EXPECTED_2[case])
+
+
+@pytest.mark.parametrize("case", SAVED_IN_VERSION_3)
+def test_version_3_opens_whole(case):
+    assert_includes(behaviour(sw.load(VERSION_3 / f"{case}.npz")), EXPECTED_3[case])
+
+
+def test_every_kind_of_outcome_and_term_has_a_file():
+    models = [sw.load(file) for file in VERSION_3.glob("table_*.npz")]
+    parts = [part for model in models for part in (model.outcome, *model.encoding.terms)]
+    assert set(map(type, parts)) == {*outcomes.KINDS, *encoding.KINDS}
 
 
 @pytest.mark.parametrize("case", EXPECTED)

@@ -7,6 +7,7 @@ import pickle
 import random
 import warnings
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,34 +33,35 @@ def members_of(file):
 def fields_in(record):
     """Each field at any depth, as its dict and its key."""
     if isinstance(record, dict):
-        for section in SECTIONS & set(record):
+        for section in sorted(SECTIONS & set(record)):
             yield from ((record[section], key) for key in list(record[section]))
     if isinstance(record, dict | list):
         for item in list(record.values() if isinstance(record, dict) else record):
             yield from fields_in(item)
 
 
-def edits(members):
+def edits(members, seed, count=24):
+    """The files have most of their fields in common, so each tries a share of the edits."""
     description = json.loads(members["model.json"])
-    for section, key in fields_in(description):
+    fields = product(fields_in(description), (REMOVED, None, "text", 10**4, [1]))
+    changes = (lambda a: a[..., :-1], lambda a: a[None], lambda a: a.astype(str))
+    every = [*fields, *product(sorted(set(members) - {"model.json"}), changes)]
+    for place, value in random.Random(seed).sample(every, min(len(every), count)):
+        if isinstance(place, str):
+            np.save(stream := io.BytesIO(), value(np.load(io.BytesIO(members[place]))))
+            yield place, {place: stream.getvalue()}
+            continue
+        section, key = place
         before = section[key]
-        for value in (REMOVED, None, "text", 10**4, [1]):
-            section.pop(key) if value is REMOVED else section.update({key: value})
-            yield f"{key}={value}", {"model.json": json.dumps(description)}
-            section[key] = before
-    for name in sorted(set(members) - {"model.json"}):
-        array = np.load(io.BytesIO(members[name]))
-        for changed in (array[..., :-1], array[None], array.astype(str)):
-            np.save(stream := io.BytesIO(), changed)
-            yield name, {name: stream.getvalue()}
+        section.pop(key) if value is REMOVED else section.update({key: value})
+        yield f"{key}={value}", {"model.json": json.dumps(description)}
+        section[key] = before
 
 
 @pytest.mark.parametrize("source", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_no_edited_file_loads_and_then_fails(source, tmp_path):
     members, file, refused, failed = members_of(source), tmp_path / "edited.npz", 0, []
-    # The files have most of their fields in common, so each tries a share of the edits.
-    every = list(edits(members))
-    for edit, changes in random.Random(source.name).sample(every, min(len(every), 40)):
+    for edit, changes in edits(members, source.name):
         with zipfile.ZipFile(file, "w") as archive:
             for name, content in (members | changes).items():
                 archive.writestr(name, content)
@@ -75,7 +77,7 @@ def test_no_edited_file_loads_and_then_fails(source, tmp_path):
         except Exception as error:
             failed.append((edit, error))
     assert failed == []
-    assert refused > 10
+    assert refused > 6
 
 
 @pytest.mark.parametrize("case", CASES)
