@@ -49,7 +49,7 @@ def test_a_long_table_gets_the_same_test_in_its_limit(monkeypatch):
 def test_the_size_of_the_table_decides_on_outer_folds(run, file, monkeypatch):
     monkeypatch.setattr("sparsewise.analysis.held_out.SECONDS", 60)
     scores = json.loads(run("fit", file, "--target", "yield", "--json").out)["holdout"]
-    assert list(scores) == ["r2", "mae", "rmse", "calibration_slope"]
+    assert list(scores) == ["r2", "mae", "rmse", "calibration_slope", "observed_less_predicted"]
     assert all(s["low"] < s["value"] < s["high"] for s in scores.values())
     assert scores["rmse"]["low"] < 0.56 < scores["rmse"]["high"] < 3 < scores["rmse"]["null"]
     assert '"holdout"' not in run("fit", file, "--target", "yield", "--json", "--no-holdout").out
@@ -82,6 +82,7 @@ def test_score_gives_scikit_learns_figures_on_another_cohort(run, file, tmp_path
     expected = {
         "auc": metrics.roc_auc_score(ill, risk),
         "brier": metrics.brier_score_loss(ill, risk),
+        "observed_to_predicted": ill.sum() / risk.sum(),
         "accuracy": metrics.accuracy_score(ill, risk > 0.5),
         "recall_no": metrics.recall_score(~ill, risk <= 0.5),
         "recall_yes": metrics.recall_score(ill, risk > 0.5),

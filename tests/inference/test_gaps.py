@@ -97,3 +97,14 @@ def test_a_trial_keeps_every_patient_and_its_curve():
     assert table["arm"]["low"] < 0.5 < table["arm"]["high"]
     assert table["dose"]["p_value"] < 1e-4
     assert table["dose=(missing)"]["low"] > 0
+
+
+def test_gaps_are_drawn_within_matched_sets(monkeypatch):
+    monkeypatch.setattr(reporting, "MOST_TABLES", 5)
+    rng, sets = np.random.default_rng(0), np.arange(6000) // 3
+    X = pd.DataFrame(rng.normal(size=(6000, 2)), columns=["a", "b"])
+    X["a"] = 0.6 * X.b + 0.8 * X.a
+    is_case = (0.5 * (X.a + X.b) + rng.gumbel(size=6000)).groupby(sets).rank() == 3
+    X["b"] = (X.b + 2 * rng.normal(size=2000)[sets]).mask(rng.random(6000) < 0.2 + 0.3 * is_case)
+    table = sw.infer(X, np.column_stack([np.ones(6000), is_case]), strata=sets).table
+    assert table.estimate.tolist() == pytest.approx([0.5, 0.5], abs=0.15)

@@ -22,6 +22,7 @@ from sklearn.impute import IterativeImputer
 from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.inference.refit import Refit
+from sparsewise.selection.splitters import units_of
 from sparsewise.terms.encoding import Encoding
 
 ROUNDS = 3  # the first is already exact where the gaps are nested, as they are after drop-out
@@ -79,9 +80,12 @@ def completed(
     # Where a column has few values, the predictors at the end are the ones that it does without.
     split = n_outcome + min(len(helpers), len(targets))
     table = np.column_stack([known[:, :split], *(key.values for key in keys), known[:, split:]])
+    strata = np.zeros(rows.count) if data.strata is None else data.strata
+    labels = units_of(data)
+    units = rows.clusters if labels is None else np.unique(labels, return_inverse=True)[1]
     for _ in range(count):
         # A Bayesian bootstrap of the independent units carries the doubt in the regressions.
-        weights = data.weights * rng.exponential(size=rows.n_clusters)[rows.clusters]
+        weights = data.weights * rng.exponential(size=units.max() + 1)[units]
         imputer = IterativeImputer(
             _LocalResiduals(rng),
             max_iter=ROUNDS if len(targets) > 1 else 1,
@@ -91,7 +95,7 @@ def completed(
             skip_complete=True,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            drawn = imputer.fit_transform(np.column_stack([table, weights]))[:, split:]
+            drawn = imputer.fit_transform(np.column_stack([table, strata, weights]))[:, split:]
         changes = [
             key.variables(drawn[each.rows, k]) - block[each.rows]
             for k, (each, key, block) in enumerate(zip(targets, keys, blocks, strict=True))
@@ -179,8 +183,8 @@ class _LocalResiduals(BaseEstimator):
     """Weighted least squares, plus the residual of a row with a like prediction.
 
     Such draws keep a column's skew and uneven spread (Schenker and Taylor, 1996). The imputer
-    passes no weights, so they come as the last column. Which predictors have been drawn is known
-    only with the rows to predict, so the work waits for those.
+    passes no strata or weights, so they come as the last two columns. Which predictors have been
+    drawn is known only with the rows to predict, so the work waits for those.
     """
 
     def __init__(self, rng: np.random.Generator) -> None:
@@ -195,15 +199,31 @@ class _LocalResiduals(BaseEstimator):
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        known, y = self.known_[:, :-1], self.y_
-        weights = self.known_[:, -1] / self.known_[:, -1].sum()
-        drawn = np.maximum(known.max(axis=0), X[:, :-1].max(axis=0)) < UNDRAWN
-        used = np.flatnonzero(drawn)[: FIRST_PREDICTORS + len(y) // ROWS_PER_PREDICTOR]
-        means, mean = weights @ known[:, used], weights @ y
-        known = known[:, used] - means
-        gram = (known.T * weights) @ known + RIDGE * np.eye(len(used))
+        drawn = np.maximum(self.known_.max(axis=0), X.max(axis=0))[:-2] < UNDRAWN
+        used = np.flatnonzero(drawn)[: FIRST_PREDICTORS + len(self.y_) // ROWS_PER_PREDICTOR]
+        known, new = np.column_stack([self.known_[:, used], self.y_]), X[:, used]
+        own, wanted = self.known_[:, -2].astype(int), X[:, -2].astype(int)
+        sizes = np.bincount(own, minlength=wanted.max() + 1)
+        telling, weights = sizes[own] > 1, self.known_[:, -1]
+        if not (own.any() or wanted.any()) or np.count_nonzero(telling) < DONORS:
+            return self._draws(known, weights, new)
+        # Only differences within a stratum inform its likelihood, so those are what is drawn.
+        members = sparse.csr_array((1 / sizes[own], (own, range(len(own)))), (len(sizes), len(own)))
+        means = members @ known
+        within = (known - means[own])[telling] / np.sqrt(1 - 1 / sizes[own[telling], None])
+        slopes = np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-6)[0]
+        spread = np.std(within[:, -1] - within[:, :-1] @ slopes) / np.sqrt(np.maximum(sizes, 1))
+        levels = self.rng.normal(means[:, -1], spread)
+        return levels[wanted] + self._draws(within, weights[telling], new - means[wanted, :-1])
+
+    def _draws(self, rows: np.ndarray, weights: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The known `rows` have the predictors, and then the value."""
+        weights, y = weights / weights.sum(), rows[:, -1]
+        means, mean = weights @ rows[:, :-1], weights @ y
+        known, count = rows[:, :-1] - means, new.shape[1]
+        gram = (known.T * weights) @ known + RIDGE * np.eye(count)
         slopes = np.linalg.solve(gram, (weights * y) @ known)
-        fitted, predicted = known @ slopes, (X[:, used] - means) @ slopes
+        fitted, predicted = known @ slopes, (new - means) @ slopes
         # Ties are shuffled, or else rows with one prediction would all have the same few donors.
         shuffled = self.rng.permutation(len(y))
         order = shuffled[np.argsort(fitted[shuffled], kind="stable")]
@@ -215,5 +235,5 @@ class _LocalResiduals(BaseEstimator):
         places = np.searchsorted(totals, self.rng.uniform(totals[low], totals[high]))
         donors = order[np.maximum(places - 1, 0)]
         # The fit has taken part of the residuals, and without it the effect would be too large.
-        left = max(1 - (len(used) + 1) * (weights @ weights), LEAST_LEFT)
+        left = max(1 - (count + 1) * (weights @ weights), LEAST_LEFT)
         return mean + predicted + (y[donors] - mean - fitted[donors]) / np.sqrt(left)
