@@ -7,7 +7,11 @@ from pathlib import Path
 
 SUITES = [
     "lasso",
-    "cross_validation",
+    "defaults",
+    "exact",
+    "command",
+    "genotypes",
+    "against_adelie",
     "cores",
     "scaling",
     "startup",

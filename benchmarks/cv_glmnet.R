@@ -1,16 +1,18 @@
-# Cross-validate glmnet on given folds, and write the coefficients at lambda.min.
-# Usage: Rscript cv_glmnet.R FOLDER ROWS COLUMNS FAMILY, where the last column of y is the fold.
+# Time cv.glmnet on given folds, and write the coefficients at lambda.min.
+# Usage: Rscript cv_glmnet.R FOLDER ROWS COLUMNS FAMILY [NAME=NUMBER ...]
+# The last column of y is the fold. If that is all 0, only glmnet's path is timed.
 source("problem.R")
 y <- matrix(y, shape[1])
+folds <- y[, ncol(y)]
+# glmnet refuses a time of 0, and only the order of the times matters.
+outcome <- if (args[4] == "cox") survival::Surv(y[, 1] + 1, y[, 2]) else y[, 1]
+given <- strsplit(args[-(1:4)], "=")
+settings <- setNames(lapply(given, function(pair) as.numeric(pair[2])), sapply(given, `[`, 1))
 
-solve <- if (args[4] == "cox") {
-  # glmnet refuses a time of 0, and only the order of the times matters. The path ends early, since
-  # its saturated end takes minutes and is never chosen.
-  outcome <- survival::Surv(y[, 1] + 1, y[, 2])
-  function() cv.glmnet(X, outcome, family = "cox", foldid = y[, 3], nlambda = 30, lambda.min.ratio = 0.25)
-} else {
-  function() cv.glmnet(X, y[, 1], foldid = y[, 2])
+solve <- function(...) {
+  if (any(folds > 0)) cv.glmnet(X, outcome, family = args[4], foldid = folds, ...)
+  else glmnet(X, outcome, family = args[4], ...)
 }
-fit <- timed(solve, fewest = 1)
-coefs <- as.vector(as.matrix(coef(fit, s = "lambda.min")))
-writeBin(tail(coefs, shape[2]), file("coefs"))
+fit <- timed(function() do.call(solve, settings))
+coefs <- coef(fit, s = if (any(folds > 0)) "lambda.min" else min(fit$lambda))
+writeBin(tail(as.vector(as.matrix(coefs)), shape[2]), file("coefs"))

@@ -57,9 +57,13 @@ def adelie(
     return _run(ADELIE_PYTHON, "run_adelie.py", X, y, alphas, tol, family, size)
 
 
-def cv_glmnet(X: Any, y: np.ndarray, folds: np.ndarray, family: str) -> tuple[float, np.ndarray]:
-    outcomes = np.column_stack([y, folds + 1])
-    return _run(RSCRIPT, "cv_glmnet.R", X, outcomes, np.empty(0), family, longest=600)
+def cv_glmnet(
+    X: Any, y: np.ndarray, folds: np.ndarray, family: str, **settings: float
+) -> tuple[float, np.ndarray]:
+    """At its defaults, but for `settings`. Without `folds` it is only the path, at its end."""
+    outcomes = np.column_stack([y, folds + 1 if len(folds) else np.zeros(len(y))])
+    given = [f"{name}={value}" for name, value in settings.items()]
+    return _run(RSCRIPT, "cv_glmnet.R", X, outcomes, np.empty(0), family, *given, longest=600)
 
 
 def quantreg(X: np.ndarray, y: np.ndarray, alpha: float, q: float) -> tuple[float, np.ndarray]:

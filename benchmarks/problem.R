@@ -1,6 +1,5 @@
 # Read the problem in the folder of raw arrays that the command line names, and time a solver on it.
 suppressMessages(library(glmnet))
-stopifnot(packageVersion("glmnet") >= "5.0")
 args <- commandArgs(TRUE)
 file <- function(name) file.path(args[1], name)
 doubles <- function(name) readBin(file(name), "double", file.size(file(name)) / 8)
@@ -14,13 +13,18 @@ X <- if (file.exists(file("indptr"))) {
 }
 y <- doubles("y")
 
-timed <- function(solve, fewest) {
+# The median CPU time of three batches, as in timing.py. R's clock ticks in milliseconds.
+timed <- function(solve) {
   seconds <- c()
-  while (length(seconds) < fewest || (sum(seconds) < 2 && length(seconds) < 15)) {
-    start <- Sys.time()
-    fit <- suppressWarnings(solve())
-    seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
+  while (length(seconds) < 3 && sum(seconds) < 4) {
+    start <- sum(proc.time()[1:2])
+    count <- 0
+    while ((spent <- sum(proc.time()[1:2]) - start) < 0.2) {
+      fit <- suppressWarnings(solve())
+      count <- count + 1
+    }
+    seconds <- c(seconds, spent / count)
   }
-  cat(min(seconds))
+  cat(median(seconds))
   fit
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.release_jobs import jobs, write_tables
 from benchmarks.timing import duration, header, row
 
-RELEASE = os.environ.get("RELEASE", "fa2f2e1")
+RELEASE = os.environ.get("RELEASE", "d946510")
 ROOT = Path(__file__).resolve().parents[1]
 SECONDS, FEWEST_TURNS, MOST_TURNS = 4.0, 3, 40
 LONG = 30.0  # seconds, beyond which a job is run only once

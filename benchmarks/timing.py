@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import statistics
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -51,6 +52,17 @@ def best_time(run: Callable[[], Any], budget: float = 2.0) -> tuple[float, Any]:
         result = run()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def cpu_time(run: Callable[[], Any]) -> tuple[float, Any]:
+    """The median of three batches of at least 0.2 s, or of fewer once they have taken 4 s."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 4:
+        start, count = time.process_time(), 0
+        while (spent := time.process_time() - start) < 0.2:
+            result, count = run(), count + 1
+        times.append(spent / count)
+    return statistics.median(times), result
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Solve along a grid of alphas in blocks, each on a working set that is then proved sufficient."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -146,20 +147,29 @@ class Tracer:
             if count < len(fits):
                 self.status = SEPARABLE if fits.all() else FULL
                 if self.status == FULL and last[1] < most and self.fills_up:
-                    yield from self._model_of_size(most, last[0], vertices.alphas[count])
+                    yield from self._model_of_size(most, last[0], vertices.alphas[count], vertices.members)
                 return
 
-    def _model_of_size(self, most: int, high: float, low: float) -> Iterator[Vertices]:
-        """Several variables can enter within one step of the grid."""
-        found = largest_within(
-            most,
-            high,
-            low,
-            lambda alpha: self.solve_from(self.point, alpha),
-            lambda vertices: int(np.count_nonzero(vertices.coefs)),
-        )
-        if found:
-            yield found[1]
+    def _model_of_size(
+        self, most: int, high: float, low: float, members: np.ndarray
+    ) -> Iterator[Vertices]:
+        """Several variables can enter within one step of the grid. Only the result is screened."""
+        while True:
+            newton = self._open(members)
+            found = largest_within(
+                most,
+                high,
+                low,
+                partial(_solved_at, newton),
+                lambda block: int(np.count_nonzero(block.coef[0, :-1])),
+            )
+            if not found:
+                return
+            alphas, block = np.array(found[:1]), found[1]
+            if self._suffices(newton, block, alphas):
+                yield self._vertices(newton, alphas, block)
+                return
+            members = np.union1d(members, self.screen.violators)
 
     def _grid(self, end: float) -> np.ndarray:
         if end >= self.alpha:
@@ -277,3 +287,7 @@ class Tracer:
         coefs = block.coef
         gaps = block.gap / self.null_objective
         return Vertices(newton.members, alphas, coefs[:, :-1], coefs[:, -1], gaps, block.converged)
+
+
+def _solved_at(newton: Newton, alpha: float) -> Solved:
+    return Solved.stack([newton.solved(newton.solve(alpha))])
