@@ -1,4 +1,4 @@
-"""Paths to 1,000 variables on 4 GB of mapped genotypes, beside adelie on its own genotype matrix."""
+"""Paths to 1,000 variables on 4 GB of mapped genotypes, beside adelie on its genotype matrix."""
 
 import subprocess
 import tempfile

@@ -40,7 +40,10 @@ def lymphoma(file: Path) -> None:
         model = sw.L1SurvivalCV(standardize=True, cv=PredefinedSplit(folds)).fit(X[train], y[train])
         # Its path ends early, since the saturated end takes minutes and is never chosen.
         short = {"nlambda": 30, "lambda.min.ratio": 0.25}
-        coefs = model.coef_, external.cv_glmnet(X[train], y[train], folds, "cox", **short)[1].ravel()
+        coefs = (
+            model.coef_,
+            external.cv_glmnet(X[train], y[train], folds, "cox", **short)[1].ravel(),
+        )
         score = partial(concordance_index_censored, y[test, 1] > 0, y[test, 0])
         found.append([score(X[test] @ coef)[0] for coef in coefs])
     ours, theirs = np.transpose(found)

@@ -23,7 +23,7 @@ MODELS = {
     "logistic": (200, sw.L1ClassifierCV()),
     "poisson": (200, sw.L1RegressorCV(loss="poisson")),
     "cox": (200, sw.L1SurvivalCV()),
-    "squared": (400, sw.L1RegressorCV()),
+    "squared": (600, sw.L1RegressorCV()),
 }
 
 
@@ -31,8 +31,8 @@ def draw(rng: np.random.Generator, truth: str, loss: str, n: int) -> tuple[np.nd
     X = rng.normal(size=(n, WIDTH))
     count = {"many weak": 60, "none": 0}.get(truth, 4)
     signal = X[:, :count].sum(axis=1) / np.sqrt(count or 1)
-    if truth == "pairs that cancel":  # correlated at 0.96, so that they enter late
-        X[:, :2], X[:, 4:6] = X[:, 4:6] + 0.3 * X[:, :2], X[:, 4:6]
+    if truth == "pairs that cancel":  # which enter late
+        X[:, :4] = X[:, 4:8] + [0.3, 0.1, 0.03, 0.03] * X[:, :4]
     if truth == "mixed units":
         X[:, :2] *= 0.1
     if loss == "cox":

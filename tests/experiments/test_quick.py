@@ -47,6 +47,7 @@ FINDINGS = {
     "metric": ("iris/noisy", "iris/defaults"),
     "retrieval": (0.5, "digits/ours"),
     "bound": ("0.01, 100/gap", "0.01, 100/bound"),
+    "short_cuts": ("all/worst, %", 0.5),
     "stability": ("No limit/four classes/false kept", "No limit/four classes/bound"),
     "topic_groups": tuple(
         f"estimator/Newsgroups, 4 groups, 200/{column}" for column in ("overlap", "NMF's overlap")

@@ -129,6 +129,16 @@ def test_a_large_search_ends_early_with_the_same_certified_model(loss):
     np.testing.assert_allclose(model.coef_, whole.coef_, atol=1e-5)
 
 
+def test_it_goes_on_for_columns_that_nearly_cancel():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 130))
+    y = X[:, 0] + X[:, 2] + 0.2 * rng.normal(size=500)
+    model = sw.L1RegressorCV(l1_ratio=0.999)
+    assert model.fit(X, y).cv_results_["n_selected"][-1] <= 65
+    X[:, 0] = X[:, 1] + 0.02 * X[:, 0]
+    assert model.fit(X, y).score(X, y) > 0.9
+
+
 @pytest.mark.parametrize("case", [{"strength": 100.0}, {"units": 0.02}])
 def test_it_goes_on_while_the_score_improves_or_a_column_in_small_units_waits(case):
     model, whole = wide_search("squared", l1_ratio=0.9, cv=3, **case)

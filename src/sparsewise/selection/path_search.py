@@ -20,6 +20,7 @@ from sparsewise.path.options import Options
 from sparsewise.path.result import Path
 from sparsewise.path.tasks import Paths, Task, thinned
 from sparsewise.selection.alphas import unit_ratio
+from sparsewise.selection.early_end import as_ended_early, may_end, trial_sizes
 from sparsewise.selection.folds import IndexFolds, MaskedFolds, MomentFolds, RowFolds, Split
 from sparsewise.selection.pruning import POOL, Pruning, shortest_good
 from sparsewise.selection.runner import Runner, run_folds
@@ -33,13 +34,7 @@ MOST_REFITS = 60
 # A search that picks its own alphas takes short cuts on a table of so many entries.
 LARGE = 50_000
 FOLD_TOLERANCE = 1e-3  # of alpha, which steps by 7% along the grid
-# It first goes only as far as a model of this many variables, and then of `GROWTH` times as many.
-FIRST_SIZE = 250
-GROWTH = 3
-SMALLEST_SIZE = 60  # below which the rest of a path is cheap
-# The last model must be this many times as large as the best, and worse by so many standard errors.
-OVERSHOOT = 2.0
-CLEARLY = 2.0
+SMALLEST_SIZE = 60  # of a model to end at; below it the rest of a path is cheap
 
 # For pooling the folds' moments to beat a pass over their rows.
 FEWEST_ROWS = 200  # in a fold
@@ -99,8 +94,8 @@ class PathSearch:
         hasty = replace(self.task, options=replace(self.task.options, fills_up=False))
         for size in self._trial_sizes() if hurries else []:
             fits, paths = hasty.sweep(self.data, depths[0], size)
-            trial = self._try(fits, _as_ended_early(paths), folds_task)
-            if _has_turned(trial.results, self._margin(size)):
+            trial = self._try(fits, as_ended_early(paths), folds_task)
+            if may_end(self.task, self.data, self._norms, trial.fits, trial.results):
                 return trial
             if all(path.stop_reason != "max_features" for path in paths):
                 if not _goes_deeper(trial.results, depths[0]):
@@ -118,7 +113,6 @@ class PathSearch:
         return isinstance(self.search.folds, RowFolds) and self.data.X.size >= LARGE
 
     def _trial_sizes(self) -> list[int]:
-        """Most of a path's time goes to its largest models, which are seldom the best."""
         search = self.search
         assert isinstance(search.folds, RowFolds)
         # Another score can stand still and then improve, and two folds have no standard error.
@@ -126,26 +120,11 @@ class PathSearch:
             return []
         kept = int(np.count_nonzero(self.task.options.factors == 0))
         room = (min(search.scoring.shape(self.data)) - kept) // 2
-        size = min(FIRST_SIZE, room)
-        # Pruning needs its whole pool in every fold, and the lasso's exact path is cheap for long.
-        if size < (1.5 * POOL if self.prune or self.task.options.family is None else SMALLEST_SIZE):
-            return []
-        sizes = []
         if self.max_features is not None:
-            room = min(room, as_count(self.max_features, "max_features", 0) - kept - 1)
-        while size <= room:
-            sizes.append(kept + size)
-            size = min(GROWTH * size, room) if 2 * size <= room else room + 1
-        return sizes
-
-    def _margin(self, size: int) -> float:
-        """The factor by which alpha must pass the best, since a column in small units enters late.
-
-        A model that is already a quarter full waits only for the typical column.
-        """
-        if 4 * size > self.search.scoring.shape(self.data)[0]:
-            return 1 / unit_ratio(self._norms, self.task.options.factors)
-        return 1 / unit_ratio(self._norms, self.task.options.factors, waits_for_all=True)
+            room = min(room, (as_count(self.max_features, "max_features", 0) - kept) // 2)
+        # Pruning needs its whole pool in every fold, and an exact path is cheap for longer.
+        smallest = 1.5 * POOL if self.prune or self.task.options.family is None else SMALLEST_SIZE
+        return [kept + size for size in trial_sizes(room, smallest)]
 
     def _try(self, fits: Fits, paths: list[Path], folds_task: Task) -> Trial:
         if self.relax:
@@ -306,26 +285,6 @@ def _still_improving(results: Results) -> bool:
 def _goes_deeper(results: Results, depth: float) -> bool:
     first, last = results["alpha"][[0, -1]]
     return bool(0 < last <= 1.001 * depth * first and _still_improving(results))
-
-
-def _has_turned(results: Results, margin: float) -> bool:
-    """Whether the end is well past the best model, and the folds agree that it is worse."""
-    alphas = results["alpha"]
-    best = results["mean_test_score"].argmax()
-    falls = [row[best] - row[-1] for name, row in results.items() if name.startswith("split")]
-    with np.errstate(all="ignore"):  # a score may be infinite
-        clear = np.mean(falls) > CLEARLY * np.std(falls) / np.sqrt(len(falls) - 1)
-    sizes = results["n_selected"] - results["n_selected"][0]
-    is_past = sizes[-1] >= OVERSHOOT * sizes[best] and alphas[best] > margin * alphas[-1]
-    return bool(clear and is_past)
-
-
-def _as_ended_early(paths: list[Path]) -> list[Path]:
-    """The limit was the search's own, and it is `alpha_min_ratio` that makes it go on."""
-    return [
-        replace(path, stop_reason="alpha_min_ratio") if path.stop_reason == "max_features" else path
-        for path in paths
-    ]
 
 
 def _by_moments(search: Search, options: Options) -> Search | None:

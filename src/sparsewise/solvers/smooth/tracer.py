@@ -147,7 +147,9 @@ class Tracer:
             if count < len(fits):
                 self.status = SEPARABLE if fits.all() else FULL
                 if self.status == FULL and last[1] < most and self.fills_up:
-                    yield from self._model_of_size(most, last[0], vertices.alphas[count], vertices.members)
+                    yield from self._model_of_size(
+                        most, last[0], vertices.alphas[count], vertices.members
+                    )
                 return
 
     def _model_of_size(
