@@ -49,6 +49,8 @@ def of_model(findings: Findings) -> dict[str, Any]:
     if findings.risk_curves:
         competing = bool(model.companions)
         found["survival_curves"] = [curve.record(competing) for curve in findings.risk_curves]
+    if model.companions:
+        found["competing"] = {name: _of_companion(each) for name, each in model.companions.items()}
     if findings.stability is not None:
         found["stability"] = _of_stability(findings)
     return found
