@@ -25,7 +25,8 @@ from sparsewise.inference.refit import Refit
 from sparsewise.selection.splitters import units_of
 from sparsewise.terms.encoding import Encoding
 
-ROUNDS = 3  # the first is already exact where the gaps are nested, as they are after drop-out
+ROUNDS = 3
+NEARLY_NESTED = 0.03  # the share of the rows in which a column's gaps may break the nesting
 DONORS = 16  # rows with a like prediction, of which one lends its residual
 # Known values for each predictor beyond the first few. More predictors would only add noise to the
 # draws, which weakens the column's effect.
@@ -83,12 +84,13 @@ def completed(
     strata = np.zeros(rows.count) if data.strata is None else data.strata
     labels = units_of(data)
     units = rows.clusters if labels is None else np.unique(labels, return_inverse=True)[1]
+    rounds = 1 if _are_nested(targets) else ROUNDS
     for _ in range(count):
         # A Bayesian bootstrap of the independent units carries the doubt in the regressions.
         weights = data.weights * rng.exponential(size=units.max() + 1)[units]
         imputer = IterativeImputer(
             _LocalResiduals(rng),
-            max_iter=ROUNDS if len(targets) > 1 else 1,
+            max_iter=rounds,
             tol=0.0,
             initial_strategy="constant",
             fill_value=UNDRAWN,
@@ -110,6 +112,12 @@ def without(data: Dataset, variables: np.ndarray) -> Dataset:
     if sparse.issparse(data.X):
         return replace(data, X=sparse.csr_array(data.X.multiply(~variables)))
     return replace(data, X=data.X * ~variables)
+
+
+def _are_nested(targets: list[Gappy]) -> bool:
+    """Whether a gap implies one in every emptier column, as after drop-out. One round will do."""
+    gaps = np.array(sorted((each.rows for each in targets), key=np.count_nonzero, reverse=True))
+    return bool((gaps & ~np.logical_and.accumulate(gaps)).mean(axis=1).max() <= NEARLY_NESTED)
 
 
 def _outcome(fit: Refit) -> np.ndarray:
