@@ -20,7 +20,7 @@ from sparsewise.data.spellings import EITHER_NUMBER, are_codes, are_ticks, havin
 NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 TEXT = {"mixed", "mixed-integer", "string"}
 FEW_LEVELS = 10  # up to this many different values, as on a scale, numbers among words are labels
-RARE = 0.03  # of the rows
+RARE, MOST_SLIPS = 0.03, 10  # a share of the rows, and a number of them
 FEWEST_IDENTIFIERS = 20  # in fewer rows, true levels may well occur only once
 FEWEST_DIGITS_IN_A_CODE = 4  # shorter amounts, such as ages and heights, often have one width
 
@@ -95,12 +95,9 @@ def judge_text(
 
 def _are_slips(strays: list[str], counts: Mapping[str, int]) -> bool:
     """Whether so few rows hold no number that they must not decide what the column is."""
-    total = sum(counts.values())
-    return (
-        total >= FEWEST_IDENTIFIERS
-        and sum(map(counts.__getitem__, strays)) <= max(RARE * total, 1)
-        and len(counts) - len(strays) > 1
-    )
+    total, odd = sum(counts.values()), sum(counts[text] for text in strays)
+    is_scale = total >= FEWEST_IDENTIFIERS and len(counts) - len(strays) > 1
+    return is_scale and odd <= np.clip(RARE * total, 1, MOST_SLIPS)
 
 
 def _kind_of_digits(values: Collection[str], n_rows: int) -> Kind:

@@ -72,6 +72,9 @@ def are_in_parts(values: Collection[str]) -> bool:
     if len(pairs) < MOSTLY * len(values):
         return False
     ends = sorted([float(pair[k].replace(",", ".")) for k in (1, 3)] for pair in pairs)
+    months, days = sorted(map(max, zip(*ends, strict=True)))
+    if all(pair[2] == "/" for pair in pairs) and months <= 12 < days <= 31:
+        return False
     are_ranges = all(pair[2] in "-–" for pair in pairs) and all(low <= high for low, high in ends)
     if are_ranges and all(a[1] <= b[0] for a, b in pairwise(ends)):
         return False

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparsewise.data.names import counted, distinct, find_column, key, listed, words_in
+from sparsewise.data.names import counted, distinct, find_column, key, listed
 from sparsewise.data.notations import MAY_BE_NOTATION
 from sparsewise.data.spellings import EITHER_NUMBER
 from sparsewise.tables import summary_rows
@@ -41,8 +41,9 @@ from sparsewise.tables.table import Roles, Table
 from sparsewise.tables.triage import (
     IDENTIFIER_NAME,
     IDENTIFIERS,
-    SUBJECT_NAME,
     TEXT,
+    are_serial_numbers,
+    is_named_like_an_identifier,
     is_prose,
     respell,
     unusable_because,
@@ -80,7 +81,7 @@ def _annotated_table(cells: Annotated, roles: Roles, reading: Reading) -> Table:
     use = [name for name in roles.use if key(name) in map(key, names)]
     own = resolve(replace(roles, drop=(), keep=(), use=use, interact=()), names)
     used = {*own.targets, own.weights, own.group, own.counts, own.time, *own.inputs.values()}
-    subjects = [n for n in names[1:] if n not in used and _names_subjects(n)]
+    subjects = [n for n in names[1:] if n not in used and is_named_like_an_identifier(n)]
     obs = cells_of(cells.obs[[name for name in names if name in used or name in subjects]])
     own = replace(own, drop=subjects, use=[name for name in own.use if name in obs.names])
     table = _dense_table(obs, own, reading, from_file=False, only_roles=True)
@@ -176,18 +177,14 @@ def _unused(
 ) -> dict[str, np.ndarray]:
     """Codes, with -1 for a gap, of the columns that are no variables but may name subjects."""
     names = [name for name, why in set_aside.items() if why in (IDENTIFIERS, TEXT)]
-    names = [n for n in names if values[n].dtype != object or not is_prose(values[n])]
-    names += [n for n in roles.drop if IDENTIFIER_NAME.fullmatch(n) or _names_subjects(n)]
+    names = [n for n in names if is_named_like_an_identifier(n) or are_serial_numbers(values[n])]
+    names += filter(is_named_like_an_identifier, roles.drop)
     found = {}
     for j in map(cells.names.index, names[:MOST_IDENTIFIERS] if roles.group is None else []):
         codes = np.asarray(cells.block([j]).dictionary_encode().indices, int)
         if codes.max() < len(codes) - 1:
             found[cells.names[j]] = np.where(gaps_in(cells, j, reading), -1, codes)
     return found
-
-
-def _names_subjects(name: str) -> bool:
-    return bool(SUBJECT_NAME.fullmatch(words_in(name)))
 
 
 def _notations(

@@ -79,6 +79,8 @@ def _once_each(gaps: np.ndarray, groups: np.ndarray | None) -> bool:
     """Whether most subjects with several rows have a value on one of them, and none on two."""
     if groups is None:
         return False
+    if not pd.Series(groups).duplicated(keep="last")[~gaps].any():
+        return False  # as a change since an earlier row is
     filled = np.bincount(groups, ~gaps)[np.bincount(groups) > 1]
     return len(filled) >= FEWEST_SUBJECTS and filled.max() == 1 and filled.mean() >= MOSTLY
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from sparsewise.data.names import key, listed
+from sparsewise.data.names import key, listed, words_in
 
 IDENTIFIERS, TEXT = "identifiers", "identifiers or free text"
 IDENTIFIER_NAME = re.compile(
@@ -67,6 +67,17 @@ def names_subjects(name: str, column: np.ndarray) -> bool:
     known = [value for value in column.tolist() if value == value and value != ""]
     repeats = FEWEST_SUBJECTS <= len(set(known)) < len(known)
     return repeats and (column.dtype == object or _bears_out(name, np.array(known)))
+
+
+def are_serial_numbers(column: np.ndarray) -> bool:
+    """Whether most values are one word with a digit, unlike names, which people share."""
+    values = [str(value) for value in column[:FIRST_ROWS].tolist() if value]
+    return 2 * sum(bool(re.fullmatch(r"\S*\d\S*", value)) for value in values) > len(values)
+
+
+def is_named_like_an_identifier(name: str) -> bool:
+    is_named = IDENTIFIER_NAME.fullmatch(name) or SUBJECT_NAME.fullmatch(words_in(name))
+    return bool(is_named and not DOUBTFUL_NAME.fullmatch(name))
 
 
 def _bears_out(name: str, numbers: np.ndarray, first: bool = False) -> bool:

@@ -38,6 +38,7 @@ def repaired(
     refuse_half_given(table)
     _refuse_structural_gaps(table)
     are_genes = are_genes or bool(options.normalize)
+    table, groups = with_groups(table)
     given = table
     table, far = without_far_values(
         table,
@@ -46,7 +47,6 @@ def repaired(
         zeros=options.panel is None,
     )
     refuse_coded_times(given, table)
-    table, groups = with_groups(table)
     if outcome is None:
         target = Target(table, np.unique(table.y), len(table.y))
         outcome = outcomes.outcome_of(target, options, table.notes)

@@ -13,7 +13,7 @@ from scipy import sparse, stats
 from sparsewise._numbers import brief
 from sparsewise.data.names import counted, in_a_row, listed
 from sparsewise.outcomes.base import Caution
-from sparsewise.outcomes.leaks import is_of_one_class
+from sparsewise.outcomes.leaks import share_explained
 from sparsewise.tables.table import Table
 
 Bounds = tuple[float, float]  # values at or beyond them are no measurements
@@ -28,6 +28,7 @@ FEWEST_OTHERS = 20  # rows; fewer say too little of their own spread
 MOST_SHARE, MODE = 0.45, 0.25  # of the rows
 # The gap, in standard deviations. Real columns have lone extremes, but seldom a far cluster.
 APART, ALONE = 6.0, 12.0
+CLOSE = 1.3  # a factor within which nothing is far
 OTHER_UNIT = 8.0  # a factor; small values trail off in logarithms, so they need this much too
 ZERO_APART, ZERO_GAP = 5.5, 1.8  # from the mean, and from the least value
 IMPOSSIBLE = 100.0  # nothing else in its row can vouch for a value so far out
@@ -195,7 +196,10 @@ def _is_far(end: np.ndarray, rest: np.ndarray, zeros: bool) -> bool:
     if not end.any():
         spread = rest.std()
         is_apart = abs(rest.mean()) > ZERO_APART * spread
+        is_apart &= 2 * len(end) <= len(rest)
         return bool(zeros and is_apart and np.abs(rest).min() > ZERO_GAP * spread)
+    if 1 / CLOSE < np.median(end) / (np.median(rest) or np.nan) < CLOSE:  # as years and codes are
+        return False
     if end[0] < rest[0]:
         end, rest = -end[::-1], -rest[::-1]
     is_lone, scales = _are_lone(end, len(rest)), []
@@ -242,9 +246,10 @@ def _is_borne_out(
 
 
 def _are_a_class(rows: np.ndarray, table: Table) -> bool:
-    """Then the column is just a very good marker of it."""
+    """Or a few classes. The column is then just a very good marker."""
     codes, classes = pd.factorize(table.y.reshape(len(rows), -1)[:, 0], use_na_sentinel=False)
-    return len(classes) < len(rows) / MANY_ROWS and is_of_one_class(rows, codes, 0.8, 0.05)
+    labels = pd.Series(codes).astype("category")
+    return len(classes) < len(rows) / MANY_ROWS and share_explained(labels, 1.0 * rows) > 0.5
 
 
 def _is_a_second_mode(far: np.ndarray, near: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Leave out the columns that are the outcome, written again."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,14 @@ from sparsewise.data.names import words_in
 from sparsewise.outcomes.base import Caution, Outcome
 from sparsewise.outcomes.leaks import CLOSE_COPY, FEW_VALUES, share_explained
 from sparsewise.tables.table import Table
+from sparsewise.tables.triage import is_named_like_an_identifier
 
 FEWEST_ROWS, MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 20, 25, 5000, 5_000_000  # that are looked at
 ROWS_FOR_PAIRS = 300
 ROUNDING = 0.015  # of the target's spread, when a rate has only two or three digits
-DESIGNED = ("age", "dose", "t", "trend")  # which may well count up, one row at a time
+COMPUTED_NAME = re.compile(r"\b(per|rate|density|pct|percent|share|change|delta|margin)\b|ratio\b|diff")
+LEAST_SERIAL = 1000  # a count that starts between 1 and this is more likely an age or a distance
+DESIGNED = ("age", "dose", "t", "trend")  # which may well count up from 1
 
 
 def without_leaks(table: Table, outcome: Outcome, named: list[str]) -> tuple[Table, list[Caution]]:
@@ -29,6 +33,7 @@ def without_leaks(table: Table, outcome: Outcome, named: list[str]) -> tuple[Tab
         for name, column in sample.X.items()
         if (how := outcome.leak(column, sample) or _counts_rows(name, table, outcome))
     }
+    leaks = {name: how for name, how in leaks.items() if name not in table.roles.use}
     leaks |= _parts_of_target(sample.without(list(leaks)))
     leaks |= follow_up_columns(table, list(leaks))
     leaks = {name: how for name, how in leaks.items() if name not in table.roles.use}
@@ -36,7 +41,10 @@ def without_leaks(table: Table, outcome: Outcome, named: list[str]) -> tuple[Tab
         named = list(leaks)
     doubts = {name: leaks.pop(name) for name in named if name in leaks}
     for name in [] if table.y.dtype == object or table.y.ndim > 1 else sample.names:
-        if name not in leaks and share_explained(sample.X[name], sample.y) > CLOSE_COPY:
+        if (
+            name not in (*leaks, *table.roles.use)
+            and share_explained(sample.X[name], sample.y) > CLOSE_COPY
+        ):
             doubts.setdefault(name, "alone gives the target almost exactly")
     if len(leaks) == len(table.names):
         name, how = next(iter(leaks.items()))
@@ -63,7 +71,7 @@ def _suspects(table: Table, outcome: Outcome) -> Table:
     if len(table.y) > most:
         table = table.take(_some_rows(len(table.y), most, outcome.balance(table)))
     X = _dense_part(table) if sparse.issparse(table.X) else table.X.reset_index(drop=True)
-    X = X.drop(columns=[*table.roles.text, *table.roles.use], errors="ignore")
+    X = X.drop(columns=list(table.roles.text), errors="ignore")
     numbers = X.select_dtypes("number")
     names = list(X.select_dtypes("category"))[: 4 * MOST_COLUMNS]
     if numbers.shape[1]:
@@ -130,6 +138,8 @@ def _counts_rows(name: str, table: Table, outcome: Outcome) -> str | None:
         return None
     if not column.is_unique or np.mean(np.diff(np.sort(column)) == 1) <= 0.9:
         return None
+    if 1 < column.min() < LEAST_SERIAL and not is_named_like_an_identifier(name):
+        return None
     for part in outcome.parts(table):
         values = pd.factorize(part)[0] if part.dtype == object else part
         if stats.spearmanr(column, values, nan_policy="omit").pvalue < 0.001:
@@ -151,12 +161,15 @@ def _parts_of_target(table: Table) -> dict[str, str]:
     with np.errstate(all="ignore"):
         sums, differences = _are_exact(u + v, y), _are_exact(u - v, y)
         products, ratios = (_are_exact(_scaled(made, y), y) for made in (u * v, u / v))
-    for j, k in np.argwhere(sums):
-        how = f"is a part of the target, which is {names[j]!r} plus {names[k]!r}"
-        return dict.fromkeys([names[j], names[k]], how)
-    for j, k in np.argwhere(differences | products | ratios):
-        if not products[j, k] or _is_rate(X[j], X[k]):
-            return {names[j]: f"gives the target exactly, together with {names[k]!r}"}
+    for j, k in np.argwhere(sums | differences | products | ratios):
+        first, second = (_signs_of_arithmetic(names[i], X[i], y, products[j, k]) for i in (j, k))
+        if sums[j, k] and first == second:
+            how = f"is a part of the target, which is {names[j]!r} plus {names[k]!r}"
+            return dict.fromkeys([names[j], names[k]], how)
+        own, other = (names[j], names[k]) if first >= second else (names[k], names[j])
+        if own in table.roles.use and first == second:
+            own, other = other, own  # the numbers cannot tell, but the user has
+        return {own: f"gives the target exactly, together with {other!r}"}
     return {}
 
 
@@ -174,7 +187,13 @@ def _are_exact(made: np.ndarray, y: np.ndarray) -> np.ndarray:
     return is_exact & (known.mean(axis=2) > 0.5) & ~np.eye(len(made), dtype=bool)
 
 
-def _is_rate(u: np.ndarray, v: np.ndarray) -> bool:
-    """Whether `u`, rather than `v`, was computed from y. A base is never 0, and often whole."""
-    signs = [((w == 0).any(), (w % 1 > 0).any(), -np.nanmean(np.abs(w))) for w in (u, v)]
-    return bool(signs[0] > signs[1])
+def _signs_of_arithmetic(
+    name: str, values: np.ndarray, y: np.ndarray, is_factor: bool
+) -> tuple[float, ...]:
+    """That it was computed from the target, the surest first: a change, or a rate and no base."""
+    is_signed = 0.15 < np.mean(values[~np.isnan(values)] < 0) < 0.85
+    unlike_target = 1 - share_explained(pd.Series(values), y) if is_signed else 0.0
+    signs = bool(COMPUTED_NAME.search(words_in(name))), unlike_target
+    if not is_factor:
+        return signs
+    return *signs, (values == 0).any(), (values % 1 > 0).any(), -np.nanmean(np.abs(values))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, stats
 
 from sparsewise.data.names import listed, words_in
 from sparsewise.outcomes.base import Caution
@@ -20,7 +20,7 @@ MANY_SERIES = 15  # so many independent ones are compared with each other, as gr
 # The autocorrelation from which values wander, if a column of dates speaks for it too. Without one
 # it must be that of a random walk of this length, since neighbours in a file are often a bit alike.
 WANDERING_BY_DATE, WANDERING, SHORT_OF_ONE = 0.6, (0.7, 0.9), 40.0
-LESS_IN_RESIDUALS = 0.4
+LESS_IN_RESIDUALS, ROUGHLY_SORTED = 0.4, 0.95
 DATE_NAME = re.compile(r"\b(date|time|year|yr|quarter|month|week|day|period)\b")
 FILE_ORDER = "the rows"
 
@@ -118,8 +118,17 @@ def _wandering(
         for name, column in numbers.items()
         if name != series.date and column.nunique() > 10 and _autocorrelation(column) > least
     ]
+    if names and series.members.any():  # a series' own traits only stand still
+        moves = numbers[names].groupby(series.members[order]).nunique().max() > 1
+        names = list(moves.index[moves])
     if series.date is None:  # a table that was sorted by a column is no series either
-        names = [name for name in names if not _is_sorted(numbers[name].dropna().to_numpy())]
+        ordered = [name for name in numbers if _is_sorted(numbers[name].dropna().to_numpy())]
+        names = [name for name in names if name not in ordered]
+        if not series.members.any() and any(_starts_again(numbers[name]) for name in ordered):
+            return []
+        if abs(stats.spearmanr(y, range(len(y))).statistic) > ROUGHLY_SORTED:
+            steps = numbers.diff().rank().corrwith(pd.Series(y, numbers.index).diff().rank())
+            names = [] if steps.abs().max() > 0.5 else names  # by size, which moves them all
     if not names or _autocorrelation(_residuals(X, y)) < min(least, 0.8) - LESS_IN_RESIDUALS:
         return []
     return names
@@ -128,6 +137,12 @@ def _wandering(
 def _is_sorted(values: np.ndarray) -> bool:
     steps = np.sign(np.diff(values))
     return bool(abs(steps.sum()) > 0.8 * np.count_nonzero(steps))
+
+
+def _starts_again(column: pd.Series) -> bool:
+    """As the doses of a design do in each block, and as only the calendar does in a series."""
+    restarts = column.diff().abs().max() > 0.8 * (column.max() - column.min())
+    return bool(restarts and column.nunique() > 10 and not DATE_NAME.search(words_in(column.name)))
 
 
 def _residuals(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:

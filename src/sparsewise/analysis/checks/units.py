@@ -16,13 +16,16 @@ from sparsewise.selection.splitters import SMALL_STRATUM
 from sparsewise.tables.table import Table
 from sparsewise.tables.triage import FEWEST_SUBJECTS, IDENTIFIER_NAME, SUBJECT_NAME
 
-MANY_UNITS = 15  # a column of fewer levels is more likely a factor, such as a site or a variety
+# A column of fewer levels is more likely a factor, such as a site or a variety.
+MANY_UNITS, MANY_UNEVEN_UNITS = 15, 25
 MOST_COLUMNS, FIRST_ROWS = 60, 2000  # that are looked at
 FEW_VALUES, FEWEST_REPEATS = 10, 5
+LONG_NAME = 12  # letters
+BATCH_EFFECT = 0.02  # of a column's variance
 LARGEST_UNIT, OFTEN_REPEATED = 50, 1.4  # rows on average, where no name speaks for a unit
 # These divide the classes further, and are no units that were sampled.
 SUBCLASS_NAME = re.compile(
-    r"cluster|leiden|louvain|snn|type|class|annot|label|cause|diagnos|reason"
+    r"cluster|leiden|louvain|snn|type|class|annot|label|cause|diagnos|reason|grade"
 )
 VISIT_NAME = re.compile(
     r"\b(visit|time(point)?|wave|round|session|occasion|trial|rep(licate)?|day|week|month|year"
@@ -42,6 +45,10 @@ class Units:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes)
+
+    @property
+    def are_balanced(self) -> bool:
+        return bool(np.mean(self.sizes == np.median(self.sizes)) > 0.8 and self.sizes.min() > 1)
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,13 +79,21 @@ class Units:
         columns = _columns(self.table).items()
         return [n for n, values in columns if n != self.name and self.fixes(_plain(values))]
 
-    def share(self, values: np.ndarray) -> bool:
+    @property
+    def are_alike(self) -> bool:
+        """In anything at all. Numbers that start again in each arm of a trial are not."""
+        if sparse.issparse(self.table.X) or self.share(_targets(self.table)[0], level=0.05):
+            return True
+        columns = _columns(self.table).drop(columns=self.name, errors="ignore")
+        return bool(self.fixed) or any(self.share(_plain(column)) for _, column in columns.items())
+
+    def share(self, values: np.ndarray, level: float = 0.001) -> bool:
         """Whether the rows of a unit are plainly more alike in these values than others are."""
         ranks = pd.factorize(values, sort=True)[0]
         means, count = np.bincount(self.codes, ranks) / self.sizes, len(self.sizes)
         within = np.sum((ranks - means[self.codes]) ** 2) / (len(ranks) - count)
         between = self.sizes @ (means - ranks.mean()) ** 2 / (count - 1)
-        return bool(between > within * stats.f.isf(0.001, count - 1, len(ranks) - count))
+        return bool(between > within * stats.f.isf(level, count - 1, len(ranks) - count))
 
 
 def with_groups(table: Table) -> tuple[Table, list[Caution]]:
@@ -162,7 +177,7 @@ def _are_sampled(units: Units) -> bool:
     """Whether these are subjects, as their name says or the other columns show."""
     table, words, count = units.table, words_in(units.name), len(units.sizes)
     if SUBJECT_NAME.fullmatch(words):
-        return count >= FEWEST_SUBJECTS or units.fixes_target
+        return units.fixes_target or (count >= FEWEST_SUBJECTS and units.are_alike)
     if count <= FEWEST_SUBJECTS or DATE_NAME.search(words):
         return False
     is_named = bool(IDENTIFIER_NAME.fullmatch(units.name))
@@ -171,7 +186,8 @@ def _are_sampled(units: Units) -> bool:
         return False
     if units.fixes_target:
         return _are_no_subclasses(units, is_number and not is_named)
-    if count < MANY_UNITS or not units.share(_targets(table)[0]):
+    many = MANY_UNITS if units.are_balanced else MANY_UNEVEN_UNITS
+    if np.count_nonzero(units.sizes > 1) < many or not units.share(_targets(table)[0]):
         return False
     if is_named or _have_traits(units, is_number):
         return True
@@ -183,10 +199,11 @@ def _are_sampled(units: Units) -> bool:
 def _number_the_units(units: Units) -> bool:
     """Unlike an amount, such a number stands as often as the next, or in a run of rows."""
     sizes, steps = units.sizes, np.diff(units.codes)
-    is_balanced = np.mean(sizes == np.median(sizes)) > 0.8 and sizes.min() > 1
     in_runs = np.count_nonzero(steps) <= 1.05 * len(sizes)
     is_small = sizes.mean() <= LARGEST_UNIT or units.fixes_target
-    return bool(is_small and (is_balanced or in_runs))
+    is_dense = np.median(np.diff(np.unique(units.table.X[units.name].dropna()))) == 1
+    rises = bool((steps >= 0).mean() > 0.99) and sizes.mean() > 4
+    return bool(is_small and (is_dense or rises) and (units.are_balanced or in_runs))
 
 
 def _follow_no_line(units: Units) -> bool:
@@ -215,7 +232,28 @@ def _are_no_subclasses(units: Units, is_number: bool) -> bool:
         return False
     if by_unit.nunique() > FEW_VALUES:  # a number may be the target in another unit
         return not is_number or abs(stats.spearmanr(by_unit.index, by_unit).statistic) < 0.99
-    return bool(by_unit.value_counts().min() > 1)
+    levels = getattr(_columns(units.table).get(units.name, pd.Series()).dtype, "categories", [])
+    phrases = [len(words_in(level).split()) > 1 and len(level) > LONG_NAME for level in levels]
+    if 2 * sum(phrases) > len(phrases):  # which describe, where a name would only identify
+        return False
+    return bool(by_unit.value_counts().min() > 1) and _differ_within_classes(units, y)
+
+
+def _differ_within_classes(units: Units, y: np.ndarray) -> bool:
+    """Whether the typical column does, as between donors or batches. If not, no harm is done."""
+    ranks = (
+        _columns(units.table)
+        .drop(columns=units.name, errors="ignore")
+        .select_dtypes("number")
+        .rank()
+    )
+    if ranks.empty:
+        return bool(units.fixed)
+    between, within = (
+        ((ranks - ranks.groupby(by).transform("mean")) ** 2).sum() for by in (y, units.codes)
+    )
+    by_chance = (len(units.sizes) - len(pd.unique(y))) / len(y)
+    return bool((1 - within / between.where(between > 0)).median() > by_chance + BATCH_EFFECT)
 
 
 def _have_traits(units: Units, is_number: bool) -> bool:
@@ -226,7 +264,8 @@ def _have_traits(units: Units, is_number: bool) -> bool:
         changes = {n: np.diff(_plain(X[n])[np.argsort(units.codes)]) for n in names}
         names = [n for n in names if min((changes[n] > 0).sum(), (changes[n] < 0).sum()) > 3]
     amounts = [n for n in names if X[n].dtype != "category" and X[n].nunique() > FEW_VALUES]
-    return bool(amounts) or len(names) > 2
+    is_small = units.sizes.mean() <= LARGEST_UNIT / 4 or np.ptp(units.sizes) < units.sizes.mean()
+    return bool(amounts or (len(names) > 2 and is_small))
 
 
 def _refuse_long(units: Units) -> None:
@@ -307,7 +346,7 @@ def _copies_in(X: pd.DataFrame, target: np.ndarray) -> np.ndarray | None:
     misses = [codes.max() - patterns.max()]
     for part in np.array_split(X.columns, 3) if X.shape[1] > 2 else ():
         misses.append(patterns.max() - _patterns(X.drop(columns=part)).max())
-    return codes if repeats >= max(fewest, 2 * max(misses)) else None
+    return codes if repeats >= max(fewest, 10 * misses[0], 2 * max(misses)) else None
 
 
 def _patterns(X: pd.DataFrame) -> np.ndarray:

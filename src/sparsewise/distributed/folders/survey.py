@@ -67,7 +67,7 @@ class Labels(NamedTuple):
         """A column of amounts must not become hundreds of categories."""
         counts = {t: n for t, n in self.counts.items() if t.lower() not in MISSING_NUMBER}
         verdict = judge_text(counts, readable=())  # the passes read no text as numbers
-        is_in_parts = verdict.kind is Kind.IN_PARTS and not triage.IDENTIFIER_NAME.fullmatch(name)
+        is_in_parts = verdict.kind is Kind.IN_PARTS and not triage.is_named_like_an_identifier(name)
         if is_in_parts or verdict.kind is Kind.SPOILT_NUMBERS:
             amounts = {*verdict.with_units, *filter(EITHER_NUMBER.match, counts)}
             words = [text for text in counts if text not in amounts]

@@ -34,7 +34,7 @@ from sparsewise.data.spellings import (
     plain_amounts,
 )
 from sparsewise.tables.reading.cells import CELLS_AT_ONCE, Cells, Reading, may_occur
-from sparsewise.tables.triage import IDENTIFIER_NAME
+from sparsewise.tables.triage import is_named_like_an_identifier
 
 # What was decided for some columns: their names, and one of their values, go in the braces.
 SHOWN = "Took {} as plain numbers, without the sign in {}; brackets mean below zero."
@@ -87,7 +87,8 @@ class Parser:
                 yield from zip(part, self._numbers(part, gaps[part], mark), strict=True)
         for part in self._parts(np.flatnonzero(marks == "")):
             for j, labels in zip(part, self._labels(part), strict=True):
-                is_left = names[j] in self.as_they_are and names[j] not in self.as_numbers
+                is_left = names[j] in self.as_they_are or is_named_like_an_identifier(names[j])
+                is_left &= names[j] not in self.as_numbers
                 if names[j] not in self.as_labels and j not in settled and not is_left:
                     self._look_for_strays(j, labels, must_be_numbers=names[j] in self.as_numbers)
                 yield j, with_gaps(labels)
@@ -295,10 +296,6 @@ class Parser:
         ):
             return
         if must_be_numbers or verdict.kind is not Kind.FEW_NUMBERS:
-            if verdict.kind is Kind.IN_PARTS and IDENTIFIER_NAME.fullmatch(
-                self.cells.names[column]
-            ):
-                return
             raise self._stray(column, labels.tolist().index(verdict.strays[0]), must_be_numbers)
         if verdict.with_units:
             cure = "For amounts, remove the unit."
