@@ -194,8 +194,18 @@ def _shuffler(
     rest = values - means[:, codes]
     by_group = np.argsort(codes, kind="stable")
 
+    def spreads(means: np.ndarray) -> np.ndarray:
+        """Of a score, if a column varies freely within the groups, and if it does not at all."""
+        squares = (means - (means @ sizes / count)[:, None]) ** 2
+        return np.sqrt([squares @ sizes, squares @ sizes**2.0])
+
+    observed = spreads(means)
+
     def shuffle(rng: np.random.Generator) -> np.ndarray:
-        shuffled = means[:, rng.permutation(len(sizes))[codes]]
+        # Where the large groups have the extreme means, a shuffle would calm the scores.
+        moved = means[:, rng.permutation(len(sizes))]
+        moved *= (observed / np.maximum(spreads(moved), 1e-300)).max(axis=0)[:, None]
+        shuffled = moved[:, codes]
         shuffled[:, by_group] += rest[:, np.argsort(codes + rng.random(count))]
         return shuffled
 
