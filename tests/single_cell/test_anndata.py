@@ -242,3 +242,19 @@ def test_fit_and_score_match_outcomes_and_weights_to_the_cells(model, target):
     expected = plain.score(LOGS, y.to_numpy(), weights.to_numpy())
     for given in ((target, "donor"), (y.sort_values(), weights.sort_values())):
         assert clone(model).fit(cells, *given).score(cells, *given) == pytest.approx(expected, 1e-4)
+
+
+def test_donors_in_obs_are_the_group_and_uneven_depth_is_scaled_away():
+    rng, donor = np.random.default_rng(0), np.arange(160) // 16
+    ill = np.arange(160) % 2 == 1
+    counts = rng.poisson(np.outer(1 + 2 * ill, rng.gamma(2, 2, 200)))
+    obs = pd.DataFrame({"donor_id": donor, "ill": ill}, pd.Index(map(str, range(160)), object))
+    cells = anndata.AnnData(sparse.csr_matrix(counts), obs)
+    options = {"holdout": False, "intervals": False, "terms": "linear", "folds": 3}
+    record = sw.analyze(cells, "ill", **options).to_dict()
+    assert [w["kind"] for w in record["warnings"] if w["done"]] == ["repeated_rows", "raw_counts"]
+    assert "grouped by donor_id" in record["methods"]
+    assert "scaled to the median total" in record["methods"]
+    assert not sw.analyze(cells, "ill", use="donor_id", normalize=False, **options).to_dict()[
+        "warnings"
+    ]

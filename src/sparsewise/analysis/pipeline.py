@@ -54,7 +54,7 @@ def _examine(source: Source, provenance: Provenance) -> Findings:
         codes={**selection.codes, **_two_values(source, selection, tests)},
         gaps=selection.gaps,
         fill=source.fill,
-        warnings=cautions + no_signal(selection, held_out),
+        warnings=sorted(cautions + no_signal(selection, held_out), key=lambda each: not each.done),
         notes=notes,
         tuning=selection.tuning,
         panel=selection.panel,

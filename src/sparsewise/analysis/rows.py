@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from sparsewise.analysis.checks import repaired, slips_in
+from sparsewise.analysis.checks.depth import depth_misleads
 from sparsewise.analysis.fitting import RowsFit, fit_rows, plain_for, tuning_score, with_companions
 from sparsewise.analysis.held_out import count_repeats, outer_folds, values_for
 from sparsewise.analysis.intervals import yes_or_no_sizes
@@ -69,8 +70,11 @@ class RowsInMemory(Source):
 
     def _prepared(self, table: Table, are_genes: bool) -> Table:
         """Counts are expected only of genes."""
-        if self.options.normalize or are_genes:
-            return on_log_scale(table, self.options, log_counts=False)
+        options = self.options
+        if are_genes and options.normalize is None and depth_misleads(table, self.outcome):
+            options = replace(options, normalize=True)
+        if options.normalize or are_genes:
+            return on_log_scale(table, options, log_counts=False)
         return table
 
     def select(self) -> Selection:

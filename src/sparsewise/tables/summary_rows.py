@@ -17,7 +17,7 @@ SUMMARY = re.compile(r"(sum|mean|average|avg|median|std?\.? ?dev\.?):?", re.IGNO
 WHOLE = re.compile(
     r"^(world|global|overall|all( \w+)?)$|\b(sub)?totals?:?$|^totals? ", re.IGNORECASE
 )
-LAST_ROWS, MOST_NAMED = 6, 10
+LAST_ROWS, MANY_ROWS, MOST_NAMED = 6, 20, 10
 MOST_COLUMNS, MOST_ROWS = 30, 50_000  # larger tables are not put together by hand
 FEWEST_VALUES, MOSTLY = 8, 0.5
 BEYOND_CHANCE = 7.0  # a logarithm: once in a thousand tables
@@ -131,6 +131,11 @@ def _largest(amounts: np.ndarray, unit: np.ndarray) -> Iterator[np.ndarray]:
         evidence = _evidence(held, share * totals, slack, totals / np.sqrt(count) / 2)
         if evidence.max() > np.log(len(order)) + BEYOND_CHANCE:
             yield order[: evidence.argmax() + 1]
+    # A total also counts the rows and values that the table lacks.
+    shares = held[:, 0] / totals[:, 0]
+    is_near = (shares > 0.499) & (shares < 0.58)
+    if count >= MANY_ROWS and is_near.sum() > max(2, 0.7 * len(shares)):
+        yield order[:1]
 
 
 def _subtotals(amounts: np.ndarray, unit: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsewise import outcomes
+from sparsewise.analysis.checks.depth import raw_counts
 from sparsewise.analysis.checks.far_values import without_far_values
 from sparsewise.analysis.checks.follow_up import refuse_coded_times, refuse_half_given
 from sparsewise.analysis.checks.leaks import without_leaks
@@ -106,7 +107,7 @@ def cautions_of(selection: Selection, n_rows: int, notes: list[str]) -> list[Cau
         *_another_kind(fit, outcome),
         *_many_gaps(fit, selection.gaps, n_rows),
         *outcome.cautions(fit, notes),
-        *_raw_counts(fit),
+        *raw_counts(fit.table, fit.options),
     ]
 
 
@@ -132,32 +133,6 @@ def _another_kind(fit: Fit, outcome: Outcome) -> list[Caution]:
         if kind is not type(outcome) and (found := kind.overlooked(outcome, fit)):
             return found
     return []
-
-
-def _raw_counts(fit: Fit) -> list[Caution]:
-    scale, normalize = fit.table.normalization, fit.options.normalize
-    if scale is None:
-        return []
-    if scale.log and scale.total is None:
-        message = (
-            "The values look like raw counts, so the model takes log(1 + x) of them. --normalize "
-            "would first scale each cell by its library size, which an assay of the panel alone "
-            "cannot measure; --no-normalize keeps them as they are."
-        )
-    elif scale.from_counts and normalize is None:
-        message = (
-            "The values look like raw counts, so deeply sequenced cells stand out in every gene. "
-            "Give --normalize to scale each cell by its library size and take log(1 + x), which "
-            "the model then does to new cells too; or --no-normalize to keep them."
-        )
-    elif normalize and not scale.from_counts:
-        message = (
-            "--normalize is for raw counts, and these values do not look like them. If they are "
-            "normalized already, leave it out, or choose the counts with --layer."
-        )
-    else:
-        return []
-    return [Caution("raw_counts", [], message)]
 
 
 def no_signal(selection: Selection, held_out: HeldOut | None) -> list[Caution]:

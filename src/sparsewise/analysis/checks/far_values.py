@@ -33,7 +33,7 @@ OTHER_UNIT = 8.0  # a factor; small values trail off in logarithms, so they need
 ZERO_APART, ZERO_GAP = 5.5, 1.8  # from the mean, and from the least value
 IMPOSSIBLE = 100.0  # nothing else in its row can vouch for a value so far out
 LONG_TAIL, FAR_EDGE = 1.0, 4.5  # a skewness, and standard deviations
-SCREENED_ROWS, MOST_NAMED = 2000, 3
+SCREENED_ROWS, SCREENED_CELLS, MANY_COLUMNS, MOST_NAMED = 2000, 10**6, 200, 3
 
 
 def without_far_values(
@@ -108,10 +108,21 @@ def _suspects(table: Table) -> dict[str, np.ndarray]:
     numeric = table.X.dtypes.to_numpy() == np.dtype(float)
     matrix = (table.X if numeric.all() else table.X.loc[:, numeric]).to_numpy(float)
     low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
-    sample = matrix[:: -(-len(matrix) // SCREENED_ROWS)]
+    most = np.clip(SCREENED_CELLS // max(len(low), 1), 100, SCREENED_ROWS)
+    sample = matrix[:: -(-len(matrix) // most)]
     ordered = np.sort(np.vstack([low, np.fmax(sample, low), high]), axis=0)
-    has_gap = np.diff(ordered, axis=0).max(axis=0) > (high - low) / 5
-    places = np.flatnonzero(has_gap | np.isin(high, CODES) | np.isin(-low, CODES))
+    steps = np.diff(ordered, axis=0)
+    widest = steps.max(axis=0)
+    has_gap = (widest > (high - low) / 5) & (np.count_nonzero(steps, axis=0) >= FEWEST_VALUES)
+    has_gap |= (widest > 0.95 * (high - low)) & (np.count_nonzero(steps, axis=0) > 2)
+    has_code = (np.isin(high, CODES) & (high >= LEAST_HIGH_CODE)) | np.isin(-low, CODES)
+    if len(low) > MANY_COLUMNS:  # some of which have a wide gap by chance
+        middle = ordered[len(ordered) // 2]
+        unit = np.maximum(np.median(np.abs(ordered - middle), axis=0), 1e-9 * widest + 1e-300)
+        logs = np.arcsinh((ordered - middle) / unit)
+        has_gap &= np.diff(logs, axis=0).max(axis=0) > (logs[-1] - logs[0]) / 3
+        has_code &= (low < 0) | (widest > np.maximum(4, high / 4))
+    places = np.flatnonzero(has_gap | has_code)
     names = table.X.columns[numeric][places]
     return {name: matrix[:, j] for name, j in zip(names, places, strict=True)}
 
@@ -190,9 +201,12 @@ def _bound(far: np.ndarray, edge: float) -> float:
 
 
 def _is_far(end: np.ndarray, rest: np.ndarray, zeros: bool) -> bool:
-    # Doses and grades have few values, which are as far apart as their designer liked.
-    if len(rest) < FEWEST_OTHERS or np.count_nonzero(np.diff(rest)) < FEWEST_VALUES:
+    if len(rest) < FEWEST_OTHERS:
         return False
+    if len(steps := np.diff(np.unique(rest))) < FEWEST_VALUES:
+        # Doses are as far apart as their designer liked, but a scale goes up in ones.
+        is_scale = len(steps) > 1 and (steps == 1).all() and len(end) < FEWEST_ROWS
+        return bool(is_scale and np.abs(end).min() > IMPOSSIBLE / 5 * np.abs(rest).max())
     if not end.any():
         spread = rest.std()
         is_apart = abs(rest.mean()) > ZERO_APART * spread
@@ -262,8 +276,8 @@ def _is_a_second_mode(far: np.ndarray, near: np.ndarray) -> bool:
 
 def _is_extreme_elsewhere(rows: np.ndarray, name: str, table: Table) -> bool:
     """A giant among firms or a capital among states stands out in more columns than one."""
-    if len(table.names) > 200:  # then every row does
-        return False
+    if len(table.names) > MANY_COLUMNS:  # then every row does
+        return True
     numbers = table.X.select_dtypes("number").drop(columns=name)
     if table.y.dtype != object:
         numbers = pd.concat([numbers, pd.DataFrame(table.y, numbers.index)], axis=1)
@@ -276,7 +290,7 @@ def _is_a_subgroup(rows: np.ndarray, table: Table) -> bool:
     """Whether some column goes with being among these rows."""
     if sparse.issparse(table.X):
         return True
-    for _, column in table.X.iloc[:, :200].items():
+    for _, column in table.X.iloc[:, :MANY_COLUMNS].items():
         known = column.notna().to_numpy()
         if column.dtype == "category":
             sizes = stats.contingency.crosstab(column.cat.codes, rows).count

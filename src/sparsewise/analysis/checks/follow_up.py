@@ -23,25 +23,25 @@ from sparsewise.tables.table import LostRows, Table
 
 ENDPOINT = r"os|pfs|dfs|rfs|efs|dss|dmfs|dfi|pfi|ttp"
 EVENT = (
-    r"dead|death|died|deceased|expired|relapsed?|recur\w*|churn\w*|fail\w*|progress\w*"
+    r"dead|death|died|deceased|expire\w*|broke\w*|quit|cancel\w*|relapsed?|recur\w*|churn\w*|fail\w*|progress\w*"
     r"|(re)?arrest(ed)?|readmi\w+|event(flag|ind)?"
 )
 UNIT = r"(day|week|month|year|hour|yr|mo|wk)s"
-FOLLOW_UP = rf"surv\w*|\w*follow\w*|fu|fup|futime|lenfol|permth|tte|{ENDPOINT}"
+FOLLOW_UP = rf"surv(iv\w*|time|t)?|\w*follow\w*|fu|fup|futime|lenfol|permth|tte|{ENDPOINT}"
 # A name that says no more than "the time", unlike years_of_school or time_on_site.
 JUST_A_TIME = re.compile(
-    rf"(({UNIT}|day|week|month|year|\w{{0,3}}time|t|t?stop|dur|durat\w*|length|period|spell|tenure"
+    rf"(({UNIT}|day|week|month|year|\w{{0,3}}time|t|t?stop|life(time|span)?|dur|durat\w*|length|period|spell|tenure"
     rf"|of|to|in|on|at|until|up|last|contact|seen|study|risk|obs\w*|total|overall|person|free"
     rf"|cens\w*|{FOLLOW_UP}|{EVENT}) )+"
 )
 TIME_WORD = re.compile(rf"time|\b({UNIT}|dur|durat\w*|period|length|stop|{FOLLOW_UP})\b")
 STATUS_NAME = re.compile(
-    rf"cens(or|\b)|cnsr|\b({EVENT}|alive|mortality)\b|^({ENDPOINT}|delta|observed|fustat)$"
+    rf"cens(or|\b)|cnsr|\b({EVENT}|alive|mortality)\b|^({ENDPOINT}|delta|observed|fustat|vital)$"
     rf"|^((vital|patient|overall|final|{FOLLOW_UP}|up|free) )*(stat(us)?|outcome)$"
 )
 _CLOCK = rf"t|time|age|day|year|{UNIT}"
 START_NAME = re.compile(rf"(({_CLOCK}|at|of|in|study) )*(t?start|entry|enter)( ?({_CLOCK}))?")
-MOST_STATUS_VALUES, MOST_COLUMNS = 3, 500
+MOST_STATUS_VALUES, MOST_COLUMNS = 4, 500
 
 
 def refuse_half_given(table: Table) -> None:
@@ -162,17 +162,20 @@ def follow_up_columns(table: Table, leaks: list[str]) -> dict[str, str]:
     if status.ndim > 1 or not 1 < len(pd.unique(status)) <= MOST_STATUS_VALUES:
         return {}
     is_survival, codes = "event" in table.parts, pd.factorize(status)[0]
-    if not (is_survival or _is_status(target, pd.Series(status).astype("category"))):
-        return {}
+    is_status = is_survival or _is_status(target, pd.Series(status).astype("category"))
     columns = {name: table.X[name] for name in _free(table)}
     times = [columns.pop(name) for name in leaks if name in columns]
     times = [time for time in times if is_survival and time.dtype != "category"]
     found = {}
     for name, column in columns.items():
-        is_nested = (times or _is_named_like_a_status(name)) and _rules_out(column, codes)
+        is_nested = (times or (is_status and _is_named_like_a_status(name))) and _rules_out(
+            column, codes
+        )
         if is_nested or any(_is_status_of(time, column, table.y) for time in times):
             found[name] = "is the status of another endpoint"
-        elif not is_survival and _is_follow_up(name, column, target, status):
+        elif is_survival or not (is_status or (codes.max() == 1 and _says_follow_up(name))):
+            continue
+        elif _is_follow_up(name, column, target, status):
             found[name] = (
                 "seems to be the length of follow-up, which the event cuts short. For a model of "
                 f"survival, give it as --target, and {target!r} as --event"
@@ -211,7 +214,7 @@ def _is_follow_up(name: str, column: pd.Series, target: str, status: np.ndarray)
     try:
         events = event_levels(target, labels, ())
     except ValueError:  # which value is the event is in doubt, so either may be the shorter
-        if not DOUBTFUL_NAME.search(target) and not re.search(FOLLOW_UP, words_in(name)):
+        if not DOUBTFUL_NAME.search(target) and not _says_follow_up(name):
             return False
         events = []
     happened = np.isin(
@@ -223,6 +226,10 @@ def _is_follow_up(name: str, column: pd.Series, target: str, status: np.ndarray)
     return bool(
         stats.mannwhitneyu(own, others, alternative="less" if events else "two-sided").pvalue < 0.05
     )
+
+
+def _says_follow_up(name: str) -> bool:
+    return bool(re.search(rf"\b({FOLLOW_UP})\b", words_in(name)))
 
 
 def _free(table: Table) -> list[str]:

@@ -15,10 +15,12 @@ from sparsewise.outcomes.leaks import CLOSE_COPY, FEW_VALUES, share_explained
 from sparsewise.tables.table import Table
 from sparsewise.tables.triage import is_named_like_an_identifier
 
-FEWEST_ROWS, MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 20, 25, 5000, 5_000_000  # that are looked at
+FEWEST_ROWS, MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 20, 25, 5000, 1_000_000  # that are looked at
 ROWS_FOR_PAIRS = 300
 ROUNDING = 0.015  # of the target's spread, when a rate has only two or three digits
-COMPUTED_NAME = re.compile(r"\b(per|rate|density|pct|percent|share|change|delta|margin)\b|ratio\b|diff")
+COMPUTED_NAME = re.compile(
+    r"\b(per|rate|density|pct|percent|share|change|delta|margin)\b|ratio\b|diff"
+)
 LEAST_SERIAL = 1000  # a count that starts between 1 and this is more likely an age or a distance
 DESIGNED = ("age", "dose", "t", "trend")  # which may well count up from 1
 
@@ -67,7 +69,7 @@ def _repair(name: str, how: str) -> Caution:
 
 def _suspects(table: Table, outcome: Outcome) -> Table:
     """Some of the rows, and the columns that go most closely with the outcome in them."""
-    most = min(MOST_ROWS, max(MOST_CELLS // len(table.names), 500))
+    most = min(MOST_ROWS, max(MOST_CELLS // len(table.names), 200))
     if len(table.y) > most:
         table = table.take(_some_rows(len(table.y), most, outcome.balance(table)))
     X = _dense_part(table) if sparse.issparse(table.X) else table.X.reset_index(drop=True)
@@ -136,6 +138,8 @@ def _counts_rows(name: str, table: Table, outcome: Outcome) -> str | None:
     column, words = table.column(name), words_in(name)
     if column.dtype == "category" or DATE_NAME.search(words) or words in DESIGNED:
         return None
+    if (column.iloc[:MOST_ROWS] % 1).any() or not column.iloc[:MOST_ROWS].is_unique:
+        return None
     if not column.is_unique or np.mean(np.diff(np.sort(column)) == 1) <= 0.9:
         return None
     if 1 < column.min() < LEAST_SERIAL and not is_named_like_an_identifier(name):
@@ -159,8 +163,9 @@ def _parts_of_target(table: Table) -> dict[str, str]:
     X, y = numbers[names].to_numpy(float)[rows].T, y[rows]
     u, v = X[:, None], X[None]
     with np.errstate(all="ignore"):
-        sums, differences = _are_exact(u + v, y), _are_exact(u - v, y)
-        products, ratios = (_are_exact(_scaled(made, y), y) for made in (u * v, u / v))
+        spans = _scaled(u - v, y) if "event" in table.parts else u - v  # as ages give days
+        sums, differences = (_are_exact(made, y, ROUNDING / 3) for made in (u + v, spans))
+        products, ratios = (_are_exact(_scaled(made, y), y, ROUNDING) for made in (u * v, u / v))
     for j, k in np.argwhere(sums | differences | products | ratios):
         first, second = (_signs_of_arithmetic(names[i], X[i], y, products[j, k]) for i in (j, k))
         if sums[j, k] and first == second:
@@ -179,11 +184,11 @@ def _scaled(made: np.ndarray, y: np.ndarray) -> np.ndarray:
     return made * (known @ np.abs(y) / np.where(known, np.abs(made), 0).sum(axis=2))[..., None]
 
 
-def _are_exact(made: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _are_exact(made: np.ndarray, y: np.ndarray, slack: float) -> np.ndarray:
     """For each pair of two different columns, whether only rounding parts it from y."""
     known = np.isfinite(made)
     left = np.where(known, np.abs(made - y), 0).sum(axis=2) / known.sum(axis=2)
-    is_exact = left < ROUNDING * np.abs(y - np.median(y)).mean()
+    is_exact = left < slack * np.abs(y - np.median(y)).mean()
     return is_exact & (known.mean(axis=2) > 0.5) & ~np.eye(len(made), dtype=bool)
 
 

@@ -97,7 +97,7 @@ def _orders(table: Table, y: np.ndarray) -> Iterator[Series]:
         if is_long and not (np.isnan(times).any() or cells.duplicated().any()):
             yield Series(date, times, label, members, [])
     # A table that was sorted by its target, if only within blocks, is no series.
-    is_sorted = len(np.unique(y)) <= 10 or _is_sorted(y)
+    is_sorted = 2 < len(np.unique(y)) <= 10 or np.count_nonzero(np.diff(y)) < 4 or _is_sorted(y)
     unused = [*table.set_aside, *table.roles.drop]
     has_date = any(DATE_NAME.search(words_in(name)) for name in unused)
     times = pd.Series(y).groupby(within[None]).cumcount().to_numpy()
@@ -109,7 +109,7 @@ def _wandering(
     table: Table, y: np.ndarray, order: np.ndarray, series: Series, least: float
 ) -> list[str]:
     y = y[order]
-    if _autocorrelation(y) < least:
+    if _autocorrelation(y) < (least if len(np.unique(y)) > 2 else WANDERING_BY_DATE):
         return []
     X = table.X.iloc[order, :MOST_SERIES]
     numbers = X.select_dtypes("number")

@@ -14,7 +14,12 @@ from sparsewise.data.names import counted, words_in
 from sparsewise.outcomes.base import Caution
 from sparsewise.selection.splitters import SMALL_STRATUM
 from sparsewise.tables.table import Table
-from sparsewise.tables.triage import FEWEST_SUBJECTS, IDENTIFIER_NAME, SUBJECT_NAME
+from sparsewise.tables.triage import (
+    FEWEST_SUBJECTS,
+    IDENTIFIER_NAME,
+    SUBJECT_NAME,
+    is_named_like_an_identifier,
+)
 
 # A column of fewer levels is more likely a factor, such as a site or a variety.
 MANY_UNITS, MANY_UNEVEN_UNITS = 15, 25
@@ -162,7 +167,7 @@ def _candidates(table: Table) -> Iterator[Units]:
     for name, column in _columns(table).items():
         if column.dtype == "category":
             found[name] = np.where(column == "", -1, column.cat.codes)
-        elif not (column.iloc[:FIRST_ROWS] % 1 > 0).any() and column.max() - column.min() > 1:
+        elif _may_number_units(name, column.to_numpy()):
             found[name] = pd.factorize(column, sort=True)[0]
     for name, codes in found.items():
         gaps = codes < 0
@@ -171,6 +176,19 @@ def _candidates(table: Table) -> Iterator[Units]:
         codes = pd.factorize(np.where(gaps, codes.max() + gaps.cumsum(), codes), sort=True)[0]
         if 3 <= codes.max() + 1 <= len(codes) - max(FEWEST_REPEATS, 0.02 * len(codes)):
             yield Units(name, codes, table)
+
+
+def _may_number_units(name: str, values: np.ndarray) -> bool:
+    """A quick look, which spares the counts and grades of a long table a closer one."""
+    first = values[:FIRST_ROWS]
+    if (first % 1 > 0).any():
+        return False
+    in_runs = np.mean(np.diff(first) == 0)
+    if is_named_like_an_identifier(name) or in_runs > 0.9:
+        return True
+    sizes = np.unique(first, return_counts=True)[1]
+    is_even = sizes.max() <= 2 * np.median(sizes) + FEWEST_REPEATS
+    return bool(len(sizes) > FEWEST_SUBJECTS and (is_even or in_runs > 0.4))
 
 
 def _are_sampled(units: Units) -> bool:
@@ -202,7 +220,7 @@ def _number_the_units(units: Units) -> bool:
     in_runs = np.count_nonzero(steps) <= 1.05 * len(sizes)
     is_small = sizes.mean() <= LARGEST_UNIT or units.fixes_target
     is_dense = np.median(np.diff(np.unique(units.table.X[units.name].dropna()))) == 1
-    rises = bool((steps >= 0).mean() > 0.99) and sizes.mean() > 4
+    rises = np.count_nonzero(steps < 0) <= 0.05 * len(sizes) and sizes.mean() > 4
     return bool(is_small and (is_dense or rises) and (units.are_balanced or in_runs))
 
 
@@ -344,7 +362,9 @@ def _copies_in(X: pd.DataFrame, target: np.ndarray) -> np.ndarray | None:
     repeats = (sizes - 1)[chances + np.log(len(firsts)) < np.log(0.01)].sum()
     # They are not, but rows that meet by chance more often miss, in the target or in some columns.
     misses = [codes.max() - patterns.max()]
-    for part in np.array_split(X.columns, 3) if X.shape[1] > 2 else ():
+    own = target[firsts] == np.bincount(target[firsts], sizes - 1).argmax()
+    balances = own.mean() < 0.5 and (sizes[own] - 1).sum() > 0.9 * (sizes - 1).sum()
+    for part in np.array_split(X.columns, 3) if X.shape[1] > 2 and not balances else ():
         misses.append(patterns.max() - _patterns(X.drop(columns=part)).max())
     return codes if repeats >= max(fewest, 10 * misses[0], 2 * max(misses)) else None
 
