@@ -20,6 +20,7 @@ SUITES = [
     "logistic",
     "families",
     "survival",
+    "outcomes",
     "additive",
     "growth",
     "intervals",

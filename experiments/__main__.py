@@ -25,7 +25,7 @@ NETWORKS = ["lstm", "wide_resnet", "fine_tuning"]  # these need torch
 # Each of these names the packages that it needs.
 WITH_PACKAGES = ["inference_peers", "real_warnings", "panels", "pruning"]
 INFERENCE = ["inference", "inference_kept", "inference_errors", "inference_classes", "gaps"]
-CHECKS = ["family_checks", *INFERENCE, "verdict", "shapes", "short_cuts"]
+CHECKS = ["family_checks", "outcomes", *INFERENCE, "verdict", "shapes", "short_cuts"]
 OURS = ["stability", "topic_groups", *CHECKS, *WITH_PACKAGES]
 NAMES = [*SLIDES, *PAPER, *NETWORKS, *OURS]
 

@@ -53,6 +53,7 @@ FINDINGS = {
         f"estimator/Newsgroups, 4 groups, 200/{column}" for column in ("overlap", "NMF's overlap")
     ),
     "family_checks": ("hazards/proportional/rate", "hazards/effect fades/rate"),
+    "outcomes": ("grades, 200 × 8/noise passes", "grades, 200 × 8/selected"),
     "inference": (0.4, "AR(1) 400 × 1000, squared, 10 of 0.25/power"),
     "inference_kept": tuple(
         f"squared, 100 × 40, 2 arms, 0.7/{column}" for column in ("false alarms", "coverage")

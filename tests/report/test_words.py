@@ -126,7 +126,7 @@ def test_other_kinds_of_model_are_named_and_explained():
     counts = sw.analyze(frame.assign(price=frame.price // 1e4), "price", loss="poisson", folds=2)
     assert said(counts).startswith("A higher rate of price goes")
     bands = frame.assign(price=pd.qcut(frame.price, 3, list("abc")))
-    classes = sw.analyze(bands, "price", keep="age", folds=2)
+    classes = sw.analyze(bands, "price", keep="age", task="classification", folds=2)
     assert "(lasso) multinomial regression" in classes.to_dict()["methods"]
 
 

@@ -281,6 +281,7 @@ def _test(
 ) -> NullTest:
     """It has a seed of its own, so that the verdict does not hang on the user's."""
     residuals = outcome.residuals(_fitted(plan, data, null_strengths(choice)), data)
+    data = replace(data, weights=outcome.weights_under_null(data, residuals, table))
     if table.times is None:
         within = _within_sets(data.X, table)
         rows = replace(data, X=data.X if within is None else within, groups=units_of(data))

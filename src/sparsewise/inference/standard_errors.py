@@ -18,6 +18,7 @@ from sparsewise.losses.tweedie import TweedieFamily
 
 BLOCK = 16  # directions that are held at once, so that memory does not grow with the levels
 UNEVEN = 0.04  # the level of each check for uneven noise; together they err in 1 table of 20
+CORRELATED = 0.2  # that for a share's trials, which is lenient since they so often are
 LARGER = 1.2  # a ratio of variances that brings a 95% interval's coverage down to 93%
 # The kurtosis beyond which those checks have too little power, so that the sandwich is used anyway.
 # Under a log link the model itself expects a long tail: an exponential amount has 9.
@@ -72,8 +73,8 @@ def choose_errors(fit: Refit, tested: Refit, probes: np.ndarray, screened: bool)
     if rows.data.groups is not None:
         return Errors.CLUSTER
     # Hazards that are proportional given all the variables are not so given only some.
-    surveyed = rows.weighted and not rows.family.for_shares  # whose weights are their trials
-    if surveyed or (screened and not rows.problem.loss.is_diagonal):
+    weighted = rows.weighted and (screened or not _weights_are_trials(tested))
+    if weighted or (screened and not rows.problem.loss.is_diagonal):
         return Errors.SANDWICH
     if not fit.has_dispersion:
         return Errors.MODEL
@@ -83,6 +84,15 @@ def choose_errors(fit: Refit, tested: Refit, probes: np.ndarray, screened: bool)
     if hidden or _is_uneven(tested, probes):
         return Errors.SANDWICH
     return Errors.MODEL if rows.is_quadratic else Errors.QUASI
+
+
+def _weights_are_trials(fit: Refit) -> bool:
+    """Whether they are of a share, whose noise falls with them as that of independent trials does."""
+    if not fit.rows.family.for_shares:
+        return False
+    squares = fit.point.gradient**2 / fit.curvature
+    trials = fit.rows.data.weights * fit.rows.count
+    return _least_p_value(np.log(trials)[None], squares / (squares.mean() or 1.0)) > CORRELATED
 
 
 def _is_uneven(fit: Refit, probes: np.ndarray) -> bool:

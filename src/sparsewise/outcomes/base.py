@@ -269,6 +269,10 @@ class Outcome(ABC):
         """(rows, responses), of the fitted estimator that has only the kept columns."""
         return (data.y - null.predict(data.X, **data.inputs)).reshape(len(data.y), -1)
 
+    def weights_under_null(self, data: Dataset, residuals: np.ndarray, table: Table) -> np.ndarray:
+        """How much each row counts in the test against chance. They sum to 1."""
+        return data.weights
+
     def fitted(self, fit: Fit) -> tuple[Self, np.ndarray]:
         """The outcome with all that predictions need, and the intercepts that they use."""
         constant = np.array([[best_constant(fit.loss, fit.data)]])

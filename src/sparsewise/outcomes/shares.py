@@ -9,9 +9,11 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from sparsewise._numbers import brief
+from sparsewise.data.dataset import Dataset
 from sparsewise.data.names import counted, listed, words_in
 from sparsewise.estimators.base import SparseLinearModel
 from sparsewise.losses.binomial import BinomialFamily
@@ -145,6 +147,24 @@ class Shares(Outcome):
     def can_separate(self) -> bool:
         return True
 
+    def weights_under_null(self, data: Dataset, residuals: np.ndarray, table: Table) -> np.ndarray:
+        """Williams's. If a row's trials are correlated, many are worth little more than a few."""
+        if (trials := _trials_of(table)) is None:
+            return data.weights
+        means = (data.y - residuals[:, 0]).clip(EDGE, 1 - EDGE)
+        squares = residuals[:, 0] ** 2 / (means * (1 - means))
+
+        def worth(correlation: float) -> np.ndarray:
+            return trials / (1 + correlation * np.maximum(trials - 1, 0))
+
+        def excess(correlation: float) -> float:
+            return float(worth(correlation) @ squares - np.count_nonzero(trials) + 1)
+
+        correlation = float(excess(0.0) > 0)
+        if correlation and excess(1.0) < 0:
+            correlation = brentq(excess, 0.0, 1.0)
+        return worth(correlation) / worth(correlation).sum()
+
     def cautions(self, fit: Fit, notes: list[str]) -> list[Caution]:
         dispersion = self._dispersion(fit)
         if dispersion is not None and is_overdispersed(dispersion, fit):
@@ -155,9 +175,7 @@ class Shares(Outcome):
         return separated_by_kept(fit, [fit.data], BinomialFamily())
 
     def _dispersion(self, fit: Fit) -> float | None:
-        """Pearson's estimate, if the weights can be trials."""
-        trials = fit.table.weights
-        if trials is None or (trials % 1).any():
+        if (trials := _trials_of(fit.table)) is None:
             return None
         statistic = pearson_statistic(BinomialFamily(), fit)
         return None if statistic is None else statistic * float(trials.sum())
@@ -205,6 +223,11 @@ class Shares(Outcome):
         super().check()
         if len(self.targets) > 1 or (self.null is not None and not 0 <= self.null[0] <= 1):
             raise ValueError("expected one target, whose mean is a share")
+
+
+def _trials_of(table: Table) -> np.ndarray | None:
+    """The weights, if they can be trials."""
+    return None if table.weights is None or (table.weights % 1).any() else table.weights
 
 
 def _looks_like_a_share(name: str, y: np.ndarray) -> bool:
