@@ -43,6 +43,14 @@ def test_paths_are_optimal(loss, case):
     assert_optimal_grid(path, X, y, every=33, tolerance=1e-4, **options)
 
 
+def test_a_far_row_that_fits_changes_no_ordinal_fit():
+    X, y, _ = problem("ordinal", p=2)
+    plain = sw.L1Classifier(0, loss="ordinal").fit(X, y)
+    far = sw.L1Classifier(0, loss="ordinal").fit([*X, [2e4, 0]], [*y, y.max()])
+    np.testing.assert_allclose(far.coef_, plain.coef_, rtol=1e-4)
+    np.testing.assert_allclose(far.thresholds_, plain.thresholds_, atol=1e-4)
+
+
 def test_separated_grades_have_no_unpenalized_fit():
     X, y, _ = problem("ordinal", noise=0.0, p=2)
     with pytest.warns(ConvergenceWarning, match="separable"):

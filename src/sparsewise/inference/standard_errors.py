@@ -87,7 +87,7 @@ def choose_errors(fit: Refit, tested: Refit, probes: np.ndarray, screened: bool)
 
 
 def _weights_are_trials(fit: Refit) -> bool:
-    """Whether they are of a share, whose noise falls with them as that of independent trials does."""
+    """Whether y is a share whose noise falls with them, as that of independent trials does."""
     if not fit.rows.family.for_shares:
         return False
     squares = fit.point.gradient**2 / fit.curvature

@@ -33,6 +33,10 @@ class Derivatives(ABC):
         """
         return self.curvature() * direction
 
+    def absorbed(self) -> np.ndarray | None:
+        """A (k, rows) V, if the Hessian is the diagonal of `curvature` less V'V for a small k."""
+        return None
+
     def bend(self, direction: np.ndarray) -> float:
         """The second derivative along a change of the predictor."""
         return float(np.vdot(self.hessian_product(direction), direction))

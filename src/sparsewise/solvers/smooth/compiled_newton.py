@@ -19,10 +19,13 @@ from sparsewise.solvers.smooth.formulas import (
     OFFSET,
     PREDICTOR,
     RISK,
+    ForKernels,
+    Ordered,
     Rowwise,
     Sets,
     bend,
     count_beyond,
+    differentiate_grades,
     differentiate_rows,
     differentiate_sets,
     for_kernels,
@@ -64,7 +67,7 @@ class CompiledNewton(LassoNewton):
     columns: PackedColumns
 
     @cached_property
-    def _rows(self) -> tuple[np.ndarray, Rowwise | None, Sets | None]:
+    def _rows(self) -> ForKernels:
         return for_kernels(self.loss, self.problem.design.n_rows)
 
     def follow(
@@ -153,6 +156,7 @@ def solve_run(
     table: np.ndarray,
     family: Rowwise | None,
     sets: Sets | None,
+    ordered: Ordered | None,
     done: int,
     n_guessed: int,
     most: int,
@@ -178,7 +182,7 @@ def solve_run(
         for j in range(len(coef) if index > n_guessed else 0):
             guess = before[j] + max(interval, LONGEST_STRIDE) * velocity[j]
             coef[j] = guess if guess * before[j] > 0 else 0.0
-        steps = _minimize(model, run, table, family, sets, index)
+        steps = _minimize(model, run, table, family, sets, ordered, index)
         if not 0 <= steps <= STEPS_PER_HESSIAN:
             return index - 1, STUCK if steps < 0 else SLOW
         size = -(coef[-1] != 0)
@@ -197,7 +201,13 @@ def solve_run(
 
 @inlined
 def _minimize(
-    model: Model, run: Run, table: np.ndarray, family: Rowwise | None, sets: Sets | None, index: int
+    model: Model,
+    run: Run,
+    table: np.ndarray,
+    family: Rowwise | None,
+    sets: Sets | None,
+    ordered: Ordered | None,
+    index: int,
 ) -> int:
     """From the guess in this row; return the number of steps, or -1 on failure."""
     columns, by_column, places, alphas, coefs, all_correlations, _, l2, ratio, rounding, safe = run
@@ -228,7 +238,8 @@ def _minimize(
         start = predictor if steps else table[OFFSET]
         step = 1.0
         if steps:
-            step = min(min(-slope / max(bend(table, sets) + stiffness, 1e-300), longest), 1e6)
+            curvature = max(bend(table, sets, ordered) + stiffness, 1e-300)
+            step = min(min(-slope / curvature, longest), 1e6)
             slope -= _dot(gradient, change)  # which leaves the penalty's
         # The curvature changes by at most e per unit of the predictor, so a short step is safe.
         # A longer one is if the objective still falls where it ends.
@@ -236,6 +247,7 @@ def _minimize(
             for i in range(len(trial)):
                 trial[i] = start[i] + step * change[i]
             differentiate_rows(table, family)
+            differentiate_grades(table, ordered, alpha)
             if not differentiate_sets(table, sets):
                 return -1
             if not (steps and count_beyond(change, safe / step)):

@@ -5,7 +5,7 @@ family, or a subclass of these, takes the general route, and the tests hold the 
 """
 
 from math import factorial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,17 +14,28 @@ from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.binomial import BinomialFamily
 from sparsewise.losses.cox import PartialLikelihood
 from sparsewise.losses.gaussian import GaussianFamily
+from sparsewise.losses.ordinal import LAST_STEP, ProportionalOdds
 from sparsewise.losses.risk_sets import SAFE_RANGE, Layout, Risks, gather_into, scatter_onto
 from sparsewise.losses.smooth import ConvexLoss
+from sparsewise.losses.thresholds import (
+    ODDS,
+    Grades,
+    Work,
+    follow,
+    solve_thresholds,
+    sort_predictor,
+)
 from sparsewise.losses.tweedie import LARGEST_EXPONENT, TweedieFamily
+from sparsewise.solvers.certificate import TOLERANCE
 
-GAUSSIAN, LOGISTIC, TWEEDIE, COX = range(4)
+GAUSSIAN, LOGISTIC, TWEEDIE, COX, ORDINAL = range(5)
 CODES: dict[type, int] = {
     GaussianFamily: GAUSSIAN,
     LogisticFamily: LOGISTIC,
     BinomialFamily: LOGISTIC,
     TweedieFamily: TWEEDIE,
     PartialLikelihood: COX,
+    ProportionalOdds: ORDINAL,
 }
 
 # The rows of a kernel's table. What is given comes first, and then what a kernel works out.
@@ -50,27 +61,39 @@ class Sets(NamedTuple):
     spare: np.ndarray
 
 
+class Ordered(NamedTuple):
+    """For proportional odds. The work holds the thresholds from one step to the next."""
+
+    grades: Grades
+    work: Work
+
+
+ForKernels: TypeAlias = tuple[np.ndarray, Rowwise | None, Sets | None, Ordered | None]
+
+
 def code_of(loss: ConvexLoss) -> int | None:
     return CODES.get(type(getattr(loss, "family", loss)))
 
 
-def for_kernels(loss: ConvexLoss, n_rows: int) -> tuple[np.ndarray, Rowwise | None, Sets | None]:
+def for_kernels(loss: ConvexLoss, n_rows: int) -> ForKernels:
     """Of a loss that has a code. Numba compiles nothing for the kind that is None."""
     table = np.zeros((9, n_rows))
     fields = vars(loss)
     if fields["offset"] is not None:
         table[OFFSET] = fields["offset"]
+    if isinstance(loss, ProportionalOdds):
+        return table, None, None, Ordered(loss.grades, loss.new_work())
     if not isinstance(loss, PartialLikelihood):
         family = fields["family"]
         table[Y] = fields["y"] > 0 if family.for_classes else fields["y"]
         table[WEIGHT] = fields["weights"]
-        return table, Rowwise(CODES[type(family)], float(getattr(family, "power", 0.0))), None
+        return table, Rowwise(CODES[type(family)], float(getattr(family, "power", 0.0))), None, None
     sets = loss.sets
     table[Y], table[WEIGHT] = loss.observed, sets.weights
     table[OFFSET] -= sets.weights @ table[OFFSET]
     by_event = np.tile(sets.event_weights, (3, 1))
     spare = np.empty((3, len(sets.layout.sets)))
-    return table, None, Sets(sets.layout, sets.unit_risks, by_event, spare)
+    return table, None, Sets(sets.layout, sets.unit_risks, by_event, spare), None
 
 
 @part
@@ -125,9 +148,22 @@ def differentiate_sets(table: np.ndarray, sets: Sets | None) -> bool:
     return True
 
 
+@part
+def differentiate_grades(table: np.ndarray, ordered: Ordered | None, alpha: float) -> None:
+    """The gradient alone, to a hundredth of the solver's tolerance at this alpha."""
+    if ordered is None:
+        return
+    grades, work = ordered
+    sort_predictor(grades, work, table[RISK])
+    _exponentiate(work.by_row[ODDS], 1.0, work.by_row[ODDS])
+    solve_thresholds(grades, work, table[GRADIENT], LAST_STEP + np.sqrt(0.1 * TOLERANCE * alpha))
+
+
 @vector_part
-def bend(table: np.ndarray, sets: Sets | None) -> float:
+def bend(table: np.ndarray, sets: Sets | None, ordered: Ordered | None) -> float:
     """The second derivative along the change, where the loss was last differentiated."""
+    if ordered is not None:
+        return follow(ordered.grades, ordered.work, table[CHANGE])
     total = 0.0
     for i in range(table.shape[1]):
         total += table[CURVATURE, i] * table[CHANGE, i] * table[CHANGE, i]

@@ -204,7 +204,11 @@ class Newton(ABC):
     def loss_hessian(self, derivatives: Derivatives) -> np.ndarray:
         if self.loss.is_diagonal:
             return self.columns.gram(derivatives.curvature())
-        hessian = self.columns.form(derivatives.hessian_product, len(self.predictor))
+        if (absorbed := derivatives.absorbed()) is None:
+            hessian = self.columns.form(derivatives.hessian_product, len(self.predictor))
+        else:
+            products = self.columns.correlate(absorbed)
+            hessian = self.columns.gram(derivatives.curvature()) - products.T @ products
         # It is a difference of sums, so rounding can leave a flat direction below zero.
         hessian[np.diag_indices(len(hessian))] = np.abs(hessian.diagonal()) + 0.01 * self.rounding
         return hessian
