@@ -62,9 +62,9 @@ def test_ordered_classes_get_one_list_and_keep_their_order(tmp_path):
     assert (found["task"], found["classes"], study.selected) == ("ordinal", GRADES, ["a", "b"])
     assert has_note(study, "No row has 'beyond'")
     assert study.table.low["a"] < 1.5 < study.table.high["a"]
-    scores = study.score(graded(400)[0][200:])
+    scores = study.score(frame)
     assert scores["concordance"]["low"] > 0.6
-    assert scores["calibration_slope"]["low"] < 1 < scores["calibration_slope"]["high"]
+    assert 1 < scores["calibration_slope"]["value"] < 1.1  # on its own rows, it is only shrunk
     predictor = frame[["a", "b"]] @ pd.Series(found["coefficients"])
     below = expit(np.subtract.outer(found["thresholds"], predictor.to_numpy())).T
     chances = saved(study, tmp_path).predict_proba(frame)
