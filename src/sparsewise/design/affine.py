@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class PackedColumns(AffineColumns):
         own, step = self.packed[:-1], design.columns_at_once
         for start in range(0, len(own), step):
             part = slice(start, start + step)
-            some = design.take(self.indices[part]).transpose(slice(None))
+            some = cast(DenseColumns, design.take(self.indices[part])).transposed
             np.multiply(some, self.scales[part, None], out=own[part])
         self.packed[-1] = self.constant
         self.scales = np.ones(len(own))

@@ -179,8 +179,10 @@ def solve_run(
         if alphas[index] == 0:
             return index - 1, STUCK
         interval = np.log(alphas[index] / alphas[index - 1])
+        stride = max(interval, LONGEST_STRIDE)
+        stride *= np.exp(stride)  # a path is nearer to straight in alpha than in its logarithm
         for j in range(len(coef) if index > n_guessed else 0):
-            guess = before[j] + max(interval, LONGEST_STRIDE) * velocity[j]
+            guess = before[j] + stride * velocity[j]
             coef[j] = guess if guess * before[j] > 0 else 0.0
         steps = _minimize(model, run, table, family, sets, ordered, index)
         if not 0 <= steps <= STEPS_PER_HESSIAN:
