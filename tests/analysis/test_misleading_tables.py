@@ -204,10 +204,8 @@ def test_a_slip_is_named_under_a_log_link_and_among_several_targets():
 
 def test_a_column_with_telling_gaps_lends_no_effect_to_its_neighbour():
     rng, frame = table()
-    gaps = rng.random(200) < 0.4
-    frame = frame.assign(
-        u=frame.dose + 0.5 * frame.u, dose=frame.dose.mask(gaps), y=frame.y + 2 * gaps
-    )
+    gaps = frame.y + rng.normal(size=200) > 0.5
+    frame = frame.assign(u=frame.dose + 0.5 * frame.u, dose=frame.dose.mask(gaps))
     found = sw.analyze(frame, "y", intervals=True).to_dict()["inference"]
     assert "u" not in found["selected"]
     assert found["table"]["dose"]["low"] < 1 < found["table"]["dose"]["high"]
@@ -216,10 +214,10 @@ def test_a_column_with_telling_gaps_lends_no_effect_to_its_neighbour():
 def test_a_kept_arm_has_its_interval_whatever_the_gaps():
     _, frame = table()
     frame["arm"] = np.resize(["drug", "placebo"], 200)
-    found = sw.analyze(
-        frame.assign(dose=frame.dose.mask(frame.arm == "drug")), "y", keep="arm", intervals=True
-    )
-    assert (found.table.low.notna().iloc[0], kinds(found)["many_gaps"]) == (True, ["dose"])
+    treated = frame.arm == "drug"
+    trial = frame.assign(dose=frame.dose.mask(treated), y=frame.y + 2 * treated)
+    arm = sw.analyze(trial, "y", keep="arm", intervals=True).table.iloc[0]
+    assert arm.low < -2 < arm.high  # the imputed doses do not take over the arm's effect
     X = frame.drop(columns="y")
     without, expected = X.assign(arm=X.arm.mask(X.index < 40)), sw.infer(X[40:], frame.y[40:]).table
     found = sw.infer(without, frame.y, keep="arm").table.dropna()

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import linalg, sparse, stats
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -85,6 +85,7 @@ def completed(
     labels = units_of(data)
     units = rows.clusters if labels is None else np.unique(labels, return_inverse=True)[1]
     rounds = 1 if _are_nested(targets) else ROUNDS
+    unseen = [_unseen_levels(known[:, n_outcome:], each.rows) for each in targets]
     for _ in range(count):
         # A Bayesian bootstrap of the independent units carries the doubt in the regressions.
         weights = data.weights * rng.exponential(size=units.max() + 1)[units]
@@ -98,10 +99,11 @@ def completed(
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             drawn = imputer.fit_transform(np.column_stack([table, strata, weights]))[:, split:]
-        changes = [
-            key.variables(drawn[each.rows, k]) - block[each.rows]
-            for k, (each, key, block) in enumerate(zip(targets, keys, blocks, strict=True))
-        ]
+        changes = []
+        for k, each in enumerate(targets):
+            values = drawn[each.rows, k]
+            values -= unseen[k] @ (values @ unseen[k])
+            changes.append(keys[k].variables(values) - blocks[k][each.rows])
         yield _changed(data.X, targets, changes)
 
 
@@ -112,6 +114,19 @@ def without(data: Dataset, variables: np.ndarray) -> Dataset:
     if sparse.issparse(data.X):
         return replace(data, X=sparse.csr_array(data.X.multiply(~variables)))
     return replace(data, X=data.X * ~variables)
+
+
+def _unseen_levels(helpers: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """(gaps, levels): an orthonormal basis for the levels in which the column is never known.
+
+    Their draws get the usual mean. Drawn from the outcome, they would take over the level's effect.
+    """
+    is_level = ((helpers == helpers.min(axis=0)) | (helpers == helpers.max(axis=0))).all(axis=0)
+    levels = np.column_stack([np.ones(len(gaps)), helpers[:, is_level]])
+    known = levels[~gaps]
+    contrasts = levels[gaps] @ linalg.null_space(known.T @ known, rcond=1e-10)
+    basis, sizes, _ = np.linalg.svd(contrasts, full_matrices=False)
+    return basis[:, sizes > 1e-6]
 
 
 def _are_nested(targets: list[Gappy]) -> bool:
