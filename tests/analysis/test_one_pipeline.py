@@ -57,6 +57,7 @@ def test_a_folder_takes_a_group_and_stops_at_codes_and_slips(tmp_path):
     pytest.importorskip("distributed")
     rng, frame = noise(30_000)
     frame["y"] = frame.x0 + rng.normal(size=len(frame))
+    frame["y"] += np.repeat(rng.normal(0, 0.3, 10), 3000)
     frame.loc[::7, "x1"] = 999
     frame.loc[12_345, "y"] = 5000
     frame.assign(donor=np.arange(len(frame)) // 3000).to_parquet(tmp_path / "part.parquet")

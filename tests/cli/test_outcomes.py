@@ -274,7 +274,7 @@ COUNTS = "--target claims --exposure years"
         (TRIAL, "--event status --event-value dead", "'dead' is not in 'status'"),
         (TRIAL.assign(status=np.where(DIED, "1", "")), "--event status", "one value, and is empty"),
         (POLICIES.assign(d=YEARS * 50), "--target claims --loss poisson --offset d", "--exposure"),
-        (TRIAL, "--strata site", "--strata is for survival times, with --event"),
+        (TRIAL, "--strata site --use months", "--strata is for survival times, with --event"),
         (TRIAL, "--loss cox", "--loss cox needs --event"),
         (TRIAL, "--event status --loss huber", "fits a Cox model"),
         (TRIAL, "--event months", "both --target and --event"),

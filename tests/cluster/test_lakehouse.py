@@ -122,9 +122,7 @@ def test_files_may_differ_in_a_column_that_is_not_used(tmp_path):
     first.to_parquet(tmp_path / "0.parquet")
     texts = [f"r{k}" for k in range(60)]
     TABLE[60:].assign(code="a", seen="today", row_id=texts).to_parquet(tmp_path / "1.parquet")
-    with pytest.raises(
-        ValueError, match=r"'code' is int64 in 0\.parquet and .*string in 1.*--drop"
-    ):
+    with pytest.raises(ValueError, match=r"'code' is int64 in 0\.parquet and .*string in 1.*drop="):
         sw.analyze(tmp_path, "y")
     found = sw.analyze(tmp_path, "y", drop="code", folds=2)
     predicted = found.predict(tmp_path)

@@ -156,6 +156,8 @@ def test_a_code_is_given_no_trend():
         ([4, 1, 0, 1, 4], "falls until 50, then rises"),
         ([0, 0, 0.05, -2, -4], "flat until 50, then falls"),
         ([0, 2.2, 3, 3.6, 4], "rises, most steeply at low values"),
+        ([0, 1, 1, 2, 2], "rises until 75, then flat"),
+        ([0, 1, 1, 1, 2], "rises until 25, flat until 75, then rises"),
         ([0, 3, 3, 3, 0], "rises until 25, flat until 75, then falls"),
     ],
 )

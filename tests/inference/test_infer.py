@@ -227,7 +227,7 @@ def test_the_test_of_proportional_hazards_is_that_of_r():
     [
         (None, {"fdr": 10}, "fdr"),
         (None, {"level": 1}, "level must lie"),
-        (None, {"loss": "huber"}, "squared, logistic, Poisson or Cox"),
+        (None, {"loss": "huber"}, "takes the squared, logistic,.* not Huber"),
         (None, {"keep": "dose"}, "no column"),
         (None, {"groups": np.arange(30) % 2}, "three groups"),
         (np.ones(30), {}, "does not vary"),

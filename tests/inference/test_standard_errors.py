@@ -81,7 +81,8 @@ def test_amounts_get_statsmodels_figures(power):
 
 def test_the_losses_that_have_a_test():
     tested = {name for name, loss in BY_NAME.items() if has_test(loss)}
-    assert tested == {"squared", "logistic", "poisson", "gamma", "tweedie", "cox"}
+    for_chances = {"logistic", "binomial", "ordinal"}
+    assert tested == {"squared", "poisson", "gamma", "tweedie", "cox", *for_chances}
 
 
 @pytest.mark.parametrize(

@@ -227,5 +227,5 @@ def test_a_flag_is_not_broken_across_lines(reader):
     study = sw.analyze(FEW.assign(price=FEW.price.mask(FEW.index == 3, 9e9)), "price", folds=2)
     with in_command():
         reader.open(study)
-    assert reader[".flag"].text == "--loss"
-    assert "left out; --loss squared keeps it." in reader["main"].text
+    assert reader[".flag"].text == "--use"
+    assert "give the target as --use." in reader["main"].text

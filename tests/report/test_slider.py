@@ -130,7 +130,7 @@ def test_on_a_grid_it_stops_only_at_solved_models(reader):
     ],
 )
 def test_several_classes_slide_together(reader, options, model):
-    X, kind = NUMBERS.drop(columns="price"), pd.qcut(NUMBERS.price, 3, list("abc"))
+    X, kind = NUMBERS.drop(columns="price"), pd.qcut(NUMBERS.price, 3, list("abc")).astype(str)
     reader.explore(study := sw.analyze(X.assign(kind=kind), "kind", folds=2, **options))
     reader["#slider"].send_keys(Keys.ARROW_RIGHT)
     assert alpha(reader) < study.to_dict()["alpha"]

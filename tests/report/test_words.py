@@ -91,7 +91,7 @@ def test_with_intervals_the_finding_and_the_marks_follow_the_table():
 
 def test_a_confirmed_variable_without_a_finite_estimate_is_still_the_finding():
     frame = HOUSES[["garden", "noise"]].head(60).assign(green=HOUSES.garden == "no")
-    study = sw.analyze(frame, "green", intervals=True, folds=2)
+    study = sw.analyze(frame, "green", use="garden", intervals=True, folds=2)
     assert rows(study).note.iloc[0] == "confirmed, no interval"
     assert "green = True goes with garden = no. " in said(study)
 

@@ -138,7 +138,10 @@ class PanelRows(RowsInMemory):
             units=resampled_units(table, table.groups, rows),
         )
         scores = scores_of(model.outcome.metrics, predicted, fitted=values_for(model, table)[rows])
-        return HeldOut(rows, predicted, scores, len(folds))
+        count = predicted.values.shape[-1]
+        cells = predicted.truth[:, 0].astype(int) * count + predicted.values[0].argmax(axis=1)
+        confusion = np.bincount(cells[predicted.weights > 0], minlength=count**2)
+        return HeldOut(rows, predicted, scores, len(folds), confusion.reshape(count, count))
 
     def _note_classes_of_one_group(self) -> None:
         groups, codes = self.table.groups, self.outcome.response(self.table)

@@ -140,16 +140,18 @@ class Grades(Classes):
             return []
         data = replace(fit.data, X=fit.used_columns, gaps=None)
         scores = proportional_odds_test(data, fit.unshrunk[0])
-        p_values, found = 2 * stats.norm.sf(np.abs(scores)), []
-        for k in np.argsort(p_values)[: np.count_nonzero(p_values < LEVEL / count)]:
-            j = fit.used[k]
-            message = (
-                f"The odds of {fit.encoding.labels[j]!r} are not proportional: its effect differs "
-                f"between the low and the high classes (p = {p_values[k]:.1g}), so the one shown "
-                "is an average. --task classification gives each class its own."
-            )
-            found.append(Caution("proportional_odds", [fit.encoding.variables[j].column], message))
-        return found
+        p_values = 2 * stats.norm.sf(np.abs(scores))
+        unequal = fit.used[np.argsort(p_values)[: np.count_nonzero(p_values < LEVEL / count)]]
+        if not len(unequal):
+            return []
+        message = (
+            f"The odds are not proportional for {listed([fit.encoding.labels[j] for j in unequal])}"
+            f" (least p = {p_values.min():.1g}). Such an effect differs between the low and the "
+            "high classes, so the one shown is an average. --task classification gives each class "
+            "its own."
+        )
+        columns = dict.fromkeys(fit.encoding.variables[j].column for j in unequal)
+        return [Caution("proportional_odds", list(columns), message)]
 
     def words(self, fit: Fit) -> Words:
         (target,) = self.targets

@@ -4,7 +4,6 @@ import numpy as np
 
 from sparsewise._checks import TargetLike
 from sparsewise.data.checks import as_vector, check_in_memory
-from sparsewise.data.responses import as_grades, grades_of
 from sparsewise.data.survival import as_survival
 from sparsewise.losses.base import Loss
 
@@ -12,8 +11,11 @@ from sparsewise.losses.base import Loss
 def as_response(y: TargetLike, loss: Loss, weights: np.ndarray) -> np.ndarray:
     if loss.for_survival:
         return as_survival(y, weights)
-    if loss.for_grades and grades_of(y) is not None:
-        return as_grades(y, weights, None)[0].astype(float)
+    if loss.for_grades:
+        from sparsewise.data.responses import as_grades, grades_of  # loads pandas
+
+        if grades_of(y) is not None:
+            return as_grades(y, weights, None)[0].astype(float)
     return _as_signs(y, weights) if loss.for_classes else as_vector(y, "y", len(weights))
 
 

@@ -118,6 +118,7 @@ class HeldOut(NamedTuple):
     predicted: Predicted
     scores: Scores
     folds: int
+    confusion: np.ndarray = np.empty((0, 0), int)  # a panel's rows of each class, taken for each
 
     @property
     def beats_guessing(self) -> bool:

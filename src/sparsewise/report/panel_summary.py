@@ -9,7 +9,7 @@ from sparsewise._numbers import decimal, percent, rounded
 from sparsewise.data.names import in_a_row, listed
 from sparsewise.panels.fitted import known_mean
 from sparsewise.panels.marker_panel import MarkerPanel
-from sparsewise.report.findings import Findings, HeldOut
+from sparsewise.report.findings import Findings
 from sparsewise.report.listing import Listing, Mark, Plot
 from sparsewise.report.score_tables import KeyScore, held_out_score, score_listing
 from sparsewise.report.sentences import quoted
@@ -46,7 +46,7 @@ def finding(findings: Findings) -> str:
         return f"{subject} {'were' if len(names) > 1 else 'was'} chosen to tell {classes}."
     if not outer.beats_guessing:
         return f"The panel does not tell {classes} any better than guessing."
-    tell, table = "tell" if len(names) > 1 else "tells", _confusion(findings, outer)
+    tell, table = "tell" if len(names) > 1 else "tells", outer.confusion
     told = np.count_nonzero(table.diagonal() >= TOLD * np.maximum(table.sum(axis=1), 1))
     if told == len(table):
         return f"{subject} {tell} {classes}."
@@ -55,19 +55,12 @@ def finding(findings: Findings) -> str:
     return f"{subject} {tell} {told} of {classes}, finding {TOLD:.0%} or more of their rows."
 
 
-def _confusion(findings: Findings, outer: HeldOut) -> np.ndarray:
-    """The held-out rows of each class that were taken for each."""
-    rows, count = outer.predicted, len(findings.sizes)
-    cells = rows.truth[:, 0].astype(int) * count + rows.values[0].argmax(axis=1)
-    return np.bincount(cells[rows.weights > 0], minlength=count**2).reshape(count, count)
-
-
 def _confused(findings: Findings) -> list[tuple[str, str, float, int, int]]:
     """The class, what it is taken for, and in what share and number of how many rows."""
     panel = _panel(findings)
     if findings.held_out is None or panel.confused_ is None:
         return []
-    table, place = _confusion(findings, findings.held_out), list(panel.classes_).index
+    table, place = findings.held_out.confusion, list(panel.classes_).index
     return [
         (own, other, share, table[place(own), place(other)], table[place(own)].sum())
         for _, own, other, share in panel.confused_.itertuples()

@@ -43,7 +43,7 @@ def may_end(task: Task, data: Dataset, norms: np.ndarray, fits: Fits, results: R
     if not (is_worse and sizes[-1] >= OVERSHOOT * sizes[best]):
         return False
     # A column in small units enters late. Once a wide table's model is filling up, it is too late.
-    n_rows, width = np.count_nonzero(data.weights), len(norms)
+    n_rows, width = int(np.count_nonzero(data.weights)), len(norms)
     is_full = width >= n_rows and 5 * sizes[-1] > n_rows
     delay = unit_ratio(norms, task.options.factors, waits_for_all=not is_full)
     if fits.alphas[-1] >= delay * fits.alphas[best]:

@@ -35,6 +35,7 @@ ROWS_PER_STRETCH = 20  # between the points of a band, which a small table has f
 SLIGHT_SLOPE = 0.25
 SLIGHT_CHANGE = 0.12
 SHORT = 0.12  # or of the rows
+PLATEAU = 0.4  # a shorter pause between two rises, or two falls, is not worth telling
 BULK = 0.04  # of the rows at each end, whose knots the words leave out
 
 
@@ -340,6 +341,12 @@ def _in_stretches(x: np.ndarray, effect: np.ndarray, shares: np.ndarray) -> str:
         (sign, run)
         for sign, run in _runs(signs)
         if sign or max(widths[run].sum(), shares[run].sum()) >= SHORT
+    ]
+    around = [0, *(sign for sign, _ in runs), 0]
+    runs = [
+        (sign, run)
+        for k, (sign, run) in enumerate(runs)
+        if sign or around[k] * around[k + 2] <= 0 or widths[run].sum() >= PLATEAU
     ]
     # Leaving out a short pause may join two stretches of one direction.
     ends = [(sign, list(same)[-1][1][-1] + 1) for sign, same in groupby(runs, lambda run: run[0])]
