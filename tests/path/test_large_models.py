@@ -56,6 +56,14 @@ def test_descent_meets_the_optimality_conditions(budgets, loss, variant):
     assert_optimal_grid(path, X, y, every=3, **options)
 
 
+def test_descent_is_not_held_up_by_dependent_columns(budgets):
+    for seed in range(8):
+        X, y, rng = problem("squared", seed)
+        options = {"sample_weight": rng.integers(0, 4, 150), "alpha_min_ratio": 0.02}
+        sw.l1_path(sparse.csr_array(X), y, alphas=20, fit_intercept=False, **options)
+    assert min(budgets) > 0
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_of_two_equal_columns_one_is_selected(budgets, loss):
     X, y, _ = problem(loss)

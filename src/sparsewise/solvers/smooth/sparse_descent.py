@@ -12,6 +12,7 @@ from sparsewise._jit import in_place_kernel, inlined, part, vector_part
 
 # How far conjugate gradients lower the residual before the next sweep.
 WHILE_CHANGING, ONCE_SETTLED = 0.2, 0.01
+DIVERGING = 10.0  # on dependent columns the residual may grow again, until a sweep drops one
 
 
 class Quadratic(NamedTuple):
@@ -112,10 +113,11 @@ def _conjugate_gradients(
     for i in range(size):
         residual[i], step[i], direction[i] = initial[i], 0.0, 0.0
         inverse[i], allowed[i] = 1 / diagonal[active[i]], goal * tolerances[active[i]]
-    previous = np.inf
+    previous = least = np.inf
     for taken in range(most):
         length, unsettled = _measure(residual, inverse, allowed)
-        if not unsettled:
+        least = min(least, length)
+        if not unsettled or length > DIVERGING * least:
             return taken
         for i in range(size):
             direction[i] = residual[i] * inverse[i] + length / previous * direction[i]
