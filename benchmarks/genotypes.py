@@ -18,7 +18,7 @@ def run(data: Path) -> None:
     coefs = []
     for dtype in (np.int8, np.float64):
         X = calls.astype(dtype, copy=False)
-        sw.l1_path(X[:, :2000], y, max_features=50)  # compile
+        sw.L1RegressorCV(cv=2, max_features=50).fit(X[:, :2000], y)  # compile
         tracemalloc.start()
         start = time.process_time()
         model = sw.L1RegressorCV().fit(X, y)

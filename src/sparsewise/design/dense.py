@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from sparsewise._jit import read_only, vector_kernel
+from sparsewise._jit import in_place_kernel, read_only, vector_kernel
 from sparsewise.design.base import Columns, Design
 from sparsewise.design.polyline import simplify
 from sparsewise.design.storage import MISSING_CALL, refuse_missing_calls
@@ -121,9 +121,18 @@ class DenseDesign(Design):
 
     def take(self, columns: np.ndarray) -> DenseColumns:
         by_row = self.X.flags.c_contiguous
-        stored = self.X.take(columns, axis=1).T if by_row else self.X.T[columns]
+        if by_row and self.X.itemsize > 1:
+            places = np.argsort(columns)
+            rising, rows = (
+                np.asarray(columns, np.intp)[places],
+                np.empty((self.n_rows, len(places))),
+            )
+            mean, multiplier = self.mean[rising], self._multiplier[rising]
+            _gather(self.X, rising, places, mean, multiplier, rows)
+            return DenseColumns(rows.T)
         # Bytes are turned at little cost, and products with whole rows are the faster.
-        transposed = stored.astype(np.float64, "C" if stored.itemsize == 1 else "K", copy=False)
+        stored = self.X.take(columns, axis=1).T if by_row else self.X.T[columns]
+        transposed = stored.astype(np.float64, "C", copy=False)
         if self.centred:
             transposed -= self.mean[columns, None]
         transposed *= self._multiplier[columns, None]
@@ -179,6 +188,21 @@ class DenseDesign(Design):
     @property
     def columns_at_once(self) -> int:
         return min(max(BLOCK // self.n_rows, 64), 4096)
+
+
+@in_place_kernel
+def _gather(
+    X: np.ndarray,
+    rising: np.ndarray,
+    places: np.ndarray,
+    mean: np.ndarray,
+    multiplier: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each row is read from left to right, which lets the processor fetch ahead."""
+    for i in range(len(X)):
+        for k in range(len(rising)):
+            out[i, np.uint64(places[k])] = (X[i, np.uint64(rising[k])] - mean[k]) * multiplier[k]
 
 
 @vector_kernel

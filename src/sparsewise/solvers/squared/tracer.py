@@ -1,6 +1,7 @@
 """Trace a whole path in blocks: follow it on a working set, check, and keep what is proved."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,17 @@ from sparsewise.solvers.squared.problem import Fit, LeastSquares, WorkingSet
 from sparsewise.solvers.vertices import ARRIVED, RUNNING, STALLED, Vertices
 
 # Vertices in a block. Each block costs a pass over X, and a long one needs many candidates.
-SHORTEST, LONGEST, UNSCREENED = 32, 64, 128
+LONGEST, LONGEST_IN_CACHE, UNSCREENED = 64, 48, 128
+IN_CACHE = 2**21  # entries of an X over which a pass is cheap
 COLUMNS_AT_ONCE = 128
+
+
+class Known(NamedTuple):
+    """The Hessian's columns for the watched of one block, most of which the next watches too."""
+
+    members: np.ndarray
+    watched: np.ndarray
+    gram: np.ndarray
 
 
 class Tracer:
@@ -25,6 +35,7 @@ class Tracer:
         self.coef = np.zeros(len(factors))
         self.support = self.factored = np.empty(0, np.intp)
         self.R = np.empty((0, 0))
+        self.known = Known(self.support, self.support, np.empty((0, 0)))
         self.alpha, self.status = 0.0, RUNNING
         self.screen: Screen | None = None
         self.moving = True  # whether the last block got anywhere
@@ -67,7 +78,9 @@ class Tracer:
         """Yield the path down to `end`, or until more than `most` variables would be active."""
         self.status = RUNNING if self.alpha > end else ARRIVED
         members, idle = np.empty(0, np.intp), 0
-        length = SHORTEST if self.screen else UNSCREENED
+        in_cache = self.screen and self.problem.design.n_rows * len(self.coef) <= IN_CACHE
+        longest = LONGEST_IN_CACHE if in_cache else LONGEST
+        length = longest // 2 if self.screen else UNSCREENED
         while self.status == RUNNING:
             self._trim_factor()
             # Keeping the members of a fruitless block makes the next one larger, so this ends.
@@ -79,9 +92,9 @@ class Tracer:
             count = self._count_optimal(members, alphas, coefs, fit)
             if count == len(alphas):
                 self.status = status
-                length = max(min(2 * length, LONGEST), length)
+                length = max(min(2 * length, longest), length)
             else:
-                length = max(length * 3 // 4, SHORTEST)
+                length = max(length * 3 // 4, longest // 2)
             self.moving = count > 0
             if count:
                 idle = idle + count if alphas[count - 1] == self.alpha else 0
@@ -100,7 +113,7 @@ class Tracer:
         self.factored = self.factored[self.coef[self.factored] != 0]
 
     def _choose_members(self, width: int, retained: np.ndarray) -> np.ndarray:
-        """The factored variables in their order, then those to watch."""
+        """The factored variables in their order, then those to watch: first any watched before."""
         wanted = np.zeros(len(self.coef), bool)
         if self.screen is None:
             wanted[self.usable] = True
@@ -108,7 +121,9 @@ class Tracer:
             wanted[self.support] = wanted[retained] = True
             wanted[self.screen.candidates(width, wanted)] = True
         wanted[self.factored] = False
-        return np.concatenate([self.factored, np.flatnonzero(wanted)])
+        again = self.known.watched[wanted[self.known.watched]]
+        wanted[again] = False
+        return np.concatenate([self.factored, again, np.flatnonzero(wanted)])
 
     def _follow_block(
         self, members: np.ndarray, working_set: WorkingSet, length: int, end: float, most: int
@@ -127,10 +142,7 @@ class Tracer:
         room = width + 1 + min(size, length // 2)
         self._reserve(min(count, max(size, len(self.support)) + length if self.moving else count))
         gram, correlations = np.empty((count, room)), np.empty(room)
-        for start in range(0, width, COLUMNS_AT_ONCE):
-            stop = min(start + COLUMNS_AT_ONCE, width)
-            gram[:, start:stop] = working_set.gram(slice(size + start, size + stop))
-        gram[np.arange(size, count), np.arange(width)] += self.problem.l2
+        self._fill_gram(gram[:, :width], members, working_set)
         coef = self.coef[members]
         correlations[:width] = self.problem.evaluate(working_set, coef[None]).correlations[0, size:]
         return homotopy.Block(
@@ -154,6 +166,23 @@ class Tracer:
             positive=self.positive[members],
             response_norm=self.problem.response_norm,
         )
+
+    def _fill_gram(self, gram: np.ndarray, members: np.ndarray, working_set: WorkingSet) -> None:
+        """With a column for each of the watched, which are the last of the members."""
+        known, size = self.known, len(self.factored)
+        places = np.full(len(self.coef), -1)
+        places[known.members] = np.arange(len(known.members))
+        columns = places[members[size:]] - (len(known.members) - len(known.watched))
+        old = int(np.count_nonzero(columns >= 0))
+        for start in range(old, gram.shape[1], COLUMNS_AT_ONCE):
+            stop = min(start + COLUMNS_AT_ONCE, gram.shape[1])
+            gram[:, start:stop] = working_set.gram(slice(size + start, size + stop))
+        new = np.arange(old, gram.shape[1])
+        gram[size + new, new] += self.problem.l2
+        rows = known.gram.take(places[members[: size + old]], axis=0)
+        gram[: size + old, :old] = rows.take(columns[:old], axis=1)
+        gram[size + old :, :old] = gram[size : size + old, old:].T
+        self.known = Known(members, members[size:], gram)
 
     def _reserve(self, count: int) -> None:
         if count > len(self.R):
