@@ -62,6 +62,16 @@ def test_a_column_with_too_few_values_is_filled_with_a_warning():
     assert (run.imputations, run.imputed, run.filled) == (0, [], ["a"])
 
 
+def test_a_nearly_empty_column_does_not_blur_a_treatments_effect():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"arm": np.arange(400) % 2, "packs": rng.normal(size=400)})
+    X.loc[30:, "packs"] = np.nan
+    y = 0.3 * X.arm + rng.normal(size=400)
+    found, alone = (sw.infer(each, y, keep="arm").table.loc["arm"] for each in (X, X[["arm"]]))
+    assert found.estimate == pytest.approx(alone.estimate, abs=0.2 * alone.std_error)
+    assert found.std_error == pytest.approx(alone.std_error, rel=0.02)
+
+
 def test_a_wide_table_imputes_only_what_it_tests():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 300))

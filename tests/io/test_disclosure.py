@@ -31,6 +31,14 @@ def named(text, names):
     return [name for name in names if name in text]
 
 
+def test_no_note_names_one_of_many_levels():
+    rng, frame = table()
+    frame = frame.assign(code=np.repeat(NUMBERS, 5), a=np.repeat(rng.normal(size=40), 5))
+    notes = " ".join(sw.infer(frame[["a", "code"]], frame.y, keep="a").notes)
+    assert "'code'" in notes
+    assert not named(notes, NUMBERS)
+
+
 def test_no_file_names_the_levels_of_a_column_that_was_not_selected(tmp_path):
     rng, frame = table()
     frame = frame.assign(code=np.repeat(NUMBERS, 5), ward=rng.choice(["Ash", "Elm", "Oak"], 200))

@@ -31,7 +31,8 @@ DONORS = 16  # rows with a like prediction, of which one lends its residual
 # Known values for each predictor beyond the first few. More predictors would only add noise to the
 # draws, which weakens the column's effect.
 ROWS_PER_PREDICTOR, FIRST_PREDICTORS = 12, 5
-FEWEST_KNOWN = DONORS  # values of a column that is to be imputed
+# Of a column that is to be imputed. The draws of an emptier one would blur every other estimate.
+FEWEST_KNOWN, LEAST_KNOWN = DONORS, 0.2  # values, and a share of the rows
 LEAST_LEFT = 0.25  # of the noise, in the residuals of a fit to few rows or uneven weights
 RIDGE = 1e-4  # on standardized predictors, only against copies
 UNDRAWN = 1e12  # a gap's value until its first draw, beyond any standardized one
@@ -43,6 +44,10 @@ class Gappy(NamedTuple):
     name: str
     variables: np.ndarray
     rows: np.ndarray  # a mask
+
+    @property
+    def can_be_imputed(self) -> bool:
+        return bool((~self.rows).sum() >= max(FEWEST_KNOWN, LEAST_KNOWN * len(self.rows)))
 
 
 def gappy_groups(data: Dataset, encoding: Encoding) -> list[Gappy]:

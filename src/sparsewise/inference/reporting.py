@@ -12,7 +12,7 @@ from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import counted, listed
-from sparsewise.inference.completion import FEWEST_KNOWN, Gappy, completed, gappy_groups, without
+from sparsewise.inference.completion import Gappy, completed, gappy_groups, without
 from sparsewise.inference.debiasing import (
     MOST_AT_ONCE,
     NONE,
@@ -35,6 +35,7 @@ from sparsewise.losses.gaussian import GaussianFamily
 from sparsewise.losses.ordinal import OrdinalFamily
 from sparsewise.losses.smooth import Family
 from sparsewise.losses.tweedie import TweedieFamily
+from sparsewise.terms.categories import Categories
 from sparsewise.terms.encoding import Encoding
 from sparsewise.terms.shapes import Shape
 
@@ -190,7 +191,7 @@ def _to_impute(
     targets = [
         each
         for each in sorted(gappy, key=lambda each: ranks[each.variables].min())
-        if ranks[each.variables].min() < np.inf and np.count_nonzero(~each.rows) >= FEWEST_KNOWN
+        if ranks[each.variables].min() < np.inf and each.can_be_imputed
     ][:most]
     ranks[_marks(encoding)] = np.inf
     for each in targets:
@@ -321,7 +322,7 @@ def _inference(
     names = dict(zip(units.tolist(), owners, strict=True))
     near = {names[unit]: [names[k] for k in rest] for unit, rest in results.stands_for.items()}
     notes = [message for *_, message in basis.cautions]
-    notes += _notes(results, near, kept & ~basis.usable, np.array(encoding.labels, object))
+    notes += _notes(results, near, kept & ~basis.usable, _names_in_notes(encoding))
     run = Run(
         rows=basis.rows,
         n_rows=basis.n_rows,
@@ -390,6 +391,13 @@ def _table(
     )
 
 
+def _names_in_notes(encoding: Encoding) -> np.ndarray:
+    """For each variable. Notes go into shared files, and one of many levels may name a person."""
+    many = [term.name for term in encoding.terms_of(Categories) if term.has_many_levels]
+    columns = np.array(encoding.groups, object)[encoding.owners]
+    return np.where(encoding.in_groups(many), columns, np.array(encoding.labels, object))
+
+
 def _notes(
     results: Results, near: dict[str, list[str]], flat: np.ndarray, labels: np.ndarray
 ) -> list[str]:
@@ -399,14 +407,15 @@ def _notes(
         for name, others in near.items()
     ]
     copies = {name for others in near.values() for name in others}
-    if aliased := [name for name in labels[results.aliased] if name not in copies]:
+    if aliased := [name for name in dict.fromkeys(labels[results.aliased]) if name not in copies]:
         notes.append(f"Other columns determine {listed(aliased)}, which cannot be tested.")
     if flat.any():
-        names = listed(list(labels[flat]))
+        names = listed(list(dict.fromkeys(labels[flat])))
         notes.append(f"{names} is the same in all the rows that count, and has no interval.")
     if thin := [name for own, test in results.tests.values() for name in labels[own[test.thin]]]:
+        names = listed(list(dict.fromkeys(thin)))
         notes.append(
-            f"Too few rows inform the robust standard error of {listed(thin)}, so it was not "
+            f"Too few rows inform the robust standard error of {names}, so it was not "
             "allowed to be smaller than the model's."
         )
     return notes
@@ -417,8 +426,9 @@ def _cautions(results: Results, rows: Rows, encoding: Encoding) -> list[tuple[st
     # That the far end of a curve has only one outcome just shortens its band.
     separated = [j for j in results.separated if not isinstance(encoding.term_of(j), Shape)]
     if separated:
+        names = listed(list(dict.fromkeys(_names_in_notes(encoding)[separated])))
         message = (
-            f"No finite estimate exists for {listed([encoding.labels[j] for j in separated])}: the "
+            f"No finite estimate exists for {names}: the "
             f"columns {rows.problem.loss.separation}, at least in part. They get a score test but "
             "no interval. Merge rare levels, or drop a column that gives the outcome away."
         )
