@@ -117,8 +117,8 @@ def test_a_column_that_gives_the_target_away_is_named():
     assert kinds(sw.analyze(frame.assign(inches=(frame.y / 2.54).round(2)), "y")) == {
         "leakage": ["inches"]
     }
-    ordered = classes.sort_values("y").assign(study_number=np.arange(300) + 5001)
-    assert kinds(sw.analyze(ordered, "y"))["leakage"] == ["study_number"]
+    ordered = classes.sort_values("y").assign(sequence=np.arange(300) + 5001)
+    assert kinds(sw.analyze(ordered, "y"))["leakage"] == ["sequence"]
 
 
 def test_a_row_number_is_set_aside_though_rows_are_missing():

@@ -126,6 +126,22 @@ def test_other_endpoints_are_left_out(unit):
     assert repairs(again, "t1", event="e1") == {"leakage": ["years", "cancer_death"]}
 
 
+def test_an_age_at_the_end_in_whole_years_is_left_out():
+    rng, frame, days, died = followed()
+    age = rng.uniform(40, 80, ROWS)
+    frame = frame.assign(t=10 * days, died=died, age=age // 1, last=(age + days / 36.5) // 1)
+    assert repairs(frame, "t", event="died") == {"leakage": ["last"]}
+
+
+def test_bands_of_grades_are_left_out_and_numbered_grades_have_an_order():
+    frame = table()[1]
+    grade = pd.qcut(frame.y, 4, labels=False)
+    words = np.array(["1_dead", "2_worse", "3_same", "10_cured"])
+    frame = frame.assign(y=words[grade], gained=np.where(grade > 1, "yes", "no"))
+    assert repairs(frame, task="ordinal") == {"leakage": ["gained"]}
+    assert checked(frame, task="ordinal").outcome.classes == words.tolist()
+
+
 @pytest.mark.parametrize(
     ("time", "status", "is_left_out"),
     [
@@ -175,6 +191,25 @@ def test_a_repeated_identifier_is_the_group(name, spell):
     found = checked(frame).table
     assert (found.roles.group, len(set(found.groups)), found.names) == (name, 40, [*"abcd"])
     assert checked(frame, use=name).table.groups is None
+
+
+def test_long_codes_that_fix_the_target_are_the_group_whatever_their_name():
+    rng, frame, unit = visits()
+    codes = rng.integers(10**5, 10**6, 40)
+    frame = frame.assign(y=unit % 2, eid=codes[unit]).sample(frac=0.8, random_state=0)
+    assert repairs(frame) == {"repeated_rows": ["eid"]}
+
+
+@pytest.mark.parametrize("name", ["MRN", "PID", "record_number"])
+def test_a_subjects_number_is_no_variable(name):
+    rng, frame = table()
+    assert checked(frame.assign(**{name: 37 * rng.permutation(ROWS)})).table.names == [*"abcd"]
+
+
+def test_serial_codes_with_a_few_rows_each_are_no_variable():
+    frame = table()[1].assign(tag=[f"K{k // 3:03}" for k in range(ROWS)])
+    assert checked(frame).table.names == [*"abcd"]
+    assert "tag" in checked(frame, use="tag").table.names
 
 
 def test_a_dropped_identifier_is_the_group_too():
@@ -280,6 +315,7 @@ def test_tails_true_zeros_and_ordinary_columns_are_left_alone():
         lambda: rng.pareto(1.5, ROWS),
         lambda: rng.standard_t(3, ROWS),
         lambda: rng.lognormal(5, 1, ROWS) * (rng.random(ROWS) < 0.7),
+        lambda: np.log(rng.integers(3000, 20_000, ROWS)) * (rng.random(ROWS) < 0.75),
         lambda: rng.normal(38, 9, ROWS) * (rng.random(ROWS) < 0.8),
         lambda: np.where(rng.random(ROWS) < 0.4, rng.normal(20, 5, ROWS), rng.gamma(4, 0.3, ROWS)),
     ]
@@ -381,6 +417,9 @@ def test_a_long_table_stops_and_visits_do_not():
     for options in ({}, {"group": "tube"}):
         with pytest.raises(ValueError, match="a row for each 'tube' and 'analyte'"):
             checked(long, **options)
+    two_classes = wide.assign(y=wide.y > 0).drop(columns="age")
+    with pytest.raises(ValueError, match="a row for each 'tube' and 'analyte'"):
+        checked(two_classes.melt(["tube", "y"], var_name="analyte"))
     assert repairs(long, use="analyte") == {"repeated_rows": ["tube"]}
     assert repairs(long.rename(columns={"analyte": "visit"})) == {"repeated_rows": ["tube"]}
 
@@ -442,6 +481,10 @@ def test_values_that_stand_on_other_rows_stop():
         (lambda k: f"{k // 3600}:{k // 60 % 60:02}:{k % 60:02}".removeprefix("0:"), 3550),
         (lambda k: f"{k // 12}'{k % 12}\"", 12),
         (lambda k: f"{k // 60}m {k % 60}s", 200),
+        (lambda k: f"{k // 7}w{k % 7}d", 200),
+        (lambda k: f"{k // 16} lb {k % 16} oz", 70),
+        (lambda k: f"{k // 12} years, {k % 12} months", 30),
+        (lambda k: str(pd.Timedelta(seconds=k)), 86_350),
     ],
 )
 def test_a_notation_with_one_reading_is_a_number(spell, low):

@@ -1,14 +1,27 @@
 """Amounts that are written in parts. 4:45, 5'11" and 1h 30m have one reading; 128/84 has none."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from itertools import pairwise
 
 _MINUTES = r"([0-5]\d(?:[.,]\d+)?)"
 CLOCK = re.compile(
     rf"(-?)(?:(\d{{1,3}}):(?=\d\d?:))?(\d{{1,3}}):{_MINUTES}(?: ?([ap])\.?m\.?)?", re.I
 )
-HEIGHT = re.compile(r"(\d) ?(?:['′’]|ft\.?) ?-?(?:(\d\d?(?:\.\d+)?) ?(?:[\"″”]|''|in\.?)?)?")
+# A larger unit, a smaller one, and how many of that make the first.
+TWO_UNITS = [
+    (re.compile(rf"(\d{{1,3}}) ?(?:{large})[ ,-]*(?:(\d\d?(?:\.\d+)?) ?(?:{small})?)?"), factor)
+    for large, small, factor in (
+        (r"['′’]|ft\.?", r"[\"″”]|''|in\.?", 12),
+        (r"lbs?\.?", r"oz\.?", 16),
+        (r"st|stone", r"lbs?\.?", 14),
+        (r"y|yrs?|years?", r"m|mos?|months?", 12),
+        (r"w|wks?|weeks?", r"d|days?", 7),
+        ("°", "['′’]", 60),
+    )
+]
+DAYS_AND_CLOCK = re.compile(r"(\d+) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # a timedelta
 SPAN = re.compile(
     r"(?:(\d+) ?d(?:ays?)? ?)?(?:(\d+) ?h(?:rs?|ours?)? ?)?(?:(\d+) ?m(?:ins?)? ?)?"
     r"(?:(\d+(?:\.\d+)?) ?s(?:ecs?)?)?"
@@ -17,14 +30,15 @@ _PART = r"(\d{1,4}(?:[.,]\d+)?)"
 PAIR = re.compile(rf"{_PART} ?([-–/:x×+]|\+/-|±) ?{_PART}(?: ?mm ?Hg)?")
 CALENDAR = re.compile(r"(1[89]|20)\d\d[-–/](\d\d?|\d{4})|\d\d?[-/](19|20)\d\d|\d{3}-\d{4}")
 # Arrow finds the columns that are worth a closer look with this.
-MAY_BE_NOTATION = r"^-?[0-9]+ ?(?::[0-9]|['′’]|ft|[dhm][a-z]* ?[0-9])"
+MAY_BE_NOTATION = r"^-?[0-9]+ ?(?::[0-9]|['′’]|ft|(?:[dhmwy][a-z]*|lbs?|st|stone|°)[ .,]*[0-9])"
 FEW_PAIRS = 6  # so few may well be labels, as the genotypes 0/1 or Gleason's 3+4 are
 MOSTLY = 0.8
 
 
 def plain_numbers(values: Collection[str]) -> dict[str, str] | None:
     """Each value in the smallest unit of its notation, if most have the same. Others are strays."""
-    for read in (_clock, _inches, _seconds):
+    readers: list[Callable[[str], float | None]] = [_clock, _seconds]
+    for read in readers + [partial(_in_smaller, *units) for units in TWO_UNITS]:
         found = {text: number for text in values if (number := read(text)) is not None}
         if found and len(found) >= MOSTLY * len(values):
             return None if _are_dilutions(values) else {t: f"{n:.15g}" for t, n in found.items()}
@@ -43,13 +57,13 @@ def _clock(text: str) -> float | None:
     return -total if sign else total
 
 
-def _inches(text: str) -> float | None:
-    found = HEIGHT.fullmatch(text)
-    return 12 * int(found[1]) + float(found[2] or 0) if found else None
+def _in_smaller(pattern: re.Pattern[str], factor: int, text: str) -> float | None:
+    found = pattern.fullmatch(text)
+    return factor * int(found[1]) + float(found[2] or 0) if found else None
 
 
 def _seconds(text: str) -> float | None:
-    if not (found := SPAN.fullmatch(text)):
+    if not (found := SPAN.fullmatch(text) or DAYS_AND_CLOCK.fullmatch(text)):
         return None
     units = zip(found.groups(), (86400, 3600, 60, 1), strict=True)
     return sum(float(part or 0) * seconds for part, seconds in units)
@@ -65,7 +79,7 @@ def are_in_parts(values: Collection[str]) -> bool:
     """Whether most are amounts in parts, as against dates, bands such as 20-29, or a few labels."""
     if len(values) <= FEW_PAIRS:
         return False
-    if plain_numbers(values) and not all(text[:-1].isdecimal() for text in values):
+    if any(re.match(MAY_BE_NOTATION, text) for text in values) and plain_numbers(values):
         return True
     pairs = [found for text in values if (found := PAIR.fullmatch(text))]
     pairs = [pair for pair in pairs if not CALENDAR.fullmatch(pair[0])]

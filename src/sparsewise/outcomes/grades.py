@@ -1,5 +1,6 @@
 """Ordered classes, under proportional odds: one list of variables, which move a row up or down."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -26,6 +27,7 @@ LEVEL = 0.01  # of the test of proportional odds, for all the selected variables
 ROWS_PER_VARIABLE = 10  # with fewer, the refit is too unsteady to judge
 MOST_TESTED = 50  # classes, since the test has a column for each
 MOST_LISTED = 12
+NUMBERED = re.compile(r"\(?(\d+)[\W_]+[^\W\d_]")  # as in 2_fair, or (2) Fair
 # Words that suggest an order, which held-out rows must then bear out. Alternatives share a place.
 SCALES = [
     "none, very low, low, medium|middle|mid|moderate|intermediate|average|fair, high, very high",
@@ -238,7 +240,10 @@ def _in_order(name: str, labels: list[str], order: Sequence[str], notes: list[st
 
 
 def _on_a_scale(labels: list[str]) -> list[str]:
-    """In order, if they are all words of one of the `SCALES`."""
+    """In order, if they are numbered, or are all words of one of the `SCALES`."""
+    numbered = {int(start[1]): label for label in labels if (start := NUMBERED.match(label))}
+    if len(numbered) == len(labels):
+        return [numbered[place] for place in sorted(numbered)]
     for scale in SCALES:
         steps = [step.split("|") for step in scale.split(", ")]
         places = {word: k for k, words in enumerate(steps) for word in words}

@@ -173,4 +173,11 @@ def tells_classes(column: pd.Series, codes: np.ndarray) -> bool:
             return False
     sizes = stats.contingency.crosstab(pd.factorize(column)[0], codes).count
     errors = len(codes) - sizes.max(axis=1)[sizes.sum(axis=1) > 1].sum()
-    return bool(errors <= LEFT_BY_A_LEAK * guessing)
+    return bool(errors <= LEFT_BY_A_LEAK * guessing) or _are_bands(sizes > 0)
+
+
+def _are_bands(meet: np.ndarray) -> bool:
+    """Whether each level, in the rows, stands for two or more neighbouring classes of its own."""
+    changes = np.count_nonzero(np.diff(meet.argmax(axis=0)))
+    is_nested = (meet.sum(axis=0) == 1).all() and (meet.sum(axis=1) > 1).all()
+    return bool(is_nested and 0 < changes < len(meet))

@@ -28,6 +28,8 @@ SUBJECT_NAME = re.compile(
 DOUBTFUL_NAME = re.compile(r"(?i)no\.?|index|obs|row|#")
 ROWS_TO_TRUST_COUNTING = 20  # fewer could run 1, 2, 3, ... by design, as doses do
 FEWEST_SUBJECTS = 5
+# So many codes such as K017, with so few rows each, name people. An effect of each would be noise.
+MANY_SUBJECTS, ROWS_PER_SUBJECT = 25, 5
 FIRST_ROWS = 1000  # these nearly always show that a column varies
 GENOTYPE = re.compile(r"((\w)[/|]?\2)+|\w")  # or a single letter
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -48,7 +50,7 @@ def unusable_because(name: str, column: np.ndarray, first: bool = False) -> str 
         return "empty" if np.isnan(column).all() else "constant"
     if first and len(column) >= ROWS_TO_TRUST_COUNTING and _counts_rows(column):
         return IDENTIFIERS
-    if IDENTIFIER_NAME.fullmatch(name):
+    if IDENTIFIER_NAME.fullmatch(name) or is_named_like_an_identifier(name):
         present = column[~np.isnan(column)]
         if (present % 1 == 0).all() and len(np.unique(present)) > min(len(present) - 1, 20):
             return IDENTIFIERS if _bears_out(name, present, first) else None
@@ -112,7 +114,11 @@ def _why_not_labels(column: np.ndarray) -> str | None:
     present = len(column) - counts.pop("", 0)
     if all(map(DATE.fullmatch, counts)):
         return "dates"
-    return TEXT if len(counts) > max(present / 2, 2) else None
+    if len(counts) > max(present / 2, 2):
+        return TEXT
+    are_many = len(counts) >= max(present / ROWS_PER_SUBJECT, MANY_SUBJECTS)
+    is_serial = are_many and len({re.sub(r"\d+", "0", level) for level in counts}) == 1
+    return IDENTIFIERS if is_serial else None
 
 
 def spelling_key(level: str) -> str:

@@ -31,6 +31,7 @@ APART, ALONE = 6.0, 12.0
 CLOSE = 1.3  # a factor within which nothing is far
 OTHER_UNIT = 8.0  # a factor; small values trail off in logarithms, so they need this much too
 ZERO_APART, ZERO_GAP = 5.5, 1.8  # from the mean, and from the least value
+LARGEST_LOGARITHM = 25.0
 IMPOSSIBLE = 100.0  # nothing else in its row can vouch for a value so far out
 LONG_TAIL, FAR_EDGE = 1.0, 4.5  # a skewness, and standard deviations
 SCREENED_ROWS, SCREENED_CELLS, MANY_COLUMNS, MOST_NAMED = 2000, 10**6, 200, 3
@@ -210,7 +211,7 @@ def _is_far(end: np.ndarray, rest: np.ndarray, zeros: bool) -> bool:
     if not end.any():
         spread = rest.std()
         is_apart = abs(rest.mean()) > ZERO_APART * spread
-        is_apart &= 2 * len(end) <= len(rest)
+        is_apart &= 2 * len(end) <= len(rest) and not _are_logarithms(rest)
         return bool(zeros and is_apart and np.abs(rest).min() > ZERO_GAP * spread)
     if 1 / CLOSE < np.median(end) / (np.median(rest) or np.nan) < CLOSE:  # as years and codes are
         return False
@@ -229,6 +230,14 @@ def _is_far(end: np.ndarray, rest: np.ndarray, zeros: bool) -> bool:
             return True
     # However long a tail is, it does not leap to many times its own length.
     return bool(is_lone and end[0] - rest[-1] > IMPOSSIBLE / 2 * np.ptp(rest))
+
+
+def _are_logarithms(values: np.ndarray) -> bool:
+    """Of whole amounts. Among those, 0 is how an amount of nothing is written."""
+    if values.min() <= 0 or values.max() > LARGEST_LOGARITHM:
+        return False
+    amounts = np.exp(values)
+    return bool(np.mean(np.abs(amounts - amounts.round()) < 0.02) > 0.5)
 
 
 def _are_lone(values: np.ndarray, n_rows: int) -> bool:

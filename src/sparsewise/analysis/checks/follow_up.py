@@ -36,7 +36,7 @@ JUST_A_TIME = re.compile(
 )
 TIME_WORD = re.compile(rf"time|\b({UNIT}|dur|durat\w*|period|length|stop|{FOLLOW_UP})\b")
 STATUS_NAME = re.compile(
-    rf"cens(or|\b)|cnsr|\b({EVENT}|alive|mortality)\b|^({ENDPOINT}|delta|observed|fustat|vital)$"
+    rf"cens(or|\b)|cnsr|\b({EVENT}|alive|mortality|mortstat)\b|^({ENDPOINT}|delta|observed|fustat|vital)$"
     rf"|^((vital|patient|overall|final|{FOLLOW_UP}|up|free) )*(stat(us)?|outcome)$"
 )
 _CLOCK = rf"t|time|age|day|year|{UNIT}"

@@ -18,6 +18,7 @@ from sparsewise.tables.triage import is_named_like_an_identifier
 FEWEST_ROWS, MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 20, 25, 5000, 1_000_000  # that are looked at
 ROWS_FOR_PAIRS = 300
 ROUNDING = 0.015  # of the target's spread, when a rate has only two or three digits
+ROUNDED_AGES = 0.25  # two of which give the follow-up; no true predictor of it comes so close
 COMPUTED_NAME = re.compile(
     r"\b(per|rate|density|pct|percent|share|change|delta|margin)\b|ratio\b|diff"
 )
@@ -163,8 +164,9 @@ def _parts_of_target(table: Table) -> dict[str, str]:
     X, y = numbers[names].to_numpy(float)[rows].T, y[rows]
     u, v = X[:, None], X[None]
     with np.errstate(all="ignore"):
-        spans = _scaled(u - v, y) if "event" in table.parts else u - v  # as ages give days
-        sums, differences = (_are_exact(made, y, ROUNDING / 3) for made in (u + v, spans))
+        sums, differences = (_are_exact(made, y, ROUNDING / 3) for made in (u + v, u - v))
+        if "event" in table.parts:
+            differences = _are_exact(_scaled(u - v, y), y, ROUNDED_AGES)
         products, ratios = (_are_exact(_scaled(made, y), y, ROUNDING) for made in (u * v, u / v))
     for j, k in np.argwhere(sums | differences | products | ratios):
         first, second = (_signs_of_arithmetic(names[i], X[i], y, products[j, k]) for i in (j, k))

@@ -25,7 +25,7 @@ from sparsewise.tables.triage import (
 MANY_UNITS, MANY_UNEVEN_UNITS = 15, 25
 MOST_COLUMNS, FIRST_ROWS = 60, 2000  # that are looked at
 FEW_VALUES, FEWEST_REPEATS = 10, 5
-LONG_NAME = 12  # letters
+LONG_NAME, LONG_CODE = 12, 6  # letters, and digits
 BATCH_EFFECT = 0.02  # of a column's variance
 LARGEST_UNIT, OFTEN_REPEATED = 50, 1.4  # rows on average, where no name speaks for a unit
 # These divide the classes further, and are no units that were sampled.
@@ -108,8 +108,10 @@ def with_groups(table: Table) -> tuple[Table, list[Caution]]:
         return table, []
     if table.roles.counts or _has_matched_sets(table):
         return table, []
-    found = [units for units in _candidates(table) if _are_sampled(units)]
-    if not found:
+    candidates = list(_candidates(table))
+    if not (found := list(filter(_are_sampled, candidates))):
+        for units in candidates:  # in a long table, the samples need differ in no column
+            _refuse_long(units)
         return _with_copies_together(table)
     # Samples lie within patients, and it is the patients who are independent.
     units = min(
@@ -217,11 +219,20 @@ def _are_sampled(units: Units) -> bool:
 def _number_the_units(units: Units) -> bool:
     """Unlike an amount, such a number stands as often as the next, or in a run of rows."""
     sizes, steps = units.sizes, np.diff(units.codes)
+    numbers = np.unique(units.table.X[units.name].dropna())
+    if units.fixes_target and _are_long_codes(numbers):
+        return True
     in_runs = np.count_nonzero(steps) <= 1.05 * len(sizes)
     is_small = sizes.mean() <= LARGEST_UNIT or units.fixes_target
-    is_dense = np.median(np.diff(np.unique(units.table.X[units.name].dropna()))) == 1
+    is_dense = np.median(np.diff(numbers)) == 1
     rises = np.count_nonzero(steps < 0) <= 0.05 * len(sizes) and sizes.mean() > 4
     return bool(is_small and (is_dense or rises) and (units.are_balanced or in_runs))
+
+
+def _are_long_codes(numbers: np.ndarray) -> bool:
+    """Amounts of so many digits differ in width, or are round."""
+    widths = np.char.str_len(numbers.astype(np.int64).astype(str))
+    return bool(widths.min() == widths.max() >= LONG_CODE and np.mean(numbers % 10 == 0) < 0.5)
 
 
 def _follow_no_line(units: Units) -> bool:

@@ -310,7 +310,8 @@ class Parser:
         others = "" if must_be_numbers else ", or name the column in --drop or --categorical"
         text = self.cells.column(column)[row]
         cure = "Make that a plain number, or give it as --missing"
-        if WITH_UNIT.fullmatch(text) or WITH_WORD.fullmatch(text):
+        is_code = re.fullmatch(r"\d+[A-Z]", text)  # such as 136A
+        if WITH_UNIT.fullmatch(text) or (WITH_WORD.fullmatch(text) and not is_code):
             cure = "Move the unit into the column's name, and use one unit throughout"
         elif PAIR.fullmatch(text):
             return ValueError(
