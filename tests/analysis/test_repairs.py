@@ -399,6 +399,15 @@ def test_a_time_in_two_columns_stops_and_a_few_gaps_do_not():
     assert checked(frame.assign(days=np.where(gaps, np.nan, days)), "days", event="vital").n_rows
 
 
+def test_dates_written_as_numbers_stop():
+    rng, frame, days, died = followed()
+    first = rng.integers(42_000, 44_000, ROWS)
+    frame = frame.assign(dxDate=first, last_seen=first + days, died=died)
+    with pytest.raises(ValueError, match="dates written as numbers"):
+        checked(frame, "last_seen", start="dxDate", event="died")
+    assert not repairs(frame, "last_seen", start="dxDate", event="died", use="last_seen")
+
+
 def test_a_forgotten_start_and_follow_up_given_as_the_order_stop():
     _, frame, days, died = followed()
     frame = frame.assign(days=days, status=died)

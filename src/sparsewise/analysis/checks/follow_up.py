@@ -54,6 +54,7 @@ def refuse_half_given(table: Table) -> None:
         _refuse_lost_rows(table, [table.roles.inputs["event"]])
         _refuse_times_of_zero(table)
         _refuse_late_entry(table)
+        _refuse_numbered_dates(table)
     elif table.y.min() >= 0:
         if _is_named_like_a_time(table.targets[0], as_target=True):
             _refuse_lost_rows(table, [lost.column for lost in table.lost if _says_status(lost)])
@@ -117,6 +118,19 @@ def _refuse_late_entry(table: Table) -> None:
                 f"{name!r} always lies before the time. If it is when a row came to be at risk, "
                 "give it as --start; otherwise as --use."
             )
+
+
+def _refuse_numbered_dates(table: Table) -> None:
+    """As a spreadsheet or SAS leaves them. Dates that were read as such have no start any more."""
+    if "start" not in table.parts:
+        return
+    start, stop = table.roles.inputs["start"], table.targets[0]
+    if table.parts["start"].min() > 0 and re.search(r"\b(date|dt)\b", words_in(f"{start} {stop}")):
+        raise ValueError(
+            f"{start!r} and {stop!r} seem to be dates written as numbers, which --start would take "
+            "as late entry. Write them as 2024-12-31, or give their difference as --target. To "
+            f"keep the calendar as the time scale, give {stop!r} as --use."
+        )
 
 
 def _refuse_time_without_event(table: Table) -> None:
