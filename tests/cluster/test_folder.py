@@ -150,7 +150,7 @@ def test_columns_are_set_aside_kept_or_respelt(tmp_path):
         index=count,
         NO=rng.integers(140, size=2400),
         name=[f"person {k}" for k in count],
-        town=[f"town {k % 1100}" for k in count],
+        town=[f"{'NS'[k % 2]} town {k % 1100}" for k in count],
         seen=pd.Timestamp("2020-01-01") + pd.to_timedelta(count, "D"),
         born=lambda frame: frame.seen.astype(str),
         same=1.5,
