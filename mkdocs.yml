@@ -39,7 +39,7 @@ nav:
       - pictures.md
       - migrating.md
   - Reference: [reference.md, architecture.md]
-  - Evidence: [results.md, benchmarks.md, sources.md, limits.md]
+  - Evidence: [results.md, error-rates.md, benchmarks.md, sources.md, limits.md]
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py

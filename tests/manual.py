@@ -43,6 +43,19 @@ def provide_data(text: str, find=SHARED_DATA.joinpath) -> None:
         data = np.load(find("riboflavin.npz"))
         genes = pd.DataFrame(data["X"], columns=data["feature_names"])
         genes.assign(production=data["y"]).to_csv("riboflavin.csv", index=False)
+    if "study.bed" in text:
+        write_genotypes("study.bed")
+
+
+def write_genotypes(file: str) -> None:
+    """The trait follows the variants sid1 and sid2. One call in fifty is missing."""
+    from bed_reader import to_bed
+
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.3, (256, 4096)).astype(float)
+    trait = calls[:, 0] - calls[:, 1] + rng.normal(0, 0.3, len(calls))
+    calls[rng.random(calls.shape) < 0.02] = np.nan
+    to_bed(file, calls, properties={"pheno": trait.astype(str)})
 
 
 def run(text: str) -> Iterator[tuple[re.Match, str]]:

@@ -8,7 +8,8 @@ from sparsewise.options import DECLARED, flag
 from tests.manual import agrees, examples, provide_data, run, with_option_tables
 
 ROOT = Path(__file__).resolve().parents[1]
-EXTRAS = {"anndata", "dask", "scanpy", "sksurv", "statsmodels", "torch", "transformers"}
+EXTRAS = {"anndata", "bed_reader", "dask", "scanpy", "sksurv", "statsmodels", "torch"}
+EXTRAS |= {"transformers"}
 TEXTS = {
     page.name: page.read_text("utf-8")
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
