@@ -86,6 +86,16 @@ def test_the_json_and_a_saved_model_give_the_predictions(trial, tmp_path):
     assert np.abs(predictions).max() < 10 * frame.y.abs().max()
 
 
+def test_a_few_odd_levels_of_many_do_not_bring_the_rest():
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=600), np.arange(600) % 60
+    y = 2 * np.abs(x) + 3 * (codes < 2) + rng.normal(size=600)
+    frame = pd.DataFrame({"x": x, "town": [f"town {k}" for k in codes], "y": y})
+    found = quick(frame, use="town", intervals=False).to_dict()
+    assert list(found["curves"]) == ["x"]
+    assert set(found["coefficients"]) == {"town=town 0", "town=town 1"}
+
+
 def test_a_band_is_that_of_least_squares_at_its_points():
     rng, frame = noise(p=1)
     frame["y"] = frame.x0**2 + rng.normal(size=300) / 2

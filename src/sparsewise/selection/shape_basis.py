@@ -20,6 +20,7 @@ from sparsewise.terms.shapes import Shape, linear_part
 # Of the many variables that a shape is offered, some fit noise by chance; so they cost more.
 FACTORS = {"line": 1.0, "hinge": 1.3, "ramp": 1.3, "step": 1.5}
 PAIR_FACTOR = 1.6
+MOST_LEVELS = 12  # of a column that is pruned as a whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,12 @@ class Basis:
     @property
     def units(self) -> np.ndarray:
         """What is pruned as a whole: a column, a pair, or a curve's bends without its line."""
-        return 2 * self.owners + self.bends
+        owners = self.owners
+        straight = owners[: len(self.straight)]
+        # The few of many levels that entered first are the lucky ones, and must not bring the rest.
+        alone = np.flatnonzero(np.bincount(straight)[straight] > MOST_LEVELS)
+        owners[alone] = owners.max() + 1 + np.arange(len(alone))
+        return 2 * owners + self.bends
 
     def rows(self, data: Dataset) -> Dataset:
         X = self.columns.variables(data.X, self.shapes, self.straight)
