@@ -30,8 +30,8 @@ lint: $(VENV)/.has-dev
 docs: $(VENV)/.has-dev
 	$(BIN)/mkdocs build
 
-wheel-test: $(VENV)/.has-dev
-	bash .ci/try-wheel $(BIN)/python
+wheel-test:
+	bash .ci/try-wheel $(PYTHON)
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
