@@ -17,18 +17,25 @@ from sparsewise.losses.catalogue import implementation
 from sparsewise.selection import path_search
 
 NEW_ROWS = 2000
-WIDTH = 400
 TRUTHS = ("few strong", "many weak", "none", "pairs that cancel", "mixed units")
 MODELS = {
-    "logistic": (200, sw.L1ClassifierCV()),
-    "poisson": (200, sw.L1RegressorCV(loss="poisson")),
-    "cox": (200, sw.L1SurvivalCV()),
-    "squared": (600, sw.L1RegressorCV()),
+    "logistic": sw.L1ClassifierCV(),
+    "poisson": sw.L1RegressorCV(loss="poisson"),
+    "cox": sw.L1SurvivalCV(),
+    "squared": sw.L1RegressorCV(),
 }
+# The loss, rows and columns.
+TABLES = [
+    *((loss, 200, 400) for loss in ("logistic", "poisson", "cox")),
+    *((loss, 1000, 60) for loss in ("logistic", "poisson", "cox")),
+    ("squared", 600, 400),
+]
 
 
-def draw(rng: np.random.Generator, truth: str, loss: str, n: int) -> tuple[np.ndarray, np.ndarray]:
-    X = rng.normal(size=(n, WIDTH))
+def draw(
+    rng: np.random.Generator, truth: str, loss: str, n: int, p: int
+) -> tuple[np.ndarray, np.ndarray]:
+    X = rng.normal(size=(n, p))
     count = {"many weak": 60, "none": 0}.get(truth, 4)
     signal = X[:, :count].sum(axis=1) / np.sqrt(count or 1)
     if truth == "pairs that cancel":  # which enter late
@@ -43,10 +50,10 @@ def draw(rng: np.random.Generator, truth: str, loss: str, n: int) -> tuple[np.nd
     return X, rng.poisson(np.exp(0.7 * signal)) if loss == "poisson" else rng.normal(signal)
 
 
-def trial(seed: int, truth: str, loss: str) -> tuple[bool, bool, float]:
+def trial(seed: int, truth: str, loss: str, n: int, p: int) -> tuple[bool, bool, float]:
     """Whether it ended early, whether it chose another alpha, and the loss that this added."""
-    n, model = MODELS[loss]
-    X, y = draw(np.random.default_rng(seed), truth, loss, n + NEW_ROWS)
+    model = MODELS[loss]
+    X, y = draw(np.random.default_rng(seed), truth, loss, n + NEW_ROWS, p)
     quick = clone(model).fit(X[:n], y[:n])
     with patch.object(path_search, "LARGE", np.inf):
         whole = clone(model).fit(X[:n], y[:n])
@@ -70,9 +77,9 @@ def summary(trials: list[tuple[bool, bool, float]]) -> Row:
 
 
 def run(options: Namespace) -> dict[str, Any]:
-    truths, losses, seeds = (TRUTHS[:1], ["logistic"], 2) if options.quick else (TRUTHS, MODELS, 10)
+    truths, tables, seeds = (TRUTHS[:1], TABLES[:4:3], 1) if options.quick else (TRUTHS, TABLES, 10)
     found = {
-        truth: [trial(seed, truth, loss) for loss in losses for seed in range(seeds)]
+        truth: [trial(seed, truth, *table) for table in tables for seed in range(seeds)]
         for truth in truths
     }
     found["all"] = [each for trials in found.values() for each in trials]

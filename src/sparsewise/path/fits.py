@@ -39,6 +39,12 @@ class Fits(NamedTuple):
         intercepts = np.array([mixture @ path.intercepts for mixture, path in mixtures])
         return cls(alphas, [mixture @ path.coefs for mixture, path in mixtures], intercepts)
 
+    def between(self, alphas: np.ndarray) -> "Fits":
+        """Interpolated at these."""
+        mixture = interpolation(-self.alphas, -alphas)
+        coefs = [mixture @ each for each in self.coefs]
+        return Fits(alphas, coefs, (mixture @ self.intercepts.T).T)
+
     def model(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         coef = np.vstack([_row(coefs, index) for coefs in self.coefs])
         return coef, self.intercepts[:, index].copy()

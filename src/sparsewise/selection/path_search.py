@@ -34,6 +34,7 @@ MOST_REFITS = 60
 # A search that picks its own alphas takes short cuts on a table of so many entries.
 LARGE = 50_000
 FOLD_TOLERANCE = 1e-3  # of alpha, which steps by 7% along the grid
+LONG, STRIDE, FINE_STEP = 10, 3, 0.9  # rows for each column; grid points; ratio of two alphas
 SMALLEST_SIZE = 60  # of a model to end at; below it the rest of a path is cheap
 
 # For pooling the folds' moments to beat a pass over their rows.
@@ -254,11 +255,21 @@ def _score_fold(
     train: Any,
     test: Any,
 ) -> np.ndarray:
-    lasso = task.at(train, alphas)
+    lasso = task.at(train, alphas) if relax or pruning else _models_to_score(task, train, alphas)
     fits = task.relax(train, lasso) if relax else lasso
     if pruning:
         fits = joined(fits, pruning.refits(train, lasso))
     return scoring(fits, test, train)
+
+
+def _models_to_score(task: Task, train: Dataset, alphas: np.ndarray) -> Fits:
+    """A long table's curved path bends so gently that a coarse fold may skip points of its grid."""
+    if task.options.tolerance != FOLD_TOLERANCE or task.options.family is None:
+        return task.at(train, alphas)
+    is_long = train.X.shape[0] >= LONG * train.X.shape[1]
+    if not is_long or len(alphas) <= STRIDE or (alphas[1:] < FINE_STEP * alphas[:-1]).any():
+        return task.at(train, alphas)
+    return task.at(train, np.append(alphas[:-1:STRIDE], alphas[-1])).between(alphas)
 
 
 def joined(first: Fits, second: Fits) -> Fits:
