@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 import sparsewise as sw
@@ -18,17 +19,26 @@ def _seconds(job: Callable[..., Any], blas: int, *n_jobs: int) -> float:
         return best_time(partial(job, *n_jobs), budget=1.0)[0]
 
 
-def _tune(kind: Any, X: Any, y: np.ndarray, n_jobs: int) -> None:
-    kind(cv=10, n_jobs=n_jobs).fit(X, y)
+def _tune(model: BaseEstimator, X: Any, y: np.ndarray, n_jobs: int) -> None:
+    model.set_params(cv=10, n_jobs=n_jobs).fit(X, y)
 
 
 def _cross_validation(data: Path) -> None:
-    header("Ten folds", "One core", "`n_jobs=2`", "Two BLAS threads", "Both")
-    makers = problems.available(data) | {"long": partial(problems.correlated, 200_000, 50)}
-    for name in ("wide", "square", "long", "sparse"):
-        job = partial(_tune, sw.L1RegressorCV, *makers[name]())
-        one, *others = (_seconds(job, *counts) for counts in [(1, 1), (1, 2), (2, 1), (2, 2)])
-        row(name, duration(one), *(f"{one / seconds:.2f}×" for seconds in others))
+    """Fits of a second or more."""
+    header("Ten folds", "One core", "`n_jobs=2`")
+    makers = problems.available(data)
+    X, y = problems.correlated(5000, 1000)
+    jobs = {
+        "Lasso, wider": (sw.L1RegressorCV(), *makers["wider"]()),
+        "Lasso, sparse": (sw.L1RegressorCV(), *makers["sparse"]()),
+        "Logistic, 5000 × 1000": (sw.L1ClassifierCV(), X, problems.as_classes(y)),
+        "Cox, 5000 × 1000": (sw.L1SurvivalCV(), X, problems.as_survival(y)),
+    }
+    for name, arguments in jobs.items():
+        job = partial(_tune, *arguments)
+        job(1)  # compile
+        one, two = np.median([[_seconds(job, 1, count) for count in (1, 2)] for _ in range(3)], 0)
+        row(name, duration(one), f"{one / two:.2f}×")
 
 
 def _passes() -> None:
@@ -48,8 +58,6 @@ def _passes() -> None:
 
 
 def run(data: Path) -> None:
-    sw.l1_path(*problems.scattered(2000, 4000, 0.005), alphas=5, alpha_min_ratio=0.01)  # compile
-    sw.l1_path(*problems.correlated(50, 300))
     _cross_validation(data)
     print()
     _passes()
