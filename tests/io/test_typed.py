@@ -164,6 +164,19 @@ def test_ordinary_files_are_streamed_without_text_for_numbers(both_ways, monkeyp
     assert (numeric, table) == ([True, True, False, True, True], outcome(FRAME))
 
 
+def test_gaps_in_the_target_cost_one_pass_and_not_one_for_each_column(both_ways, monkeypatch):
+    passes, texts = [], streaming._Body._texts
+
+    def counted(*arguments):
+        passes.append(arguments)
+        return texts(*arguments)
+
+    monkeypatch.setattr(streaming._Body, "_texts", counted)
+    frame = FRAME.assign(y=FRAME.y.mask(FRAME.index % 10 == 3))
+    whole, streamed = both_ways(frame.to_csv(index=False).encode(), outcome)
+    assert (streamed, len(passes)) == (whole, 1)
+
+
 @pytest.mark.parametrize("last", [b"1,2,caf\xe9,3,4\n", b"1,2,\x81\x8d,3,4\n", b"1,2,a,\xa03,4\n"])
 def test_a_late_byte_that_is_not_utf_8(both_ways, last):
     whole, streamed = both_ways(CSV.replace("é".encode(), b"e") + last, outcome)

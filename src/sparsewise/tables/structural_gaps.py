@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sparsewise.data.column_types import FEW_LEVELS
+from sparsewise.data.column_types import FEW_LEVELS, as_label
 from sparsewise.data.spellings import MISSING_NUMBER
 from sparsewise.tables.reading.cells import Cells, Reading
 from sparsewise.tables.reading.columns import gaps_in
@@ -55,14 +55,16 @@ def lost_rows(source: Cells, rows: np.ndarray, roles: Roles, reading: Reading) -
     found, elsewhere = [], []
     for name in [name for name in dict.fromkeys(names) if name not in roles.targets]:
         j = source.names.index(name)
-        encoded = source.block([j]).dictionary_encode()
-        codes, levels = np.asarray(encoded.indices), encoded.dictionary.to_pylist()
+        # The text of a numeric column would take another pass over a large file.
+        cells = source.numbers_in(j) if source.numeric[j] else np.array(source.column(j), object)
+        codes, levels = pd.factorize(cells, use_na_sentinel=False)
         if len(levels) > FEW_LEVELS:
             filled = ~gaps_in(source, j, reading)
             elsewhere += [name] * bool(filled[lacking].mean() > MOSTLY > filled[~lacking].mean())
             continue
         sizes, lost = np.bincount(codes), np.bincount(codes, lacking).astype(int)
-        for level, size, count in zip(levels, sizes.tolist(), lost.tolist(), strict=True):
+        labels = map(as_label, levels)
+        for level, size, count in zip(labels, sizes.tolist(), lost.tolist(), strict=True):
             others = (lacking.sum() - count) / max(len(codes) - size, 1)
             is_lost = count / size > others + 0.2 and level.lower() not in MISSING_NUMBER
             if is_lost and stats.hypergeom.sf(count - 1, len(codes), lacking.sum(), size) < 1e-4:
