@@ -14,16 +14,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse, stats
+from sklearn import impute
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.inference.refit import Refit
 from sparsewise.selection.splitters import units_of
 from sparsewise.terms.encoding import Encoding
+
+if "IterativeImputer" not in vars(impute):  # before scikit-learn 1.10, from which this warns
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 
 ROUNDS = 3
 NEARLY_NESTED = 0.03  # the share of the rows in which a column's gaps may break the nesting
@@ -94,7 +96,7 @@ def completed(
     for _ in range(count):
         # A Bayesian bootstrap of the independent units carries the doubt in the regressions.
         weights = data.weights * rng.exponential(size=units.max() + 1)[units]
-        imputer = IterativeImputer(
+        imputer = impute.IterativeImputer(
             _LocalResiduals(rng),
             max_iter=rounds,
             tol=0.0,
