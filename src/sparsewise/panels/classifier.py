@@ -35,14 +35,15 @@ def refits(data: Dataset, sizes: Iterable[int]) -> Iterator[tuple[np.ndarray, np
     scales = np.sqrt(data.weights @ (data.X - mean) ** 2)
     scales = np.where(np.ptp(data.X, axis=0) > 0, scales, np.inf)
     X = (data.X - mean) / scales
-    model = LogisticRegression(C=1 / RIDGE, tol=3e-4, max_iter=500)
+    # The weights set the ridge, since scikit-learn 1.10 renames its own parameter for that.
+    model = LogisticRegression(tol=3e-4, max_iter=500)
     for size in sizes:
         if hasattr(model, "coef_"):
             model.warm_start = True
             model.coef_ = np.pad(model.coef_, ((0, 0), (0, size - model.coef_.shape[1])))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
-            model.fit(X[:, :size], data.y, data.weights * len(X))
+            model.fit(X[:, :size], data.y, data.weights * len(X) / RIDGE)
         coef = model.coef_ / scales[:size]
         intercept = model.intercept_ - coef @ mean[:size]
         if len(coef) == 1:
