@@ -5,13 +5,17 @@ UPGRADE ?= --upgrade
 RESOLVE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
   --no-header --no-annotate $(UPGRADE)
 
-.PHONY: demo test anndata-test compile lint docs wheel-test bench lock clean
+.PHONY: demo test collect anndata-test compile lint docs wheel-test bench lock clean
 
 demo: $(VENV)/.has-base
 	$(BIN)/sparsewise demo
 
 test: $(VENV)/.has-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+
+# Python compiles what the tests import once here, and not once in each of their processes.
+collect: $(VENV)/.has-dev
+	$(BIN)/pytest --collect-only -qqq
 
 # anndata may hold pandas below 3, so it gets an environment of its own on top of the other.
 anndata-test: $(VENV)/anndata/.has-anndata

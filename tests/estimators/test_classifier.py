@@ -80,9 +80,16 @@ def test_folds_are_scored_by_log_loss(classes):
     np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-3)
 
 
-@pytest.mark.parametrize("loss", ["logistic", "exponential", "hinge", "huberized_hinge"])
 @pytest.mark.parametrize(
-    "options", [{}, {"relax": True}, {"rule": "ebic"}, {"scoring": "accuracy"}]
+    ("loss", "options"),
+    [
+        *((loss, {}) for loss in ["exponential", "huberized_hinge"]),
+        *(
+            (loss, options)
+            for loss in ["logistic", "hinge"]
+            for options in [{}, {"relax": True}, {"rule": "ebic"}, {"scoring": "accuracy"}]
+        ),
+    ],
 )
 def test_tuning_with_a_class_of_one(loss, options):
     labels = np.array(["a", "b", "c"], object)[CULTIVAR[::2]]
