@@ -58,3 +58,11 @@ def multiply_rows(
         for j in range(len(vector)):
             s0 += r0[j] * vector[j]
         out[rows[i]] += s0
+
+
+@vector_part
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsewise._jit import kernel, part, vector_kernel, vector_part
+from sparsewise.solvers.products import dot
 
 MEMORY = 8  # sweeps that an extrapolation draws on
 
@@ -103,7 +104,7 @@ def descend(
         for j in range(count):
             points[slot, j], slopes[slot, j] = coef[j], correlations[j]
         for other in range(known):
-            products[slot, other] = products[other, slot] = _dot(moves[slot], moves[other])
+            products[slot, other] = products[other, slot] = dot(moves[slot], moves[other])
         if known > 1:
             mixture = _mixture(products, known)
             _mix(mixture, points, coef, spare[0])
@@ -112,14 +113,6 @@ def descend(
                 for j in range(count):
                     coef[j], correlations[j] = spare[0, j], spare[1, j]
     return False
-
-
-@vector_part
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
 
 
 @vector_part

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsewise._jit import in_place_kernel, inlined, vector_part
+from sparsewise._jit import in_place_kernel, inlined
 from sparsewise.design.affine import PackedColumns
-from sparsewise.solvers.products import combine_rows, multiply_rows
+from sparsewise.solvers.products import combine_rows, dot, multiply_rows
 from sparsewise.solvers.smooth.direction import Model, find_direction
 from sparsewise.solvers.smooth.formulas import (
     CHANGE,
@@ -242,7 +242,7 @@ def _minimize(
         if steps:
             curvature = max(bend(table, sets, ordered) + stiffness, 1e-300)
             step = min(min(-slope / curvature, longest), 1e6)
-            slope -= _dot(gradient, change)  # which leaves the penalty's
+            slope -= dot(gradient, change)  # which leaves the penalty's
         # The curvature changes by at most e per unit of the predictor, so a short step is safe.
         # A longer one is if the objective still falls where it ends.
         while True:
@@ -254,7 +254,7 @@ def _minimize(
                 return -1
             if not (steps and count_beyond(change, safe / step)):
                 break
-            if slope + _dot(gradient, change) + step * stiffness <= 0:
+            if slope + dot(gradient, change) + step * stiffness <= 0:
                 break
             step *= 0.7
         for i in range(len(predictor)):
@@ -272,11 +272,3 @@ def _minimize(
         if slope == 0:
             return steps
     return STEPS_PER_HESSIAN + 1
-
-
-@vector_part
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
