@@ -7,13 +7,13 @@ from scipy import stats
 
 import sparsewise as sw
 from experiments.gaps import draw
-from sparsewise.inference import reporting, standard_errors
+from sparsewise.inference import standard_errors
 from sparsewise.inference.pooling import of_p_values, pooled
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "gamma", "cox"])
 def test_gaps_that_go_with_the_outcome_leave_no_bias(loss, monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_TABLES", 5)
+    monkeypatch.setattr("sparsewise.inference.gaps.MOST_TABLES", 5)
     X, y, _ = draw(loss, "", 6000, 3, seed=0)
     found = sw.infer(X, y, loss)
     assert (found._run.n_rows, found._run.imputed, found._run.filled) == (6000, ["x1"], [])
@@ -89,7 +89,7 @@ def test_a_wide_table_imputes_only_what_it_tests():
 def test_a_sparse_matrix_of_levels_is_imputed_as_a_dense_one_is(monkeypatch):
     X, y, _ = draw("squared", "", 900, 2, seed=0)
     X["site"] = [f"s{k % 110}" for k in range(900)]
-    monkeypatch.setattr(reporting, "MOST_TABLES", 5)
+    monkeypatch.setattr("sparsewise.inference.gaps.MOST_TABLES", 5)
     found = sw.infer(X, y).table
     monkeypatch.setattr("sparsewise.terms.encoding.MOST_DENSE_INDICATORS", 1000)
     pd.testing.assert_frame_equal(found[:2], sw.infer(X, y).table[:2], atol=0.02)
@@ -110,7 +110,7 @@ def test_a_trial_keeps_every_patient_and_its_curve():
 
 
 def test_gaps_are_drawn_within_matched_sets(monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_TABLES", 5)
+    monkeypatch.setattr("sparsewise.inference.gaps.MOST_TABLES", 5)
     rng, sets = np.random.default_rng(0), np.arange(6000) // 3
     X = pd.DataFrame(rng.normal(size=(6000, 2)), columns=["a", "b"])
     X["a"] = 0.6 * X.b + 0.8 * X.a

@@ -14,13 +14,8 @@ from sparsewise.data.feature_groups import as_feature_groups
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import find_column, listed
 from sparsewise.inference.classes import infer_each
-from sparsewise.inference.reporting import (
-    FEWEST_TABLES,
-    NoIntervalsError,
-    Question,
-    has_test,
-    infer_moments,
-)
+from sparsewise.inference.gaps import FEWEST_TABLES
+from sparsewise.inference.reporting import NoIntervalsError, Question, has_test, infer_moments
 from sparsewise.inference.result import Inference
 from sparsewise.outcomes.base import Fit, Outcome
 from sparsewise.report.findings import Intervals

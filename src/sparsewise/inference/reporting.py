@@ -1,6 +1,6 @@
 """From encoded rows to an `Inference` under the columns' names, with what may have gone wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from sparsewise._checks import Matrix
 from sparsewise.data.dataset import Dataset
 from sparsewise.data.moments import Moments
 from sparsewise.data.names import counted, listed
-from sparsewise.inference.completion import Gappy, completed, gappy_groups, without
+from sparsewise.inference.completion import completed, gappy_groups
 from sparsewise.inference.debiasing import (
     MOST_AT_ONCE,
     NONE,
@@ -20,11 +19,11 @@ from sparsewise.inference.debiasing import (
     debias,
     variables_by_unit,
 )
+from sparsewise.inference.gaps import MOST_TABLES, count_tables, marks_of, pooled_results, to_impute
 from sparsewise.inference.permutation_test import FEWER_DRAWS, permutation_p_value
-from sparsewise.inference.pooling import pooled
 from sparsewise.inference.refit import Refit, Rows, independent_columns
 from sparsewise.inference.result import Inference, Run
-from sparsewise.inference.standard_errors import Errors, Test, model_test
+from sparsewise.inference.standard_errors import Errors, model_test
 from sparsewise.losses.base import Loss
 from sparsewise.losses.binary import LogisticFamily
 from sparsewise.losses.binomial import BinomialFamily
@@ -42,11 +41,6 @@ from sparsewise.terms.shapes import Shape
 FEWEST_ROWS = 5
 FEW_GROUPS = 15  # with fewer, the cluster sandwich is unsteady
 LEFT_OVER = 0.01  # the p-value at which signal is left in the residuals
-# There is a completed table for each percent of the rows that have a gap, within these bounds.
-FEWEST_TABLES, MOST_TABLES = 5, 20
-CELLS_IN_TABLES = 2e7  # beyond which there are fewer; that costs small p-values some power
-# Of the columns that are imputed, and again of those that help. A long table gets fewer.
-FEWEST_IMPUTED, MOST_IMPUTED, CELLS_TO_IMPUTE = 8, 40, 1e6
 
 
 class NoIntervalsError(ValueError):
@@ -146,14 +140,18 @@ def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inferen
         )
     used = np.flatnonzero(data.weights)
     rows = _checked_rows(data.take(used) if len(used) < len(data.y) else data, question.loss)
-    results, fit = debias(rows, question.loss, units, kept, question.fdr, question.n_jobs)
+
+    def debiased(rows: Rows, like: Results | None) -> tuple[Results, Refit]:
+        return debias(rows, question.loss, units, kept, question.fdr, question.n_jobs, like)
+
+    results, fit = debiased(rows, None)
     gappy = gappy_groups(rows.data, encoding)
-    targets, helpers = _to_impute(results, rows, gappy, encoding)
-    tables = _count_tables(rows, targets, question.most_tables)
+    targets, helpers = to_impute(results, rows, gappy, encoding)
+    tables = count_tables(rows, targets, question.most_tables)
     if targets:
         others = Refit(rows, np.intersect1d(results.members, helpers), prior=True)
         draws = completed(others, targets, helpers, tables, question.seed)
-        results, fit = _pooled_results(results, rows, draws, encoding, question)
+        results, fit = pooled_results(results, rows, draws, marks_of(encoding), debiased)
     imputed = {each.name for each in targets}
     columns = [each.name for each in gappy if each.name in encoding.columns]
     basis = _Basis(
@@ -175,70 +173,6 @@ def infer_rows(data: Dataset, encoding: Encoding, question: Question) -> Inferen
             "to correlated columns, so more of the selection may be false than the rate asked for."
         )
     return inference
-
-
-def _to_impute(
-    results: Results, rows: Rows, gappy: list[Gappy], encoding: Encoding
-) -> tuple[list[Gappy], np.ndarray]:
-    """Of what was tested or adjusted for: what has gaps, and other variables. Strongest first."""
-    if not gappy:
-        return [], NONE
-    ranks = np.full(len(encoding.owners), np.inf)
-    ranks[results.confounders] = 1.0
-    for unit, (variables, test) in results.tests.items():
-        ranks[variables] = -1.0 if results.kept[unit] else test.p_values
-    most = int(np.clip(CELLS_TO_IMPUTE / rows.count, FEWEST_IMPUTED, MOST_IMPUTED))
-    targets = [
-        each
-        for each in sorted(gappy, key=lambda each: ranks[each.variables].min())
-        if ranks[each.variables].min() < np.inf and each.can_be_imputed
-    ][:most]
-    ranks[_marks(encoding)] = np.inf
-    for each in targets:
-        ranks[each.variables] = np.inf
-    return targets, np.argsort(ranks, kind="stable")[: min(most, np.isfinite(ranks).sum())]
-
-
-def _count_tables(rows: Rows, targets: list[Gappy], most: int) -> int:
-    if not targets:
-        return 0
-    percent = 100 * np.any([each.rows for each in targets], axis=0).mean()
-    affordable = CELLS_IN_TABLES / rows.data.X.size
-    return int(np.clip(min(np.ceil(percent), affordable, most), FEWEST_TABLES, MOST_TABLES))
-
-
-def _pooled_results(
-    filled: Results, rows: Rows, draws: Iterator[Matrix], encoding: Encoding, question: Question
-) -> tuple[Results, Refit]:
-    """The first completed table decides what is tested and how. The fit is of that one.
-
-    Whether a number is missing may follow from the outcome, so no estimate is adjusted for it. Its
-    own test is that from the `filled` table.
-    """
-    (units, kept), marks = _units(encoding, question), _marks(encoding)
-    first: tuple[Results, Refit] | None = None
-    by_unit: dict[int, list[Test]] = {}
-    separated = NONE
-    for X in draws:
-        own = Rows(without(replace(rows.data, X=X), marks), rows.family)
-        like = None if first is None else first[0]
-        results, fit = debias(own, question.loss, units, kept, question.fdr, question.n_jobs, like)
-        first = first or (results, fit)
-        separated = np.union1d(separated, results.separated)
-        for unit, (variables, test) in results.tests.items():
-            if unit in first[0].tests and np.array_equal(variables, first[0].tests[unit][0]):
-                ratios = rows.design.scale[variables] / own.design.scale[variables]
-                test = test._replace(estimates=ratios * test.estimates, errors=ratios * test.errors)
-                by_unit.setdefault(unit, []).append(test)
-    assert first is not None
-    tests = {
-        unit: (first[0].tests[unit][0], pooled(each))
-        for unit, each in by_unit.items()
-        if len(each) > 1
-    }
-    tests |= {unit: found for unit, found in filled.tests.items() if marks[found[0]].all()}
-    separated = np.union1d(separated, filled.separated[marks[filled.separated]])
-    return replace(first[0], tests=tests, separated=separated), first[1]
 
 
 def _note_gaps(inference: Inference) -> None:
@@ -278,13 +212,7 @@ def _units(encoding: Encoding, question: Question) -> tuple[np.ndarray, np.ndarr
     codes = encoding.owners if question.together is None else question.together[encoding.owners]
     codes = np.where(kept, count + encoding.owners, codes)
     # Whether a number is missing is another question than its slope.
-    return np.unique(codes + 2 * count * _marks(encoding), return_inverse=True)[1], kept
-
-
-def _marks(encoding: Encoding) -> np.ndarray:
-    """A mask of the variables that say whether a number is missing."""
-    marks = np.array([variable.level == "" for variable in encoding.variables], bool)
-    return marks & encoding.in_groups(encoding.flagged)
+    return np.unique(codes + 2 * count * marks_of(encoding), return_inverse=True)[1], kept
 
 
 def _tries(encoding: Encoding, units: np.ndarray, kept: np.ndarray) -> np.ndarray:
