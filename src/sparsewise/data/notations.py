@@ -26,11 +26,17 @@ SPAN = re.compile(
     r"(?:(\d+) ?d(?:ays?)? ?)?(?:(\d+) ?h(?:rs?|ours?)? ?)?(?:(\d+) ?m(?:ins?)? ?)?"
     r"(?:(\d+(?:\.\d+)?) ?s(?:ecs?)?)?"
 )
+# These two count only if some value is plainly one, since 12 is a number and PT12M may be a code.
+MIXED = r"\d+ [1-9]\d?/(?:2|3|4|8|16|32|64)$"
+ISO_SPAN = r"P(?:T\d+[HM]\d|\d+DT\d)"
+FRACTION = re.compile(r"(\d+)|(?:(\d+) )?(\d\d?)/([1-9]\d?)")
+ISO_PARTS = re.compile(r"P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?")
 _PART = r"(\d{1,4}(?:[.,]\d+)?)"
 PAIR = re.compile(rf"{_PART} ?([-–/:x×+]|\+/-|±) ?{_PART}(?: ?mm ?Hg)?")
 CALENDAR = re.compile(r"(1[89]|20)\d\d[-–/](\d\d?|\d{4})|\d\d?[-/](19|20)\d\d|\d{3}-\d{4}")
 # Arrow finds the columns that are worth a closer look with this.
 MAY_BE_NOTATION = r"^-?[0-9]+ ?(?::[0-9]|['′’]|ft|(?:[dhmwy][a-z]*|lbs?|st|stone|°)[ .,]*[0-9])"
+MAY_BE_NOTATION += f"|^{MIXED}|^{ISO_SPAN}"
 FEW_PAIRS = 6  # so few may well be labels, as the genotypes 0/1 or Gleason's 3+4 are
 MOSTLY = 0.8
 
@@ -38,6 +44,9 @@ MOSTLY = 0.8
 def plain_numbers(values: Collection[str]) -> dict[str, str] | None:
     """Each value in the smallest unit of its notation, if most have the same. Others are strays."""
     readers: list[Callable[[str], float | None]] = [_clock, _seconds]
+    for sign, reader in ((MIXED, _fraction), (ISO_SPAN, partial(_seconds, pattern=ISO_PARTS))):
+        if any(re.match(sign, text) for text in values):
+            readers.append(reader)
     for read in readers + [partial(_in_smaller, *units) for units in TWO_UNITS]:
         found = {text: number for text in values if (number := read(text)) is not None}
         if found and len(found) >= MOSTLY * len(values):
@@ -57,13 +66,20 @@ def _clock(text: str) -> float | None:
     return -total if sign else total
 
 
+def _fraction(text: str) -> float | None:
+    if not (found := FRACTION.fullmatch(text)):
+        return None
+    alone, whole, above, below = found.groups()
+    return float(alone) if alone else int(whole or 0) + int(above) / int(below)
+
+
 def _in_smaller(pattern: re.Pattern[str], factor: int, text: str) -> float | None:
     found = pattern.fullmatch(text)
     return factor * int(found[1]) + float(found[2] or 0) if found else None
 
 
-def _seconds(text: str) -> float | None:
-    if not (found := SPAN.fullmatch(text) or DAYS_AND_CLOCK.fullmatch(text)):
+def _seconds(text: str, pattern: re.Pattern[str] = SPAN) -> float | None:
+    if not (found := pattern.fullmatch(text) or DAYS_AND_CLOCK.fullmatch(text)):
         return None
     units = zip(found.groups(), (86400, 3600, 60, 1), strict=True)
     return sum(float(part or 0) * seconds for part, seconds in units)
